@@ -1,0 +1,62 @@
+# make [O=DIR] [V=1] [CC=clang] [WERROR=1] [SANITIZE=address,undefined]
+
+VERSION := 1.0.0
+O ?= build
+CLANG ?= clang
+BPFTOOL ?= $(or $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool),bpftool)
+CFLAGS ?= -O2 -g
+
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings -Wpointer-arith \
+	-Wstrict-prototypes -Wmissing-prototypes -Wno-unused-parameter $(if $(WERROR),-Werror)
+SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+ALL_CPPFLAGS := -D_GNU_SOURCE -DIPTBPF_VERSION='"$(VERSION)"' -I. -isystem $(O)/generated $(CPPFLAGS)
+ALL_CFLAGS := -std=gnu11 -pthread $(WARNINGS) $(SANITIZERS) $(CFLAGS)
+BPF_CFLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -I. -fdebug-prefix-map='$(CURDIR)'=. \
+	-Wall -Wextra -Wno-unused-parameter $(if $(WERROR),-Werror)
+LDLIBS += -lbpf -lipt -ldw -lelf -lZydis -ljansson -liberty -lz
+
+sources = $(sort $(shell find $(1) -name '*.c'))
+LIBRARY_OBJECTS := $(patsubst %.c,$(O)/%.o,$(filter-out loader/main.c,$(call sources,common decode loader)))
+BPF_OBJECTS := $(patsubst %.c,$(O)/%.o,$(call sources,bpf))
+SKELETON := $(O)/generated/iptbpf.skel.h
+LIBRARY := $(O)/libiptbpf.a
+PROGRAM := $(O)/iptbpf
+
+# $(call step,LABEL) prints one short line in place of the command that follows it.
+ifeq ($(V),1)
+step = @mkdir -p $(@D); set -x;
+else
+step = @printf '  %-8s %s\n' $(1) $@; mkdir -p $(@D);
+endif
+
+.DELETE_ON_ERROR:
+.PHONY: all clean
+
+all: $(PROGRAM)
+
+$(PROGRAM): $(O)/loader/main.o $(LIBRARY)
+	$(call step,LINK) $(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+
+$(LIBRARY): $(LIBRARY_OBJECTS)
+	$(call step,AR) rm -f $@ && $(AR) qcs $@ $^
+
+$(O)/%.o: %.c
+	$(call step,CC) $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+
+$(O)/bpf/%.bpf.o: bpf/%.bpf.c
+	$(call step,BPF) $(CLANG) $(BPF_CFLAGS) -MMD -MP -c -o $@ $<
+
+$(O)/iptbpf.bpf.o: $(BPF_OBJECTS)
+	$(call step,BPFLINK) $(BPFTOOL) gen object $@ $^
+
+$(SKELETON): $(O)/iptbpf.bpf.o
+	$(call step,SKELETON) $(BPFTOOL) gen skeleton $< name iptbpf_bpf >$@
+
+# The skeleton counts as a system header, which keeps it out of warnings and of -MMD alike.
+$(patsubst %.c,$(O)/%.o,$(shell grep -rl iptbpf.skel.h loader)): $(SKELETON)
+
+clean:
+	rm -rf $(O)
+
+-include $(wildcard tests/tests.mk packaging/packaging.mk)
+-include $(LIBRARY_OBJECTS:.o=.d) $(BPF_OBJECTS:.o=.d) $(O)/loader/main.d

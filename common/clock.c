@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "common/clock.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+#include <x86intrin.h>
+
+#include "common/file.h"
+
+#define PAIR_ATTEMPTS 8
+
+static uint64_t namespace_offset_ns;
+
+/* A time namespace shifts clock_gettime, but not the kernel's own timestamps. */
+static void read_namespace_offset(void)
+{
+	char text[256], *at;
+
+	if (file_read_text(AT_FDCWD, "/proc/self/timens_offsets", text, sizeof(text)) <= 0)
+		return;
+	at = strchr(text, ' ');
+	if (!at)
+		return;
+	namespace_offset_ns = (uint64_t)strtoll(at, &at, 10) * NS_PER_S;
+	namespace_offset_ns += strtoull(at, NULL, 10);
+}
+
+static uint64_t kernel_ns(const struct timespec *time)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, read_namespace_offset);
+	return (uint64_t)time->tv_sec * NS_PER_S + (uint64_t)time->tv_nsec - namespace_offset_ns;
+}
+
+uint64_t clock_now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return kernel_ns(&now);
+}
+
+static uint64_t ordered_tsc(void)
+{
+	_mm_lfence();
+	return __rdtsc();
+}
+
+struct record clock_pair(void)
+{
+	struct record pair = { .kind = RECORD_CLOCK };
+	uint64_t narrowest = UINT64_MAX;
+
+	/* The vDSO is usually quicker, but not where it is single-stepped or unusable. */
+	for (int attempt = 0; attempt < PAIR_ATTEMPTS; attempt++) {
+		struct timespec now;
+		uint64_t before = ordered_tsc(), width;
+
+		if (attempt % 2)
+			syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
+		else
+			clock_gettime(CLOCK_MONOTONIC, &now);
+		width = ordered_tsc() - before;
+		if (width < narrowest) {
+			narrowest = width;
+			pair.time_ns = kernel_ns(&now);
+			pair.clock.tsc = before + width / 2;
+		}
+	}
+	/* An upper bound, since no TSC runs below 1 GHz. */
+	pair.clock.error_ns = narrowest / 2 < UINT32_MAX ? (uint32_t)(narrowest / 2) : UINT32_MAX;
+	return pair;
+}

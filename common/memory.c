@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "common/memory.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/log.h"
+
+static void *checked(void *memory)
+{
+	if (memory)
+		return memory;
+	log_error("out of memory; free some, or raise the limit (ulimit -v)");
+	_exit(1);
+}
+
+void *memory_zeroed(size_t count, size_t size)
+{
+	return checked(calloc(count ? count : 1, size ? size : 1));
+}
+
+void *memory_resize(void *old, size_t count, size_t size)
+{
+	return checked(reallocarray(old, count ? count : 1, size ? size : 1));
+}
+
+void *memory_copy(const void *data, size_t size)
+{
+	void *copy = memory_resize(NULL, size, 1);
+
+	return size ? memcpy(copy, data, size) : copy;
+}
+
+char *memory_string(const char *text)
+{
+	return checked(strdup(text));
+}
+
+char *memory_printf(const char *format, ...)
+{
+	va_list arguments;
+	char *text;
+	int length;
+
+	va_start(arguments, format);
+	length = vasprintf(&text, format, arguments);
+	va_end(arguments);
+	return checked(length < 0 ? NULL : text);
+}
+
+void *array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
+{
+	size_t grown = *capacity + *capacity / 2 + 4;
+
+	*capacity = grown > wanted ? grown : wanted;
+	return memory_resize(items, *capacity, item_size);
+}

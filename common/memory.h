@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Allocation that cannot fail, and growable arrays. */
+#pragma once
+
+#include <stddef.h>
+#include <stdlib.h>
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+
+/*
+ * These end the program with a message when memory runs out, as uthash does: a recording
+ * survives that. Check sizes that come from a file against a limit before asking for them.
+ */
+void *memory_zeroed(size_t count, size_t size) __attribute__((returns_nonnull));
+void *memory_resize(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
+void *memory_copy(const void *data, size_t size) __attribute__((returns_nonnull));
+char *memory_string(const char *text) __attribute__((returns_nonnull));
+char *memory_printf(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+
+#define memory_new(type) ((type *)memory_zeroed(1, sizeof(type)))
+
+/* A zeroed ARRAY is empty. Growing it moves its items. */
+#define ARRAY(type)                     \
+	struct {                        \
+		type *items;            \
+		size_t count, capacity; \
+	}
+
+void *array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
+	__attribute__((returns_nonnull));
+
+#define array_reserve(array, wanted)                                                       \
+	((void)((wanted) > (array)->capacity &&                                            \
+		((array)->items = array_grow((array)->items, &(array)->capacity, (wanted), \
+					     sizeof(*(array)->items)))))
+
+#define array_push(array, ...)                     \
+	(array_reserve(array, (array)->count + 1), \
+	 (void)((array)->items[(array)->count++] = (__VA_ARGS__)))
+
+#define array_for_each(item, array)                                  \
+	for (__typeof__ (&(array)->items[0])(item) = (array)->items; \
+	     (item) && (item) < (array)->items + (array)->count; (item)++)
+
+#define array_sort(array, compare)                                                         \
+	((array)->count ?                                                                  \
+		 qsort((array)->items, (array)->count, sizeof(*(array)->items), compare) : \
+		 (void)0)
+
+#define array_free(array)                             \
+	(free((array)->items), (array)->items = NULL, \
+	 (void)((array)->count = (array)->capacity = 0))
+
+/* For qsort: -1, 0 or 1. */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

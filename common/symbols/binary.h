@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * An ELF file: its layout, functions and source lines. Addresses here are the file's own, before
+ * any load bias. The file is untrusted. Symbols and debug data are read at first use, and every
+ * look-up is safe from any thread.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "include/recording.h"
+
+struct binary;
+
+struct symbol {
+	uint64_t address, size;
+	const char *name; /* as in the file; a PLT stub is "NAME@plt" */
+	bool is_plt;
+	bool is_ifunc; /* the address is the resolver's */
+};
+
+struct source_line {
+	const char *file;
+	uint32_t line;
+};
+
+/* Where to look for a separate debug file. Either may be NULL. */
+struct debug_search {
+	const char *original_path;
+	const char *symfs;
+};
+
+/* `fd` stays the caller's. Returns -ENOEXEC if it is not x86 ELF. Logs nothing. */
+int binary_open(int fd, const struct debug_search *search, struct binary **binary);
+void binary_close(struct binary *binary);
+
+const struct build_id *binary_build_id(const struct binary *binary);
+bool binary_is_32_bit(const struct binary *binary);
+bool binary_has_section(const struct binary *binary, const char *name);
+
+/* Through the program headers. An offset may be that of a mapping, rounded down to its page. */
+bool binary_offset_to_address(const struct binary *binary, uint64_t offset, uint64_t *address);
+bool binary_address_to_offset(const struct binary *binary, uint64_t address, uint64_t *offset);
+
+/* The file's bytes from `address` to the end of its segment, or NULL. */
+const uint8_t *binary_bytes_at(const struct binary *binary, uint64_t address, size_t *available);
+
+/* One symbol for each function, sorted by address. */
+const struct symbol *binary_symbols(struct binary *binary, size_t *count);
+const struct symbol *binary_symbol_at(struct binary *binary, uint64_t address);
+
+/*
+ * Finds functions by any of their names: mangled, demangled, or demangled without the parameter
+ * list. Stores up to `capacity` of them, and returns how many there are.
+ */
+size_t binary_find_functions(struct binary *binary, const char *name, const struct symbol **found,
+			     size_t capacity);
+
+bool binary_line_at(struct binary *binary, uint64_t address, struct source_line *line);
+
+/* The names of the functions inlined at `address`, innermost first. Returns how many it stored. */
+size_t binary_inlined_at(struct binary *binary, uint64_t address, const char **names,
+			 size_t capacity);

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Text for people: names made safe to show, and quantities with their units. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/*
+ * Copies `text` as valid UTF-8, with each control character or invalid byte written as \xNN.
+ * What does not fit is cut at a whole character. Returns `out`.
+ */
+char *text_printable(const char *text, char *out, size_t size);
+
+/* The same, uncut, in memory that the caller frees. */
+char *text_printable_copy(const char *text);
+
+/* Returned by value, so that text_size(n).text can be an argument of printf. */
+struct short_text {
+	char text[32];
+};
+
+struct short_text text_size(uint64_t bytes); /* 1.50 MiB */
+struct short_text text_duration(uint64_t ns); /* 2.31 ms */
+struct short_text text_count(uint64_t count); /* 1,234,567 */
+
+static inline const char *text_plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}

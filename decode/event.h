@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What the flow tells the views. */
+#pragma once
+
+#include "decode/model/trace.h"
+
+enum event_kind {
+	EVENT_ENTER,
+	EVENT_LEAVE,
+	EVENT_INSTRUCTION,
+	EVENT_PTWRITE,
+	EVENT_GAP, /* trace is missing; the thread's frames were closed just before */
+	EVENT_ERROR, /* trace could not be decoded; likewise */
+};
+
+enum event_flags {
+	EVENT_TAIL_CALL = 1 << 0, /* ENTER: by a jump */
+	EVENT_SIGNAL = 1 << 1, /* ENTER: a signal handler, or an interrupt */
+	EVENT_NOT_CALLED = 1 << 2, /* ENTER: the frame was open already, so this is no call */
+	EVENT_INFERRED = 1 << 3, /* ENTER, with NOT_CALLED: known only from a BPF stack */
+	EVENT_CUT = 1 << 4, /* LEAVE: closed by a gap, a coroutine switch or the end */
+	EVENT_UNWOUND = 1 << 5, /* LEAVE: skipped by longjmp or an exception */
+};
+
+/* Where and why, for a gap or an error. */
+struct event_trouble {
+	const char *reason;
+	const struct stream *stream;
+	uint64_t offset;
+	uint64_t end_ns; /* when trace resumed, or the event's own time if that is unknown */
+};
+
+/*
+ * A thread's events come in order, its time never runs backwards, and every ENTER gets its LEAVE.
+ * Threads interleave in no promised way, but in the same way for every engine and -j.
+ */
+struct event {
+	uint64_t time_ns;
+	const struct thread *thread; /* NULL only for a gap or error that hit no known thread */
+	uint64_t instructions; /* that the thread had run before this event */
+	union {
+		const struct function *function; /* ENTER, LEAVE */
+		const struct space *space; /* INSTRUCTION, PTWRITE: the one that holds `address` */
+		const struct event_trouble *trouble; /* GAP, ERROR */
+	};
+	uint64_t address; /* INSTRUCTION, PTWRITE, ERROR */
+	uint64_t payload; /* PTWRITE: its operand. INSTRUCTION: the mode, as 16, 32 or 64 */
+	uint32_t depth; /* ENTER, LEAVE: 1 for an outermost frame */
+	uint16_t cpu; /* EVENT_NO_CPU if unknown */
+	uint8_t kind; /* enum event_kind */
+	uint8_t flags; /* enum event_flags */
+};
+
+#define EVENT_NO_CPU UINT16_MAX
+
+/* Gets events in batches, from one thread at a time. A negative errno ends the decoding. */
+struct event_sink {
+	int (*take)(void *context, const struct event *events, size_t count);
+	void *context;
+};

@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "common/log.h"
+#include "common/memory.h"
+#include "include/recording.h"
+#include "loader/commands/commands.h"
+
+static const struct command {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *summary;
+} commands[] = {
+	{ "record", command_record, "Trace a process, some threads or a new command" },
+	{ "system-wide", command_system_wide, "Trace whole CPUs" },
+	{ "ctl", command_ctl, "Drive a running session, or start a resident one" },
+	{ "decode", command_decode, "Turn a trace into a timeline or a listing" },
+	{ "report", command_report, "Rank functions by time, or draw a flame graph" },
+	{ "doctor", command_doctor, "Show what this machine can do, and how to fix the rest" },
+};
+
+static void print_help(FILE *out)
+{
+	fputs("Usage: iptbpf COMMAND [OPTION...]\n"
+	      "Trace programs with BPF and Intel Processor Trace, and view them in Perfetto.\n"
+	      "\nCommands:\n",
+	      out);
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		fprintf(out, "  %-13s%s\n", commands[i].name, commands[i].summary);
+	fputs("\nExamples:\n"
+	      "  sudo iptbpf record -- ls -l\n"
+	      "  sudo iptbpf record -p 1234 --trigger handle_request --slower-than 2ms\n"
+	      "  iptbpf report iptbpf.data\n"
+	      "\n'iptbpf COMMAND --help' lists a command's options; 'iptbpf --version' names the release.\n",
+	      out);
+}
+
+static int run(int argc, char **argv)
+{
+	char title[32];
+
+	if (argc < 2) {
+		print_help(stderr);
+		return EXIT_USAGE;
+	}
+	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
+		print_help(stdout);
+		return 0;
+	}
+	if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "-V")) {
+		printf("iptbpf %s (recording format %d)\n", IPTBPF_VERSION, RECORDING_VERSION);
+		return 0;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		if (strcmp(argv[1], commands[i].name) != 0)
+			continue;
+		snprintf(title, sizeof(title), "iptbpf %s", commands[i].name);
+		argv[1] = title;
+		return commands[i].run(argc - 1, argv + 1);
+	}
+	log_error("there is no command '%s'; 'iptbpf --help' lists them", argv[1]);
+	return EXIT_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+	int status = run(argc, argv);
+
+	if (fflush(stdout) && !status) {
+		log_error("cannot write the output: %s; check where it goes", strerror(errno));
+		return 1;
+	}
+	return status;
+}
