@@ -39,8 +39,8 @@ void *array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
 	(array_reserve(array, (array)->count + 1), \
 	 (void)((array)->items[(array)->count++] = (__VA_ARGS__)))
 
-#define array_for_each(item, array)                                  \
-	for (__typeof__ (&(array)->items[0])(item) = (array)->items; \
+#define array_for_each(item, array)                                \
+	for (__typeof__(*(array)->items) *(item) = (array)->items; \
 	     (item) && (item) < (array)->items + (array)->count; (item)++)
 
 #define array_sort(array, compare)                                                         \
