@@ -15,18 +15,18 @@ BPF_CFLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -I. -fdebug-prefix
 	-Wall -Wextra -Wno-unused-parameter $(if $(WERROR),-Werror)
 LDLIBS += -lbpf -lipt -ldw -lelf -lZydis -ljansson -liberty -lz
 
-sources = $(sort $(shell find $(1) -name '*.c'))
+sources = $(sort $(foreach folder,$(wildcard $(1)),$(shell find $(folder) -name '*.c')))
 LIBRARY_OBJECTS := $(patsubst %.c,$(O)/%.o,$(filter-out loader/main.c,$(call sources,common decode loader)))
 BPF_OBJECTS := $(patsubst %.c,$(O)/%.o,$(call sources,bpf))
 SKELETON := $(O)/generated/iptbpf.skel.h
 LIBRARY := $(O)/libiptbpf.a
 PROGRAM := $(O)/iptbpf
 
-# $(call step,LABEL) prints one short line in place of the command that follows it.
+# $(call step,LABEL[,SUBJECT]) prints one short line in place of the command that follows it.
 ifeq ($(V),1)
 step = @mkdir -p $(@D); set -x;
 else
-step = @printf '  %-8s %s\n' $(1) $@; mkdir -p $(@D);
+step = @printf '  %-8s %s\n' $(1) $(or $(2),$@); mkdir -p $(@D);
 endif
 
 .DELETE_ON_ERROR:

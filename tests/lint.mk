@@ -1,0 +1,35 @@
+# make lint    [FILES='common/log.c loader/pt']  clang-format, clang-tidy and shellcheck
+# make format  [FILES=...]                       rewrites files as clang-format wants them
+
+FILES ?= $(wildcard vmlinux.h include bpf common decode loader tests packaging .ci)
+LINTED_CODE = $(shell find $(FILES) -name '*.[ch]' -o -name '*.cpp')
+LINTED_SCRIPTS = $(shell grep -rlIE '^(\#!.*(sh|bats)$$|\# shellcheck shell=)' $(FILES))
+# The lab's module needs a kernel's headers, and workloads misbehave on purpose.
+TIDIED = $(filter-out tests/lab/module/% tests/workloads/%,$(filter %.c,$(LINTED_CODE)))
+
+.PHONY: lint lint-format lint-shell lint-tidy format
+
+lint: lint-format lint-shell lint-tidy
+
+lint-format:
+	$(call step,LINT,clang-format) echo $(LINTED_CODE) | xargs -r clang-format --dry-run --Werror
+
+lint-shell:
+	$(call step,LINT,shellcheck) echo $(LINTED_SCRIPTS) | xargs -r shellcheck -x
+
+lint-tidy:
+	@$(if $(TIDIED),$(MAKE) --no-print-directory -k $(TIDIED:%=$(O)/tidy/%.ok))
+
+format:
+	@echo $(LINTED_CODE) | xargs -r clang-format -i
+
+# The object file stands for the source and every header that it includes.
+TIDY = clang-tidy --quiet $< -- $(1) 2>$@.log || { cat $@.log >&2; exit 1; }; touch $@
+
+$(O)/tidy/bpf/%.c.ok: bpf/%.c $(O)/bpf/%.o .clang-tidy
+	$(call step,TIDY,$<) $(call TIDY,$(BPF_CFLAGS))
+
+$(O)/tidy/%.c.ok: %.c $(O)/%.o .clang-tidy
+	$(call step,TIDY,$<) $(call TIDY,$(ALL_CPPFLAGS) -std=gnu11 $(WARNINGS))
+
+.PRECIOUS: $(O)/%.o

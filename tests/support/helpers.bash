@@ -1,0 +1,106 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# shellcheck shell=bash disable=SC2154 # bats' run sets status, output and stderr.
+# Shared by every bats file: load ../support/helpers
+#
+# Each test starts in an empty folder of its own. A file that defines setup or teardown calls
+# common_setup or common_teardown from it.
+
+bats_require_minimum_version 1.5.0
+
+ROOT=$(cd "${BASH_SOURCE[0]%/*}/../.." && pwd)
+: "${IPTBPF:=$ROOT/build/iptbpf}" "${WORKLOADS:=$ROOT/build/workloads}"
+PATH=$ROOT/tests/tools:$PATH:/usr/sbin:/sbin
+# Under `sudo make test` these would make iptbpf give up root, which a test must ask for itself.
+unset SUDO_UID SUDO_GID SUDO_USER
+
+common_setup() {
+	spawned=()
+	cd "$BATS_TEST_TMPDIR" || return
+}
+
+common_teardown() {
+	local pid
+
+	for pid in "${spawned[@]}"; do
+		# A job that has been waited for is gone, and its pid may be somebody else's by now.
+		if jobs -p | grep -qx "$pid"; then
+			kill -KILL "$pid" 2>/dev/null || true
+			wait "$pid" 2>/dev/null || true
+		fi
+	done
+}
+
+setup() { common_setup; }
+teardown() { common_teardown; }
+
+# spawn COMMAND...: runs it in the background until the test ends. $! is its pid.
+spawn() {
+	"$@" 3>&- &
+	spawned+=("$!")
+}
+
+fail() {
+	echo "$*" >&2
+	return 1
+}
+
+# wait_until COMMAND...: repeats it until it succeeds, for a minute at most.
+wait_until() {
+	local deadline=$((SECONDS + 60))
+
+	until "$@"; do
+		((SECONDS < deadline)) || fail "gave up waiting for: $*" || return
+		sleep 0.02
+	done
+}
+
+require_root() {
+	((EUID == 0)) || skip "needs root"
+}
+
+# assert_equal ACTUAL EXPECTED
+assert_equal() {
+	[[ $1 == "$2" ]] || fail "expected '$2', got '$1'"
+}
+
+# assert_between ACTUAL LOWEST HIGHEST
+assert_between() {
+	if ! [[ $1 =~ ^-?[0-9]+$ ]] || (($1 < $2 || $1 > $3)); then
+		fail "expected $2 to $3, got '$1'"
+	fi
+}
+
+# assert_contains TEXT PART
+assert_contains() {
+	[[ $1 == *"$2"* ]] || fail "expected '$2' in: $1"
+}
+
+# refute_contains TEXT PART
+refute_contains() {
+	[[ $1 != *"$2"* ]] || fail "did not expect '$2' in: $1"
+}
+
+# assert_refused STATUS PART COMMAND...: it ends with STATUS, prints no result, and explains
+# itself in one line that holds PART.
+assert_refused() {
+	run --separate-stderr "${@:3}"
+	assert_contains "$stderr" "$2" && assert_equal "$status" "$1" && assert_equal "$output" "" ||
+		return
+	((${#stderr_lines[@]} == 1)) || fail "expected one line, got: $stderr"
+}
+
+# summary_of RECORDING KEY [OPTION...]: one value of the decoder's summary.
+summary_of() {
+	"$IPTBPF" decode --format=summary "$1" "${@:3}" | jq -e ".$2"
+}
+
+# function_total RECORDING FUNCTION KEY [OPTION...]: one column of the report; 0 if it never ran.
+function_total() {
+	"$IPTBPF" report --format=json "$1" "${@:4}" |
+		jq -e --arg name "$2" "[.functions[] | select(.name == \$name).$3] | add // 0"
+}
+
+# calls_of RECORDING FUNCTION [OPTION...]
+calls_of() {
+	function_total "$1" "$2" calls "${@:3}"
+}

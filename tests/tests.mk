@@ -1,0 +1,55 @@
+# make check   unit and command-line tests, for every day
+# make unit    [UNIT='parse fxt']     tests/unit/NAME_test.c
+# make cli     [CLI='record doctor']  tests/cli/NAME.bats
+
+WORKLOADS ?= $(O)/workloads
+RESULTS ?= $(O)/results
+export IPTBPF := $(abspath $(PROGRAM))
+export DEBUGINFOD_URLS :=
+TEST_ENVIRONMENT := WORKLOADS='$(abspath $(WORKLOADS))'
+RUN_TESTS := $(TEST_ENVIRONMENT) tests/tools/run-tests '$(RESULTS)'
+
+.PHONY: check unit cli workloads
+
+check:
+	@$(MAKE) --no-print-directory -k unit cli
+
+# Unit tests
+
+UNIT ?= $(patsubst tests/unit/%_test.c,%,$(sort $(wildcard tests/unit/*_test.c)))
+UNIT_PROGRAMS := $(UNIT:%=$(O)/tests/unit/%_test)
+SUPPORT_OBJECTS := $(patsubst %.c,$(O)/%.o,$(sort $(wildcard tests/support/*.c)))
+SUPPORT_LIBRARY := $(O)/tests/libsupport.a
+
+$(SUPPORT_LIBRARY): $(SUPPORT_OBJECTS)
+	$(call step,AR) rm -f $@ && $(AR) qcs $@ $^
+
+$(O)/tests/unit/%_test: $(O)/tests/unit/%_test.o $(SUPPORT_LIBRARY) $(LIBRARY)
+	$(call step,LINK) $(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS) -lcmocka
+
+.SECONDARY: $(UNIT_PROGRAMS:=.o)
+-include $(UNIT_PROGRAMS:=.d) $(SUPPORT_OBJECTS:.o=.d)
+
+unit: $(UNIT_PROGRAMS) workloads
+	@$(RUN_TESTS) $(UNIT_PROGRAMS)
+
+# Command-line tests
+
+CLI ?= $(patsubst tests/cli/%.bats,%,$(sort $(wildcard tests/cli/*.bats)))
+
+cli: $(PROGRAM) workloads
+	@$(RUN_TESTS) $(CLI:%=tests/cli/%.bats)
+
+# Workloads: the programs that tests trace. Their code must not depend on how iptbpf is built.
+
+WORKLOAD_SOURCES := $(sort $(wildcard $(addprefix tests/workloads/*.,c cpp S)))
+WORKLOAD_FLAGS := -D_GNU_SOURCE -I. -O0 -g -fno-omit-frame-pointer -pthread -Wall -Wextra \
+	-Wno-unused-parameter $(if $(WERROR),-Werror)
+
+workloads: $(WORKLOAD_SOURCES:tests/workloads/%=$(WORKLOADS)/.%.built)
+
+$(WORKLOADS)/.%.built: tests/workloads/% $(wildcard tests/workloads/*.h)
+	$(call step,WORKLOAD,$<) tests/tools/build-workload $< $(@D) $(WORKLOAD_FLAGS) && touch $@
+
+include tests/lint.mk
+-include $(wildcard tests/*/*.mk)
