@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include <limits.h>
+#include <string.h>
+
+#include "common/record/codec.h"
+#include "common/record/schema.h"
+#include "common/text.h"
+
+#define TEXT_FIELDS 3 /* the most that one record has */
+
+enum {
+	CATEGORY_SLOT = 1,
+	STACK_BLOB_SLOT,
+	CODE_BLOB_SLOT,
+	FIRST_KIND_SLOT
+};
+
+/* Each kind has a slot for its name, followed by those of its fields. */
+static uint16_t kind_slot(enum record_kind kind)
+{
+	return (uint16_t)(FIRST_KIND_SLOT + kind * (FXT_MAX_ARGUMENTS + 1));
+}
+
+void record_encode_preamble(struct fxt_buffer *buffer)
+{
+	fxt_put_header(buffer);
+	fxt_put_string(buffer, CATEGORY_SLOT, SCHEMA_CATEGORY);
+	fxt_put_string(buffer, STACK_BLOB_SLOT, SCHEMA_STACK_BLOB);
+	fxt_put_string(buffer, CODE_BLOB_SLOT, SCHEMA_CODE_BLOB);
+	for (enum record_kind kind = 0; kind < RECORD_KIND_COUNT; kind++) {
+		uint16_t slot = kind_slot(kind);
+
+		fxt_put_string(buffer, slot, record_schemas[kind].name);
+		for (const struct field *field = record_schemas[kind].fields; field->name; field++)
+			fxt_put_string(buffer, ++slot, field->name);
+	}
+}
+
+struct arguments {
+	struct fxt_argument items[FXT_MAX_ARGUMENTS];
+	size_t count;
+	char texts[TEXT_FIELDS][PATH_MAX];
+};
+
+static void gather_arguments(const struct record *record, struct arguments *arguments)
+{
+	static const enum fxt_argument_type types[] = {
+		[FIELD_BOOL] = FXT_BOOL,       [FIELD_INT32] = FXT_INT32,
+		[FIELD_UINT32] = FXT_UINT32,   [FIELD_UINT64] = FXT_UINT64,
+		[FIELD_ADDRESS] = FXT_POINTER, [FIELD_CHOICE] = FXT_UINT32,
+		[FIELD_TEXT] = FXT_TEXT,       [FIELD_BUILD_ID] = FXT_TEXT,
+	};
+	uint16_t slot = kind_slot(record->kind);
+	size_t text_count = 0;
+
+	arguments->count = 0;
+	for (const struct field *field = record_schemas[record->kind].fields; field->name;
+	     field++) {
+		struct fxt_argument *argument = &arguments->items[arguments->count++];
+		struct build_id_text hex;
+
+		*argument =
+			(struct fxt_argument){ .type = types[field->type], .name.slot = ++slot };
+		if (field_is_text(field))
+			argument->text = text_printable(field_get_text(field, record, &hex),
+							arguments->texts[text_count++], PATH_MAX);
+		else
+			argument->number = field_get_number(field, record);
+	}
+}
+
+static void put_event(struct fxt_buffer *buffer, const struct record *record)
+{
+	struct arguments arguments;
+
+	gather_arguments(record, &arguments);
+	fxt_put_event(buffer, &(struct fxt_event){
+				      .kind = FXT_INSTANT,
+				      .time_ns = record->time_ns,
+				      .thread = { .pid = record->pid, .tid = record->tid },
+				      .category.slot = CATEGORY_SLOT,
+				      .name.slot = kind_slot(record->kind),
+				      .arguments = arguments.items,
+				      .argument_count = arguments.count,
+			      });
+}
+
+static void put_scheduling(struct fxt_buffer *buffer, const struct record *record)
+{
+	struct arguments arguments;
+	struct fxt_scheduling scheduling = {
+		.kind = FXT_WAKEUP,
+		.time_ns = record->time_ns,
+		.cpu = record->cpu,
+		.tid = record->tid,
+		.arguments = arguments.items,
+	};
+
+	gather_arguments(record, &arguments);
+	scheduling.argument_count = arguments.count;
+	if (record->kind == RECORD_SWITCH) {
+		scheduling.kind = FXT_SWITCH;
+		scheduling.state = record->sched_switch.state;
+		scheduling.next_tid = record->sched_switch.next_tid;
+	}
+	fxt_put_scheduling(buffer, &scheduling);
+}
+
+static void put_sample(struct fxt_buffer *buffer, const struct record *record)
+{
+	const struct stack_info info = {
+		.cpu = record->cpu,
+		.cause = record->sample.cause,
+		.end = record->sample.end,
+	};
+
+	fxt_put_blob(buffer, (struct fxt_string){ .slot = STACK_BLOB_SLOT }, FXT_BLOB_RAW, &info,
+		     sizeof(info));
+	fxt_put_backtrace(buffer, record);
+}
+
+/* Kernel objects and profiler modules are for other readers of FXT; ours needs only the events. */
+static void put_names(struct fxt_buffer *buffer, const struct record *record)
+{
+	char name[64];
+
+	text_printable(record->task.comm ? record->task.comm : "", name, sizeof(name));
+	if (record->pid == record->tid)
+		fxt_put_process_name(buffer, record->pid, name);
+	fxt_put_thread_name(buffer, record->pid, record->tid, name);
+}
+
+static void put_module(struct fxt_buffer *buffer, const struct record *record)
+{
+	char name[NAME_MAX + 1];
+
+	text_printable(record->mapping.path ? basename(record->mapping.path) : "", name,
+		       sizeof(name));
+	fxt_put_module(buffer, record, name);
+}
+
+void record_encode(struct fxt_buffer *buffer, const struct record *record)
+{
+	switch (record->kind) {
+	case RECORD_SWITCH:
+	case RECORD_WAKEUP:
+		put_scheduling(buffer, record);
+		return;
+	case RECORD_SAMPLE:
+		put_sample(buffer, record);
+		return;
+	case RECORD_TASK:
+	case RECORD_FORK:
+	case RECORD_EXEC:
+	case RECORD_COMM:
+		put_names(buffer, record);
+		break;
+	case RECORD_MAPPING:
+		put_module(buffer, record);
+		break;
+	case RECORD_CODE:
+		fxt_put_blob(buffer, (struct fxt_string){ .slot = CODE_BLOB_SLOT }, FXT_BLOB_RAW,
+			     record->code.bytes, record->code.size);
+		break;
+	default:
+		break;
+	}
+	put_event(buffer, record);
+}

@@ -1,0 +1,226 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "common/record/schema.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/record/codec.h"
+
+/* clang-format off */
+#define FIELD(text, kind, member) \
+	{ .name = (text), .type = FIELD_##kind, .offset = offsetof(struct record, member) }
+#define CHOICE(text, member, names) \
+	{ .name = (text), .type = FIELD_CHOICE, .offset = offsetof(struct record, member), \
+	  .choices = (names) }
+#define TASK_FIELDS \
+	FIELD("pid", UINT32, pid), FIELD("comm", TEXT, task.comm), FIELD("cr3", ADDRESS, task.cr3)
+#define PARENT_FIELDS \
+	FIELD("parent_pid", UINT32, task.parent_pid), FIELD("parent_tid", UINT32, task.parent_tid)
+
+static const char *const sources[] = { "none", "cpu", "thread", "step", NULL };
+static const char *const trigger_causes[] = { "entry", "slow_call", "signal", "by_hand", NULL };
+static const char *const gap_causes[GAP_CAUSE_COUNT + 1] = {
+	"overrun", "resume", "size_limit", "write_failed",
+	"cpu_offline", "thread_start", "stopped", "vmx",
+};
+
+const struct schema record_schemas[RECORD_KIND_COUNT] = {
+	[RECORD_START] = { "start", {
+		FIELD("version", UINT32, start.version),
+		CHOICE("source", start.source, sources),
+		FIELD("sample_hz", UINT32, start.sample_hz),
+		FIELD("system_wide", BOOL, start.system_wide),
+		FIELD("circular", BOOL, start.circular),
+		FIELD("has_scheduling", BOOL, start.has_scheduling),
+		FIELD("cr3_mask", ADDRESS, start.cr3_mask),
+		FIELD("tool_version", TEXT, start.tool_version),
+		FIELD("kernel_release", TEXT, start.kernel_release) } },
+	[RECORD_END] = { "end", {
+		FIELD("emitted", UINT64, end.emitted),
+		FIELD("written", UINT64, end.written),
+		FIELD("dropped", UINT64, end.dropped) } },
+	[RECORD_CLOCK] = { "clock", {
+		FIELD("tsc", UINT64, clock.tsc),
+		FIELD("error_ns", UINT32, clock.error_ns) } },
+	[RECORD_PT_CONFIG] = { "pt_config", {
+		FIELD("config", ADDRESS, pt_config.config),
+		FIELD("user", BOOL, pt_config.user),
+		FIELD("kernel", BOOL, pt_config.kernel),
+		FIELD("intel", BOOL, pt_config.intel),
+		FIELD("family", UINT32, pt_config.family),
+		FIELD("model", UINT32, pt_config.model),
+		FIELD("stepping", UINT32, pt_config.stepping),
+		FIELD("mtc_period", UINT32, pt_config.mtc_period),
+		FIELD("art_numerator", UINT32, pt_config.art_numerator),
+		FIELD("art_denominator", UINT32, pt_config.art_denominator),
+		FIELD("nominal_ratio", UINT32, pt_config.nominal_ratio) } },
+	[RECORD_PT_FILTER] = { "pt_filter", {
+		FIELD("stop", BOOL, pt_filter.stop),
+		FIELD("begin", ADDRESS, pt_filter.begin),
+		FIELD("end", ADDRESS, pt_filter.end),
+		FIELD("path", TEXT, pt_filter.path) } },
+	[RECORD_STREAM] = { "stream", {
+		FIELD("per_thread", BOOL, stream.id.per_thread),
+		FIELD("stream", UINT32, stream.id.number),
+		FIELD("bytes", UINT64, stream.bytes),
+		FIELD("buffer_bytes", UINT64, stream.buffer_bytes),
+		FIELD("begin_ns", UINT64, stream.begin_ns),
+		FIELD("end_ns", UINT64, stream.end_ns),
+		FIELD("wrapped", BOOL, stream.wrapped) } },
+	[RECORD_GAP] = { "gap", {
+		FIELD("per_thread", BOOL, gap.id.per_thread),
+		FIELD("stream", UINT32, gap.id.number),
+		CHOICE("cause", gap.cause, gap_causes),
+		FIELD("offset", UINT64, gap.offset),
+		FIELD("end_ns", UINT64, gap.end_ns) } },
+	[RECORD_LOSS] = { "loss", {
+		FIELD("what", TEXT, loss.what),
+		FIELD("count", UINT64, loss.count),
+		FIELD("since_ns", UINT64, loss.since_ns) } },
+	[RECORD_TASK] = { "task", {
+		TASK_FIELDS,
+		PARENT_FIELDS,
+		FIELD("start_ns", UINT64, task.start_ns),
+		FIELD("on_cpu", BOOL, task.on_cpu),
+		FIELD("cpu", UINT32, cpu),
+		FIELD("bystander", BOOL, task.bystander) } },
+	[RECORD_FORK] = { "fork", { TASK_FIELDS, PARENT_FIELDS } },
+	[RECORD_EXEC] = { "exec", { TASK_FIELDS, FIELD("old_tid", UINT32, task.old_tid) } },
+	[RECORD_EXIT] = { "exit", {
+		TASK_FIELDS,
+		FIELD("status", UINT32, task.status),
+		FIELD("last", BOOL, task.last) } },
+	[RECORD_COMM] = { "comm", {
+		FIELD("comm", TEXT, task.comm),
+		FIELD("exec", BOOL, task.exec) } },
+	[RECORD_MAPPING] = { "mapping", {
+		FIELD("start", ADDRESS, mapping.start),
+		FIELD("size", ADDRESS, mapping.size),
+		FIELD("file_offset", ADDRESS, mapping.file_offset),
+		FIELD("image_address", ADDRESS, mapping.image_address),
+		FIELD("module_id", UINT32, mapping.module_id),
+		FIELD("build_id", BUILD_ID, mapping.build_id),
+		FIELD("image", TEXT, mapping.image),
+		FIELD("path", TEXT, mapping.path) } },
+	[RECORD_CODE] = { "code", { FIELD("address", ADDRESS, code.address) } },
+	[RECORD_KERNEL_SYMBOL] = { "kernel_symbol", {
+		FIELD("address", ADDRESS, kernel_symbol.address),
+		FIELD("size", UINT64, kernel_symbol.size),
+		FIELD("name", TEXT, kernel_symbol.name),
+		FIELD("module", TEXT, kernel_symbol.module) } },
+	[RECORD_SWITCH] = { "switch", {
+		FIELD("outgoing_pid", UINT32, pid),
+		FIELD("incoming_pid", UINT32, sched_switch.next_pid),
+		FIELD("incoming_weight", INT32, sched_switch.next_priority) } },
+	[RECORD_WAKEUP] = { "wakeup", {
+		FIELD("woken_pid", UINT32, pid),
+		FIELD("waker_pid", UINT32, wakeup.waker_pid),
+		FIELD("waker_tid", UINT32, wakeup.waker_tid) } },
+	[RECORD_SAMPLE] = { .name = "sample" },
+	[RECORD_PAUSE] = { .name = "pause" },
+	[RECORD_RESUME] = { .name = "resume" },
+	[RECORD_TRIGGER] = { "trigger", {
+		CHOICE("cause", trigger.cause, trigger_causes),
+		FIELD("name", TEXT, trigger.name),
+		FIELD("address", ADDRESS, trigger.address),
+		FIELD("begin_ns", UINT64, trigger.begin_ns),
+		FIELD("cpu", UINT32, cpu) } },
+};
+/* clang-format on */
+
+const char *record_kind_name(enum record_kind kind)
+{
+	return record_schemas[kind].name;
+}
+
+const char *record_gap_reason(enum gap_cause cause)
+{
+	static const char *const reasons[GAP_CAUSE_COUNT] = {
+		[GAP_OVERRUN] = "buffer full",
+		[GAP_RESUME] = "resumed before tracing did",
+		[GAP_SIZE_LIMIT] = "size limit reached",
+		[GAP_WRITE_FAILED] = "trace could not be written",
+		[GAP_CPU_OFFLINE] = "CPU offline",
+		[GAP_THREAD_START] = "thread not yet traced",
+		[GAP_STOPPED] = "tracing stopped",
+		[GAP_VMX] = "VMX turned tracing off",
+	};
+
+	return cause < GAP_CAUSE_COUNT ? reasons[cause] : "unknown cause";
+}
+
+struct build_id_text build_id_to_text(const struct build_id *build_id)
+{
+	struct build_id_text hex = { "" };
+
+	for (size_t i = 0; i < build_id->size && i < sizeof(build_id->bytes); i++)
+		snprintf(hex.text + 2 * i, 3, "%02x", build_id->bytes[i]);
+	return hex;
+}
+
+static bool build_id_from_text(const char *text, struct build_id *build_id)
+{
+	size_t length = strlen(text);
+
+	if (length % 2 || length > 2 * sizeof(build_id->bytes) ||
+	    strspn(text, "0123456789abcdef") != length)
+		return false;
+	build_id->size = (uint8_t)(length / 2);
+	for (size_t i = 0; i < build_id->size; i++)
+		build_id->bytes[i] =
+			(uint8_t)strtoul((char[]){ text[2 * i], text[2 * i + 1], '\0' }, NULL, 16);
+	return true;
+}
+
+uint64_t field_get_number(const struct field *field, const struct record *record)
+{
+	const void *member = (const char *)record + field->offset;
+
+	if (field->type == FIELD_BOOL)
+		return *(const bool *)member;
+	if (field->type == FIELD_UINT64 || field->type == FIELD_ADDRESS)
+		return *(const uint64_t *)member;
+	return *(const uint32_t *)member;
+}
+
+const char *field_get_text(const struct field *field, const struct record *record,
+			   struct build_id_text *scratch)
+{
+	const void *member = (const char *)record + field->offset;
+
+	if (field->type == FIELD_BUILD_ID) {
+		*scratch = build_id_to_text(member);
+		return scratch->text;
+	}
+	return *(const char *const *)member ? *(const char *const *)member : "";
+}
+
+bool field_set_number(const struct field *field, struct record *record, uint64_t number)
+{
+	void *member = (char *)record + field->offset;
+
+	if (field_is_text(field))
+		return false;
+	for (size_t i = 0; field->choices && i <= number; i++)
+		if (!field->choices[i])
+			return false;
+	if (field->type == FIELD_BOOL)
+		*(bool *)member = number;
+	else if (field->type == FIELD_UINT64 || field->type == FIELD_ADDRESS)
+		*(uint64_t *)member = number;
+	else
+		*(uint32_t *)member = (uint32_t)number;
+	return true;
+}
+
+bool field_set_text(const struct field *field, struct record *record, const char *text)
+{
+	void *member = (char *)record + field->offset;
+
+	if (field->type == FIELD_BUILD_ID)
+		return build_id_from_text(text, member);
+	if (field->type == FIELD_TEXT)
+		*(const char **)member = text;
+	return field->type == FIELD_TEXT;
+}

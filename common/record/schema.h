@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The name and fields of each kind of record: one table for the writer, reader and printer. */
+#pragma once
+
+#include "common/fxt/format.h"
+#include "include/recording.h"
+
+#define SCHEMA_CATEGORY "iptbpf"
+#define SCHEMA_STACK_BLOB "stack_info" /* precedes a backtrace */
+#define SCHEMA_CODE_BLOB "code_bytes" /* precedes a "code" event */
+
+enum field_type {
+	FIELD_BOOL,
+	FIELD_INT32,
+	FIELD_UINT32,
+	FIELD_UINT64,
+	FIELD_ADDRESS,
+	FIELD_CHOICE, /* a uint32_t that indexes `choices` */
+	FIELD_TEXT,
+	FIELD_BUILD_ID,
+};
+
+/* Each is an argument of the FXT record. */
+struct field {
+	const char *name;
+	enum field_type type;
+	size_t offset; /* in struct record */
+	const char *const *choices; /* ends with NULL */
+};
+
+struct schema {
+	const char *name;
+	struct field fields[FXT_MAX_ARGUMENTS + 1]; /* ends with a nameless one */
+};
+
+extern const struct schema record_schemas[RECORD_KIND_COUNT];
+
+struct stack_info {
+	uint32_t cpu;
+	uint8_t cause, end;
+	uint16_t reserved;
+};
+
+struct build_id_text {
+	char text[2 * sizeof(((struct build_id *)0)->bytes) + 1];
+};
+
+uint64_t field_get_number(const struct field *field, const struct record *record);
+const char *field_get_text(const struct field *field, const struct record *record,
+			   struct build_id_text *scratch);
+
+/* These return false if the field cannot hold the value. Text is borrowed. */
+bool field_set_number(const struct field *field, struct record *record, uint64_t number);
+bool field_set_text(const struct field *field, struct record *record, const char *text);
+
+static inline bool field_is_text(const struct field *field)
+{
+	return field->type == FIELD_TEXT || field->type == FIELD_BUILD_ID;
+}
+
+struct build_id_text build_id_to_text(const struct build_id *build_id);
