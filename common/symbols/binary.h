@@ -16,9 +16,19 @@ struct binary;
 
 struct symbol {
 	uint64_t address, size;
-	const char *name; /* as in the file; a PLT stub is "NAME@plt" */
+	const char *name; /* as in the file, less any version; a PLT stub is "NAME@plt" */
 	bool is_plt;
 	bool is_ifunc; /* the address is the resolver's */
+};
+
+struct segment {
+	uint64_t address, offset;
+	uint64_t size; /* of the part that is in the file */
+	bool executable;
+};
+
+struct address_range {
+	uint64_t begin, end;
 };
 
 struct source_line {
@@ -47,19 +57,32 @@ bool binary_address_to_offset(const struct binary *binary, uint64_t address, uin
 /* The file's bytes from `address` to the end of its segment, or NULL. */
 const uint8_t *binary_bytes_at(const struct binary *binary, uint64_t address, size_t *available);
 
-/* One symbol for each function, sorted by address. */
+/* Where the file's first byte would lie: its lowest segment's address, less that one's offset. */
+uint64_t binary_base_address(const struct binary *binary);
+
+/* The loadable segments, in the file's order. */
+const struct segment *binary_segments(const struct binary *binary, size_t *count);
+
+/* One symbol for each function, sorted by address and disjoint. */
 const struct symbol *binary_symbols(struct binary *binary, size_t *count);
 const struct symbol *binary_symbol_at(struct binary *binary, uint64_t address);
 
 /*
+ * The nameless function around an address that has no symbol: its range in .eh_frame, or failing
+ * that all the code between its known neighbours.
+ */
+struct address_range binary_nameless_range(struct binary *binary, uint64_t address);
+
+/*
  * Finds functions by any of their names: mangled, demangled, or demangled without the parameter
- * list. Stores up to `capacity` of them, and returns how many there are.
+ * list. The compiler's clones, such as "f.isra.0", count where there is no "f" itself.
+ * Stores up to `capacity` of them, and returns how many there are.
  */
 size_t binary_find_functions(struct binary *binary, const char *name, const struct symbol **found,
 			     size_t capacity);
 
 bool binary_line_at(struct binary *binary, uint64_t address, struct source_line *line);
 
-/* The names of the functions inlined at `address`, innermost first. Returns how many it stored. */
+/* The functions inlined at `address`, innermost first, mangled. Returns how many it stored. */
 size_t binary_inlined_at(struct binary *binary, uint64_t address, const char **names,
 			 size_t capacity);
