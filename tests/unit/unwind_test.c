@@ -22,6 +22,7 @@
 
 #define NOINLINE __attribute__((noinline))
 #define COPY_BYTES 32768
+#define LEAST_DEPTH 5 /* of a test, under main and cmocka */
 
 struct module {
 	uint64_t start, end, file_offset;
@@ -129,7 +130,7 @@ static struct stack unwind(size_t stack_size, size_t capacity)
 	return stack;
 }
 
-static void take_sample(const greg_t *saved)
+static void take_sample(const greg_t *saved, const void *trap_frame)
 {
 	static const int order[] = { REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
 				     REG_RBP, REG_RSP, REG_R8,	REG_R9,	 REG_R10, REG_R11,
@@ -146,8 +147,8 @@ static void take_sample(const greg_t *saved)
 		at = link->caller_frame;
 	sample.chain_length = link - sample.chain;
 
-	while (first < count && frames[first] != (void *)saved[REG_RIP])
-		first++;
+	while (first < count && frames[first++] != trap_frame)
+		continue;
 	sample.expected.count = count - first;
 	memcpy(sample.expected.frames, frames + first, (count - first) * sizeof(*frames));
 }
@@ -156,7 +157,11 @@ static void on_trap(int number, siginfo_t *info, void *context)
 {
 	struct stack stack;
 
-	take_sample(((ucontext_t *)context)->uc_mcontext.gregs);
+	take_sample(((ucontext_t *)context)->uc_mcontext.gregs, __builtin_return_address(0));
+	/* gcc's rules are wrong at the end of a realigned frame, and backtrace(3) gets lost there.
+	 */
+	if (sample.expected.count < LEAST_DEPTH)
+		return;
 	stack = unwind(sample.stack_size, RECORD_MAX_FRAMES);
 	sample.taken++;
 	sample.wrong += stack.end != STACK_WHOLE || stack.count != sample.expected.count ||
@@ -237,7 +242,9 @@ static void on_user_signal(int number)
 
 static void test_every_instruction_of_a_signal_return(void **state)
 {
-	signal(SIGUSR1, on_user_signal);
+	struct sigaction action = { .sa_handler = on_user_signal };
+
+	sigaction(SIGUSR1, &action, NULL);
 	raise(SIGUSR1);
 	assert_all_right(2);
 }
