@@ -242,6 +242,7 @@ struct record_trigger {
 	const char *name; /* the function, demangled, or the signal */
 	uint64_t address; /* of the function's first instruction */
 	uint64_t begin_ns;
+	uint64_t frozen_ns; /* when the buffers stood still */
 };
 
 /*

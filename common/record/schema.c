@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "common/record/schema.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -125,6 +124,7 @@ const struct schema record_schemas[RECORD_KIND_COUNT] = {
 		FIELD("name", TEXT, trigger.name),
 		FIELD("address", ADDRESS, trigger.address),
 		FIELD("begin_ns", UINT64, trigger.begin_ns),
+		FIELD("frozen_ns", UINT64, trigger.frozen_ns),
 		FIELD("cpu", UINT32, cpu) } },
 };
 /* clang-format on */
@@ -148,15 +148,6 @@ const char *record_gap_reason(enum gap_cause cause)
 	};
 
 	return cause < GAP_CAUSE_COUNT ? reasons[cause] : "unknown cause";
-}
-
-struct build_id_text build_id_to_text(const struct build_id *build_id)
-{
-	struct build_id_text hex = { "" };
-
-	for (size_t i = 0; i < build_id->size && i < sizeof(build_id->bytes); i++)
-		snprintf(hex.text + 2 * i, 3, "%02x", build_id->bytes[i]);
-	return hex;
 }
 
 static bool build_id_from_text(const char *text, struct build_id *build_id)
@@ -190,7 +181,7 @@ const char *field_get_text(const struct field *field, const struct record *recor
 	const void *member = (const char *)record + field->offset;
 
 	if (field->type == FIELD_BUILD_ID) {
-		*scratch = build_id_to_text(member);
+		*scratch = build_id_text(member);
 		return scratch->text;
 	}
 	return *(const char *const *)member ? *(const char *const *)member : "";

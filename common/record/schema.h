@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/fxt/format.h"
+#include "common/symbols/build_id.h"
 #include "include/recording.h"
 
 #define SCHEMA_CATEGORY "iptbpf"
@@ -41,10 +42,6 @@ struct stack_info {
 	uint16_t reserved;
 };
 
-struct build_id_text {
-	char text[2 * sizeof(((struct build_id *)0)->bytes) + 1];
-};
-
 uint64_t field_get_number(const struct field *field, const struct record *record);
 const char *field_get_text(const struct field *field, const struct record *record,
 			   struct build_id_text *scratch);
@@ -57,5 +54,3 @@ static inline bool field_is_text(const struct field *field)
 {
 	return field->type == FIELD_TEXT || field->type == FIELD_BUILD_ID;
 }
-
-struct build_id_text build_id_to_text(const struct build_id *build_id);

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Sends messages, and counts those that do not fit. */
+#pragma once
+
+#include "bpf/shared.bpf.h"
+
+enum urgency {
+	/*
+	 * Frequent, and dropped once the ring is three quarters full: the rest is kept for the
+	 * messages without which others would be attributed to the wrong process.
+	 */
+	SEND_BULK,
+	SEND_AT_ONCE,
+};
+
+static __always_inline struct message message_head(enum message_kind kind, __u32 size,
+						   struct task_ids ids)
+{
+	return (struct message){
+		.kind = kind,
+		.cpu = (__u16)bpf_get_smp_processor_id(),
+		.size = size,
+		.time_ns = bpf_ktime_get_ns(),
+		.ids = ids,
+	};
+}
+
+static __always_inline __u64 ring_fill_bytes(void)
+{
+	return bpf_ringbuf_query(&iptbpf_ring, BPF_RB_AVAIL_DATA);
+}
+
+static __always_inline void count_message(enum message_kind kind, bool dropped)
+{
+	__u32 zero = 0;
+	struct message_count *counts = bpf_map_lookup_elem(&iptbpf_stats, &zero);
+
+	if (!counts)
+		return;
+	__sync_fetch_and_add(&counts[kind].emitted, 1);
+	if (dropped)
+		__sync_fetch_and_add(&counts[kind].dropped, 1);
+}
+
+static __always_inline void send_message(enum message_kind kind, void *message, __u64 size,
+					 enum urgency urgency)
+{
+	__u64 flags = BPF_RB_FORCE_WAKEUP;
+
+	if (urgency == SEND_BULK) {
+		__u64 fill = ring_fill_bytes(), eighth = settings.ring_bytes / 8;
+
+		if (fill + size > 6 * eighth) {
+			count_message(kind, true);
+			return;
+		}
+		/* Wake the loader once for each eighth; its timer collects the rest. */
+		if ((fill ^ (fill + size + sizeof(__u64))) < eighth)
+			flags = BPF_RB_NO_WAKEUP;
+	}
+	count_message(kind, bpf_ringbuf_output(&iptbpf_ring, message, size, flags));
+}

@@ -1,0 +1,15 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Stack samples, on each CPU's timer. */
+#include "bpf/stack.bpf.h"
+#include "bpf/tasks.bpf.h"
+
+SEC("perf_event")
+int iptbpf_sample(void *context)
+{
+	struct task_ids ids = current_ids();
+	struct target_info *target = target_of(ids);
+
+	if (state.running && is_traced(ids, target) && !(target && target->awaits_exec))
+		send_stack(context, ids, SAMPLED_BY_TIMER, settings.kernel_frames);
+	return 0;
+}

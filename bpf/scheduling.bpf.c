@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Context switches and wakeups, and the stacks of threads that block. */
+#include "bpf/stack.bpf.h"
+#include "bpf/stops.bpf.h"
+#include "bpf/tasks.bpf.h"
+
+#define STACK_BURST 256
+
+/* A stack costs more than the switch itself, so a CPU takes them at a bounded mean rate. */
+static __always_inline bool may_take_stack(struct cpu_state *cpu, __u64 now_ns)
+{
+	__u64 interval_ns = settings.switch_stack_interval_ns;
+
+	if (!interval_ns || cpu->stack_budget_ns > now_ns + STACK_BURST * interval_ns)
+		return false;
+	cpu->stack_budget_ns =
+		(cpu->stack_budget_ns > now_ns ? cpu->stack_budget_ns : now_ns) + interval_ns;
+	return true;
+}
+
+static __always_inline enum switch_state leave_state(struct task_struct *task, __u32 run_state)
+{
+	if (!run_state)
+		return SWITCH_PREEMPTED;
+	if (run_state & TASK_DEAD)
+		return SWITCH_DEAD;
+	return task_is_stopped(task, run_state) ? SWITCH_STOPPED : SWITCH_BLOCKED;
+}
+
+SEC("tp_btf/sched_switch")
+int iptbpf_switch(__u64 *arguments)
+{
+	bool preempted = (__u8)arguments[0];
+	struct task_struct *prev = (void *)arguments[1], *next = (void *)arguments[2];
+	struct task_ids prev_ids = ids_of(prev), next_ids = ids_of(next);
+	struct target_info *prev_target = target_of(prev_ids), *next_target = target_of(next_ids);
+	struct cpu_state *cpu = this_cpu();
+	struct switch_message message;
+	__u32 run_state;
+
+	if (!cpu)
+		return 0;
+	if (next_target)
+		note_thread_runs(next_ids, next_target);
+	/* A thread that has exited has left the maps, and perhaps lost its ids, by its last switch.
+	 */
+	if (!is_traced(prev_ids, prev_target))
+		prev_ids = prev_target ? (struct task_ids){ 0 } : cpu->running;
+	if (!is_traced(next_ids, next_target))
+		next_ids = (struct task_ids){ 0 };
+	cpu->running = next_ids;
+	if (!prev_target && !prev_ids.tid && !next_ids.tid)
+		return 0;
+
+	run_state = preempted ? 0 : task_state(prev);
+	message = (struct switch_message){
+		.head = message_head(MESSAGE_SWITCH, sizeof(message), prev_ids),
+		.next = next_ids,
+		.next_priority = next->prio,
+		.state = leave_state(prev, run_state),
+	};
+	if (prev_target && message.state == SWITCH_STOPPED)
+		note_thread_stopped(prev, run_state, ids_of(prev), prev_target);
+	if (!state.running || !(message.head.ids.tid | message.next.tid))
+		return 0;
+	if (message.head.ids.tid && message.state == SWITCH_BLOCKED &&
+	    !(prev_target && prev_target->awaits_exec) &&
+	    may_take_stack(cpu, message.head.time_ns)) {
+		send_stack(arguments, message.head.ids, SAMPLED_AT_SWITCH_OUT, true);
+		message.head.time_ns = bpf_ktime_get_ns();
+	}
+	send_message(MESSAGE_SWITCH, &message, sizeof(message), SEND_BULK);
+	return 0;
+}
+
+/*
+ * In an interrupt the current task is only a bystander. The preempt count is out of reach without
+ * data symbols, but an interrupt of the kernel runs on a stack of its own, and one of user mode
+ * leaves no system call number.
+ */
+static __always_inline bool in_interrupt(void *on_this_stack)
+{
+	struct task_struct *task = current_task();
+	__u64 address = 0;
+	__s64 system_call = 0;
+
+	bpf_probe_read_kernel(&address, sizeof(address), &on_this_stack);
+	if (address - (__u64)BPF_CORE_READ(task, stack) >= 2 * KERNEL_STACK_BYTES)
+		return true;
+	bpf_probe_read_kernel(&system_call, sizeof(system_call),
+			      &current_user_registers()->orig_ax);
+	return system_call == -1 && !(BPF_CORE_READ(task, flags) & PF_KTHREAD);
+}
+
+static __always_inline int on_wakeup(__u64 *arguments)
+{
+	struct task_struct *task = (void *)arguments[0];
+	struct task_ids ids = ids_of(task);
+	struct target_info *target = target_of(ids);
+	struct wakeup_message message = { 0 };
+
+	if (target)
+		note_thread_runs(ids, target);
+	if (!state.running || !is_traced(ids, target) || task->on_cpu)
+		return 0;
+	message.head = message_head(MESSAGE_WAKEUP, sizeof(message), ids);
+	if (!in_interrupt(arguments)) {
+		message.waker = current_ids();
+		bpf_get_current_comm(message.waker_comm, sizeof(message.waker_comm));
+	}
+	send_message(MESSAGE_WAKEUP, &message, sizeof(message), SEND_BULK);
+	return 0;
+}
+
+/* Unlike sched_wakeup, this one runs in the waker. */
+SEC("tp_btf/sched_waking")
+int iptbpf_waking(__u64 *arguments)
+{
+	return on_wakeup(arguments);
+}
+
+SEC("tp_btf/sched_wakeup_new")
+int iptbpf_wake_new(__u64 *arguments)
+{
+	return on_wakeup(arguments);
+}

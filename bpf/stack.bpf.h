@@ -1,0 +1,181 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Captures the current task's stack, for the loader to unwind. */
+#pragma once
+
+#include "bpf/ring.bpf.h"
+
+#define USER_ADDRESS_LIMIT (1ULL << 56)
+#define USER_32_BIT_CS 0x23
+#define MAX_FRAME_BYTES (64ULL << 20)
+#define LINKS_END ((SAMPLE_KERNEL_FRAMES + 2 * SAMPLE_LINKS) * sizeof(__u64))
+
+struct sample_space {
+	struct sample_message message;
+	__u8 data[LINKS_END + SAMPLE_STACK_BYTES + SAMPLE_PAGE_BYTES];
+};
+
+/* By CPU, since a per-CPU map's values cannot be this large. */
+__weak MAP(iptbpf_scratch, ARRAY, __u32, struct sample_space, SIZED_BY_LOADER);
+
+/*
+ * Reading a count back from memory makes the verifier forget it, and so check what follows once
+ * instead of once for each value.
+ */
+static __always_inline __u64 forget(const __u16 *count, __u64 most)
+{
+	__u64 value = *(const volatile __u16 *)count;
+
+	barrier_var(value);
+	return value < most ? value : most;
+}
+
+static __always_inline __u64 links_offset(struct sample_space *space)
+{
+	return forget(&space->message.kernel_frames, SAMPLE_KERNEL_FRAMES) * sizeof(__u64);
+}
+
+static __always_inline __u64 stack_offset(struct sample_space *space)
+{
+	return links_offset(space) +
+	       forget(&space->message.links, SAMPLE_LINKS) * 2 * sizeof(__u64);
+}
+
+static __always_inline void follow_frame_pointers(struct sample_space *space, __u64 frame,
+						  __u64 word_bytes)
+{
+	__u64 *link = (__u64 *)(space->data + links_offset(space));
+
+	for (__u32 count = 1; count <= SAMPLE_LINKS && count <= settings.depth;
+	     count++, link += 2) {
+		if (frame >= USER_ADDRESS_LIMIT ||
+		    bpf_probe_read_user(link, 2 * word_bytes, (void *)frame))
+			return;
+		if (word_bytes == sizeof(__u32)) {
+			link[1] = link[0] >> 32;
+			link[0] = (__u32)link[0];
+		}
+		space->message.links = count;
+		if (link[0] - frame - 1 > MAX_FRAME_BYTES)
+			return;
+		frame = link[0];
+	}
+}
+
+/* Above the main thread's stack lie its arguments; above another's, its thread control block. */
+static __always_inline __u64 stack_top(struct task_struct *task, __u64 sp)
+{
+	__u64 main_top = BPF_CORE_READ(task, mm, start_stack) + 2 * sizeof(__u64);
+	__u64 thread_top = BPF_CORE_READ(task, thread.fsbase);
+
+	if (main_top - sp < MAX_FRAME_BYTES)
+		return main_top;
+	return thread_top - sp < MAX_FRAME_BYTES ? thread_top : 0;
+}
+
+/* A page at a time, since a large local variable can leave pages that were never touched. */
+static __always_inline void copy_stack(struct sample_space *space, struct task_struct *task,
+				       __u64 sp)
+{
+	__u8 *copy = space->data + stack_offset(space);
+	__u64 top = stack_top(task, sp);
+	__u64 wanted = top && top - sp < SAMPLE_STACK_BYTES ? top - sp : SAMPLE_STACK_BYTES;
+
+	for (int page = 0; page <= SAMPLE_STACK_BYTES / SAMPLE_PAGE_BYTES; page++) {
+		__u64 done = forget(&space->message.stack_bytes, SAMPLE_STACK_BYTES);
+		__u64 size = SAMPLE_PAGE_BYTES - (sp + done) % SAMPLE_PAGE_BYTES;
+
+		if (done >= wanted)
+			return;
+		if (size > wanted - done)
+			size = wanted - done;
+		barrier_var(size);
+		size = ((size - 1) & (SAMPLE_PAGE_BYTES - 1)) + 1;
+		if (bpf_probe_read_user(copy + done, size, (void *)(sp + done)) && !top)
+			return;
+		space->message.stack_bytes = done + size;
+	}
+}
+
+static __always_inline void store_registers(__u64 *out, const struct pt_regs *in)
+{
+	out[0] = in->ax;
+	out[1] = in->dx;
+	out[2] = in->cx;
+	out[3] = in->bx;
+	out[4] = in->si;
+	out[5] = in->di;
+	out[6] = in->bp;
+	out[7] = in->sp;
+	out[8] = in->r8;
+	out[9] = in->r9;
+	out[10] = in->r10;
+	out[11] = in->r11;
+	out[12] = in->r12;
+	out[13] = in->r13;
+	out[14] = in->r14;
+	out[15] = in->r15;
+	out[16] = in->ip;
+}
+
+static __always_inline void capture_user_stack(struct sample_space *space)
+{
+	struct task_struct *task = current_task();
+	struct pt_regs registers;
+
+	/* During exec the registers belong to one program and the memory to another. */
+	if (BPF_CORE_READ(task, flags) & PF_KTHREAD || !BPF_CORE_READ(task, mm) ||
+	    BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) ||
+	    bpf_probe_read_kernel(&registers, sizeof(registers), current_user_registers()) ||
+	    !registers.ip)
+		return;
+	space->message.has_user_stack = true;
+	store_registers(space->message.registers, &registers);
+	if ((__u16)registers.cs == USER_32_BIT_CS) {
+		follow_frame_pointers(space, (__u32)registers.bp, sizeof(__u32));
+		return;
+	}
+	follow_frame_pointers(space, registers.bp, sizeof(__u64));
+	/* A loader that falls behind gets shorter stacks before it loses any. */
+	if (settings.copy_stacks &&
+	    ring_fill_bytes() + SAMPLE_STACK_BYTES < settings.ring_bytes / 2)
+		copy_stack(space, task, registers.sp);
+}
+
+/* Returns the message's size, or 0 if the task has no stack to show. */
+static __always_inline __u64 capture_stack(void *context, struct sample_space *space,
+					   struct task_ids ids, enum sample_reason reason,
+					   bool with_kernel)
+{
+	struct sample_message *message = &space->message;
+	__u64 size;
+
+	message->head = message_head(MESSAGE_SAMPLE, 0, ids);
+	message->reason = reason;
+	message->kernel_frames = message->links = message->stack_bytes = 0;
+	message->has_user_stack = false;
+	if (with_kernel) {
+		long bytes = bpf_get_stack(context, space->data,
+					   SAMPLE_KERNEL_FRAMES * sizeof(__u64), 0);
+
+		message->kernel_frames = bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;
+	}
+	capture_user_stack(space);
+	if (!forget(&message->kernel_frames, 1) && !*(volatile bool *)&message->has_user_stack)
+		return 0;
+	size = sizeof(*message) + stack_offset(space) +
+	       forget(&message->stack_bytes, SAMPLE_STACK_BYTES);
+	message->head.size = size;
+	return size;
+}
+
+/* Only with interrupts off, since the CPU has one scratch space. */
+static __always_inline void send_stack(void *context, struct task_ids ids,
+				       enum sample_reason reason, bool with_kernel)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+	struct sample_space *space = bpf_map_lookup_elem(&iptbpf_scratch, &cpu);
+	__u64 size = space ? capture_stack(context, space, ids, reason, with_kernel) : 0;
+
+	if (size)
+		send_message(MESSAGE_SAMPLE, space, size, SEND_BULK);
+}

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* A task's ids as the loader knows them, and whether it is traced. */
+#pragma once
+
+#include "bpf/shared.bpf.h"
+
+static __always_inline struct upid *upid_at(struct pid *pid, __u32 level)
+{
+	return (struct upid *)((char *)pid + bpf_core_field_offset(pid->numbers) +
+			       (__u64)level * bpf_core_type_size(struct upid));
+}
+
+static __always_inline __u32 nested_number(struct task_struct *task)
+{
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	struct upid *upid = upid_at(pid, state.pid_level);
+
+	if (BPF_CORE_READ(pid, level) < state.pid_level ||
+	    (__u64)BPF_CORE_READ(upid, ns) != state.pid_namespace)
+		return 0;
+	return BPF_CORE_READ(upid, nr);
+}
+
+static __always_inline struct task_ids nested_ids(struct task_struct *task)
+{
+	struct task_ids ids = { .tid = nested_number(task) };
+
+	if (ids.tid)
+		ids.pid = nested_number(BPF_CORE_READ(task, group_leader));
+	return ids;
+}
+
+/* `task` must be a pointer whose type the verifier knows. */
+static __always_inline struct task_ids ids_of(struct task_struct *task)
+{
+	if (settings.nested_pids)
+		return nested_ids(task);
+	return (struct task_ids){ .pid = task->tgid, .tid = task->pid };
+}
+
+static __always_inline struct task_ids current_ids(void)
+{
+	__u64 both;
+
+	if (settings.nested_pids)
+		return nested_ids(current_task());
+	both = bpf_get_current_pid_tgid();
+	return (struct task_ids){ .pid = both >> 32, .tid = (__u32)both };
+}
+
+static __always_inline struct target_info *target_of(struct task_ids ids)
+{
+	return ids.pid ? bpf_map_lookup_elem(&iptbpf_targets, &ids.pid) : NULL;
+}
+
+static __always_inline bool is_targeted(struct task_ids ids, const struct target_info *target)
+{
+	return target &&
+	       (!target->chosen_threads_only || bpf_map_lookup_elem(&iptbpf_threads, &ids.tid));
+}
+
+static __always_inline bool is_traced(struct task_ids ids, const struct target_info *target)
+{
+	return settings.system_wide ? ids.tid != 0 : is_targeted(ids, target);
+}

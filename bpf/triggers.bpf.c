@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Times the calls of one function, and fires on a slow one, on entry, or on a signal.
+ *
+ * A return probe replaces the return address on the stack, which breaks C++ exceptions, Go and
+ * other unwinders. So the loader probes the function's `ret` instructions instead, and a call is
+ * known by the stack slot of its return address. That suits recursion, threads and coroutines,
+ * and a call that longjmp or an exception abandons only leaves an entry to be overwritten.
+ */
+#include "bpf/stack.bpf.h"
+#include "bpf/tasks.bpf.h"
+
+#define GO_STACK_TOP_OFFSET 8 /* of stack.hi, in the runtime's g */
+#define SIGNAL_DELIVERED 0
+
+struct call_key {
+	__u64 pid;
+	__u64 goroutine;
+	__u64 slot;
+};
+
+struct open_call {
+	__u64 begin_ns;
+	__u64 function;
+	__u64 return_address;
+};
+
+struct return_site {
+	__u64 pid;
+	__u64 address;
+};
+
+MAP(iptbpf_calls, LRU_HASH, struct call_key, struct open_call, SIZED_BY_LOADER);
+MAP(iptbpf_sites, LRU_HASH, struct return_site, bool, SIZED_BY_LOADER);
+MAP(iptbpf_latency, ARRAY, __u32, __u64, LATENCY_BUCKETS);
+
+/* Go moves stacks, and moves goroutines between threads. */
+static __always_inline struct call_key call_at(struct pt_regs *registers, __u32 pid, __u64 slot)
+{
+	struct call_key key = { .pid = pid, .slot = slot };
+	__u64 top;
+
+	if (state.trigger_in_go &&
+	    !bpf_probe_read_user(&top, sizeof(top), (char *)registers->r14 + GO_STACK_TOP_OFFSET)) {
+		key.goroutine = registers->r14;
+		key.slot = top - slot;
+	}
+	return key;
+}
+
+/* Straight into the ring, because the timer may interrupt this and use the scratch space. */
+static __always_inline void send_trigger_stack(void *context, struct task_ids ids)
+{
+	struct sample_space *space = bpf_ringbuf_reserve(&iptbpf_ring, sizeof(*space), 0);
+
+	if (!space) {
+		count_message(MESSAGE_SAMPLE, true);
+	} else if (capture_stack(context, space, ids, SAMPLED_AT_TRIGGER, false)) {
+		bpf_ringbuf_submit(space, BPF_RB_NO_WAKEUP);
+		count_message(MESSAGE_SAMPLE, false);
+	} else {
+		bpf_ringbuf_discard(space, BPF_RB_NO_WAKEUP);
+	}
+}
+
+static __always_inline void fire(void *context, struct trigger_message *message, bool own_stack)
+{
+	if (!state.trigger_armed || state.hits_sent >= state.hits_allowed) {
+		__sync_fetch_and_add(&state.hits_skipped, 1);
+		return;
+	}
+	/* Each slow call deserves a snapshot, but a burst of entries or signals only one. */
+	if (!message->begin_ns)
+		state.trigger_armed = false;
+	__sync_fetch_and_add(&state.hits_sent, 1);
+	if (own_stack)
+		send_trigger_stack(context, message->head.ids);
+	send_message(MESSAGE_TRIGGER, message, sizeof(*message), SEND_AT_ONCE);
+}
+
+/* A function that leaves by a tail call never reaches its own `ret`; its callers get probes. */
+static __always_inline void learn_return_site(struct task_ids ids, __u64 address)
+{
+	struct return_site site = { .pid = ids.pid, .address = address };
+	struct trigger_message message = { .address = address };
+	bool yes = true;
+
+	if (bpf_map_lookup_elem(&iptbpf_sites, &site) ||
+	    bpf_map_update_elem(&iptbpf_sites, &site, &yes, BPF_NOEXIST))
+		return;
+	message.head = message_head(MESSAGE_RETURN_SITE, sizeof(message), ids);
+	send_message(MESSAGE_RETURN_SITE, &message, sizeof(message), SEND_AT_ONCE);
+}
+
+SEC("uprobe")
+int iptbpf_enter(struct pt_regs *registers)
+{
+	struct task_ids ids = current_ids();
+	struct call_key key = call_at(registers, ids.pid, registers->sp);
+	struct open_call call = { .function = registers->ip };
+
+	if (!state.running || !is_targeted(ids, target_of(ids)))
+		return 0;
+	__sync_fetch_and_add(&state.calls_entered, 1);
+	bpf_probe_read_user(&call.return_address, sizeof(call.return_address),
+			    (void *)registers->sp);
+	if (state.learn_return_sites)
+		learn_return_site(ids, call.return_address);
+	if (!settings.slower_than_ns) {
+		struct trigger_message message = {
+			.head = message_head(MESSAGE_TRIGGER, sizeof(message), ids),
+			.address = call.function,
+		};
+
+		fire(registers, &message, true);
+	}
+	call.begin_ns = bpf_ktime_get_ns();
+	bpf_map_update_elem(&iptbpf_calls, &key, &call, BPF_ANY);
+	return 0;
+}
+
+static __always_inline void count_latency(__u64 duration_ns)
+{
+	__u32 bucket = 0;
+	__u64 *count;
+
+	/* Without branches, which would give the verifier 64 paths to follow. */
+	for (__u32 step = LATENCY_BUCKETS / 2; step; step /= 2) {
+		__u64 negated = -(duration_ns >> step);
+		__u32 shift;
+
+		barrier_var(negated);
+		shift = (__u32)(negated >> 63) * step;
+		duration_ns >>= shift;
+		bucket += shift;
+	}
+	count = bpf_map_lookup_elem(&iptbpf_latency, &bucket);
+	if (count)
+		__sync_fetch_and_add(count, 1);
+}
+
+static __always_inline int end_call(struct pt_regs *registers, __u64 slot, __u64 return_address)
+{
+	struct trigger_message message = {
+		.head = message_head(MESSAGE_TRIGGER, sizeof(message), current_ids()),
+	};
+	struct call_key key = call_at(registers, message.head.ids.pid, slot);
+	struct open_call *call = bpf_map_lookup_elem(&iptbpf_calls, &key);
+	__u64 duration_ns;
+
+	if (!call || call->return_address != return_address)
+		return 0;
+	message.address = call->function;
+	message.begin_ns = call->begin_ns;
+	bpf_map_delete_elem(&iptbpf_calls, &key);
+	duration_ns = message.head.time_ns - message.begin_ns;
+	count_latency(duration_ns);
+	if (state.running && settings.slower_than_ns && duration_ns > settings.slower_than_ns)
+		fire(registers, &message, true);
+	return 0;
+}
+
+SEC("uprobe")
+int iptbpf_return(struct pt_regs *registers)
+{
+	__u64 return_address = 0;
+
+	bpf_probe_read_user(&return_address, sizeof(return_address), (void *)registers->sp);
+	return end_call(registers, registers->sp, return_address);
+}
+
+SEC("uprobe")
+int iptbpf_returned(struct pt_regs *registers)
+{
+	return end_call(registers, registers->sp - sizeof(__u64), registers->ip);
+}
+
+/* signal_deliver would be too late: by then most fatal signals have turned into SIGKILL. */
+SEC("tp_btf/signal_generate")
+int iptbpf_signal(__u64 *arguments)
+{
+	__u32 signal = (__u32)arguments[0];
+	struct task_ids ids = ids_of((struct task_struct *)arguments[2]);
+	struct trigger_message message = { .signal = signal };
+
+	if (!state.running || (__u32)arguments[4] != SIGNAL_DELIVERED ||
+	    !(settings.trigger_signals >> ((signal - 1) & 63) & 1) ||
+	    !(state.has_targets ? is_targeted(ids, target_of(ids)) : ids.tid))
+		return 0;
+	message.head = message_head(MESSAGE_TRIGGER, sizeof(message), ids);
+	fire(arguments, &message, current_ids().tid == ids.tid);
+	return 0;
+}

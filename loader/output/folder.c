@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "loader/output/folder.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/file.h"
+#include "common/fxt/format.h"
+#include "common/log.h"
+#include "common/memory.h"
+#include "include/recording.h"
+
+#define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+
+int folder_visit(int dir_fd, folder_visitor *visit, void *context)
+{
+	int fd = openat(dir_fd, ".", FOLDER_FLAGS), error = 0;
+	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+	const struct dirent *entry;
+
+	if (!folder) {
+		error = -errno;
+		file_close(&fd);
+		return error;
+	}
+	while (!error && (entry = readdir(folder)))
+		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+			error = visit(context, dir_fd, entry->d_name);
+	closedir(folder);
+	return error;
+}
+
+static int refuse_any(void *context, int dir_fd, const char *name)
+{
+	return -ENOTEMPTY;
+}
+
+static int refuse_foreign(void *context, int dir_fd, const char *name)
+{
+	static const char *const prefixes[] = { "trace.", "timeline.", "snapshot-",
+						RECORDING_IMAGES };
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (!strncmp(name, prefixes[i], strlen(prefixes[i])))
+			return 0;
+	return -ENOTEMPTY;
+}
+
+static bool holds_recording(int dir_fd)
+{
+	int fd = file_open_regular(dir_fd, RECORDING_SIDEBAND, FILE_BENEATH);
+	uint64_t magic = 0;
+	ssize_t length = fd < 0 ? -1 : read(fd, &magic, sizeof(magic));
+
+	file_close(&fd);
+	/* A recorder that was killed as it began, or had no disk, leaves an empty file. */
+	return magic == FXT_MAGIC || (!length && !folder_visit(dir_fd, refuse_foreign, NULL));
+}
+
+static int remove_tree(void *context, int dir_fd, const char *name)
+{
+	int fd, error;
+
+	if (!unlinkat(dir_fd, name, 0))
+		return 0;
+	fd = errno == EISDIR ? openat(dir_fd, name, FOLDER_FLAGS) : -1;
+	if (fd < 0)
+		return -errno;
+	error = folder_visit(fd, remove_tree, NULL);
+	close(fd);
+	return error ? error : unlinkat(dir_fd, name, AT_REMOVEDIR) ? -errno : 0;
+}
+
+static int keep_as_old(const char *path)
+{
+	char *old = memory_printf("%s.old", path);
+	int fd = open(old, FOLDER_FLAGS), error = 0;
+
+	if (fd >= 0 && holds_recording(fd) && !folder_visit(fd, refuse_foreign, NULL))
+		error = flock(fd, LOCK_EX | LOCK_NB) ? -EBUSY : folder_visit(fd, remove_tree, NULL);
+	file_close(&fd);
+	if (!error && rename(path, old))
+		error = -errno;
+	if (error == -ENOTEMPTY || error == -EEXIST || error == -ENOTDIR)
+		log_error(
+			"cannot keep the earlier recording as %s, which holds other files; move them, or choose another folder with -o",
+			old);
+	else if (error)
+		log_error(
+			"cannot keep the earlier recording as %s: %s; remove it, or choose another folder with -o",
+			old, strerror(-error));
+	free(old);
+	return error;
+}
+
+static int explain(const char *path, int error)
+{
+	struct stat status;
+
+	if (!lstat(path, &status) && S_ISLNK(status.st_mode))
+		log_error(
+			"%s is a symbolic link, which is never followed; give -o the folder's real path",
+			path);
+	else
+		log_error("cannot write to %s: %s; choose another folder with -o", path,
+			  strerror(-error));
+	return error;
+}
+
+/* Returns -ENOENT, silently, once there is nothing at `path`. */
+static int claim_existing(const char *path)
+{
+	int fd = open(path, FOLDER_FLAGS), error;
+
+	if (fd < 0)
+		return errno == ENOENT ? -ENOENT : explain(path, -errno);
+	if (flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK) {
+		error = log_failure(
+			-EBUSY,
+			"another session is recording into %s; choose another folder with -o",
+			path);
+	} else if (!folder_visit(fd, refuse_any, NULL)) {
+		return fd;
+	} else if (!holds_recording(fd)) {
+		error = log_failure(
+			-ENOTEMPTY,
+			"%s is not empty and holds no recording; choose another folder with -o",
+			path);
+	} else {
+		error = keep_as_old(path) ? -EEXIST : -ENOENT;
+	}
+	close(fd);
+	return error;
+}
+
+int folder_claim(const char *path, const struct owner *owner)
+{
+	int fd = claim_existing(path);
+
+	if (fd != -ENOENT)
+		return fd;
+	fd = owner_create_folder(owner, AT_FDCWD, path);
+	if (fd < 0)
+		return explain(path, fd);
+	flock(fd, LOCK_EX | LOCK_NB);
+	return fd;
+}

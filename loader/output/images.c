@@ -1,0 +1,218 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "loader/output/images.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <uthash.h>
+#include <utlist.h>
+
+#include "common/file.h"
+#include "common/log.h"
+#include "common/memory.h"
+#include "include/recording.h"
+#include "loader/output/folder.h"
+
+#define PARTIAL_NAME ".partial"
+
+struct image {
+	char *name;
+	UT_hash_handle hh;
+};
+
+struct copy {
+	const char *name;
+	int fd;
+	struct copy *prev, *next;
+};
+
+struct image_store {
+	const struct owner *owner;
+	int dir_fd;
+	struct image *images;
+	pthread_t copier;
+
+	pthread_mutex_t lock;
+	pthread_cond_t changed;
+	struct copy *queue; /* the one in progress stays at its head */
+	bool closing;
+};
+
+/* Only as far as the size at the start, in case the file keeps growing. */
+static int copy_contents(int from, int to)
+{
+	struct stat status;
+	off_t offset = 0;
+
+	if (fstat(from, &status))
+		return -errno;
+	while (offset < status.st_size) {
+		size_t left = (size_t)(status.st_size - offset);
+		ssize_t copied = copy_file_range(from, &offset, to, NULL, left, 0);
+
+		if (copied <= 0) /* across file systems */
+			copied = sendfile(to, from, &offset, left);
+		if (copied <= 0)
+			return copied ? -errno : 0;
+	}
+	return 0;
+}
+
+static int save(const struct image_store *store, const struct copy *copy)
+{
+	int fd, error;
+
+	unlinkat(store->dir_fd, PARTIAL_NAME, 0);
+	fd = owner_create_file(store->owner, store->dir_fd, PARTIAL_NAME);
+	if (fd < 0)
+		return fd;
+	error = copy_contents(copy->fd, fd);
+	close(fd);
+	if (!error && renameat(store->dir_fd, PARTIAL_NAME, store->dir_fd, copy->name))
+		error = -errno;
+	if (error)
+		unlinkat(store->dir_fd, PARTIAL_NAME, 0);
+	return error;
+}
+
+static struct copy *next_copy(struct image_store *store, struct copy *done)
+{
+	struct copy *next;
+
+	pthread_mutex_lock(&store->lock);
+	if (done) {
+		DL_DELETE(store->queue, done);
+		pthread_cond_broadcast(&store->changed);
+	}
+	while (!store->queue && !store->closing)
+		pthread_cond_wait(&store->changed, &store->lock);
+	next = store->queue;
+	pthread_mutex_unlock(&store->lock);
+	free(done);
+	return next;
+}
+
+static void *run_copier(void *context)
+{
+	struct image_store *store = context;
+	int reported = 0;
+
+	for (struct copy *copy = next_copy(store, NULL); copy; copy = next_copy(store, copy)) {
+		int error = save(store, copy);
+
+		if (error && error != reported)
+			log_warning(
+				"cannot save image %s: %s; decode on this machine, or with --symfs",
+				copy->name, strerror(-error));
+		reported = error ? error : reported;
+		close(copy->fd);
+	}
+	return NULL;
+}
+
+int image_store_create(int dir_fd, const struct owner *owner, struct image_store **result)
+{
+	int fd = owner_create_folder(owner, dir_fd, RECORDING_IMAGES), error;
+	struct image_store *store;
+
+	if (fd < 0)
+		return fd;
+	store = memory_new(struct image_store);
+	store->owner = owner;
+	store->dir_fd = fd;
+	pthread_mutex_init(&store->lock, NULL);
+	pthread_cond_init(&store->changed, NULL);
+	error = pthread_create(&store->copier, NULL, run_copier, store);
+	if (error) {
+		close(fd);
+		free(store);
+		return -error;
+	}
+	*result = store;
+	return 0;
+}
+
+void image_store_destroy(struct image_store *store)
+{
+	struct image *image, *next;
+
+	if (!store)
+		return;
+	pthread_mutex_lock(&store->lock);
+	store->closing = true;
+	pthread_cond_broadcast(&store->changed);
+	pthread_mutex_unlock(&store->lock);
+	pthread_join(store->copier, NULL);
+	HASH_ITER(hh, store->images, image, next) {
+		HASH_DEL(store->images, image);
+		free(image->name);
+		free(image);
+	}
+	close(store->dir_fd);
+	free(store);
+}
+
+static struct image *find(const struct image_store *store, const char *name)
+{
+	struct image *image;
+
+	HASH_FIND_STR(store->images, name, image);
+	return image;
+}
+
+bool image_store_has(const struct image_store *store, const char *name)
+{
+	return find(store, name);
+}
+
+size_t image_store_count(const struct image_store *store)
+{
+	return HASH_COUNT(store->images);
+}
+
+void image_store_add(struct image_store *store, const char *name, int fd)
+{
+	struct copy *copy = memory_new(struct copy);
+	struct image *image = find(store, name);
+
+	if (!image) {
+		image = memory_new(struct image);
+		image->name = memory_string(name);
+		HASH_ADD_STR(store->images, name, image);
+	}
+	*copy = (struct copy){ .name = image->name, .fd = fd };
+	pthread_mutex_lock(&store->lock);
+	DL_APPEND(store->queue, copy);
+	pthread_cond_broadcast(&store->changed);
+	pthread_mutex_unlock(&store->lock);
+}
+
+void image_store_wait(struct image_store *store)
+{
+	pthread_mutex_lock(&store->lock);
+	while (store->queue)
+		pthread_cond_wait(&store->changed, &store->lock);
+	pthread_mutex_unlock(&store->lock);
+}
+
+static int link_image(void *context, int dir_fd, const char *name)
+{
+	return linkat(dir_fd, name, *(int *)context, name, 0) ? -errno : 0;
+}
+
+int image_store_share(struct image_store *store, int dir_fd)
+{
+	int fd = owner_create_folder(store->owner, dir_fd, RECORDING_IMAGES), error;
+
+	if (fd < 0)
+		return fd;
+	image_store_wait(store);
+	error = folder_visit(store->dir_fd, link_image, &fd);
+	close(fd);
+	return error;
+}

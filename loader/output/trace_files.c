@@ -1,0 +1,218 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "loader/output/trace_files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <uthash.h>
+
+#include "common/file.h"
+#include "common/log.h"
+#include "common/memory.h"
+#include "common/record/codec.h"
+#include "loader/output/insntrace.h"
+
+#define FLUSH_WORDS 32768
+
+struct stream_file {
+	uint32_t number;
+	int fd; /* -1 once its thread is gone */
+	ino_t inode;
+	uint64_t size;
+	bool failed;
+	UT_hash_handle hh;
+};
+
+struct trace_files {
+	int dir_fd, sideband_fd, list_fd;
+	char *path;
+	const struct owner *owner;
+	struct fxt_buffer pending;
+	int error;
+	struct stream_file *streams;
+};
+
+static int explain(const struct trace_files *files, const char *name, int error)
+{
+	bool no_room = error == -ENOSPC || error == -EDQUOT || error == -EFBIG;
+
+	return log_failure(
+		error, "cannot write %s/%s: %s; %s", files->path, name, strerror(-error),
+		no_room ?
+			"what was written is kept, but free some space or choose another folder with -o" :
+			"choose another folder with -o");
+}
+
+int trace_files_create(int dir_fd, const char *path, const struct owner *owner,
+		       struct trace_files **result)
+{
+	struct trace_files *files = memory_new(struct trace_files);
+
+	files->dir_fd = dir_fd;
+	files->list_fd = -1;
+	files->path = memory_string(path);
+	files->owner = owner;
+	files->sideband_fd = owner_create_file(owner, dir_fd, RECORDING_SIDEBAND);
+	if (files->sideband_fd < 0) {
+		files->error = explain(files, RECORDING_SIDEBAND, files->sideband_fd);
+		return trace_files_close(files);
+	}
+	record_encode_preamble(&files->pending);
+	*result = files;
+	return 0;
+}
+
+int trace_files_flush(struct trace_files *files)
+{
+	if (!files->error) {
+		files->error = file_write_all(files->sideband_fd, files->pending.items,
+					      files->pending.count * sizeof(uint64_t));
+		if (files->error)
+			explain(files, RECORDING_SIDEBAND, files->error);
+	}
+	files->pending.count = 0;
+	return files->error;
+}
+
+int trace_files_close(struct trace_files *files)
+{
+	struct stream_file *stream, *next;
+	int error;
+
+	if (!files)
+		return 0;
+	error = trace_files_flush(files);
+	HASH_ITER(hh, files->streams, stream, next) {
+		HASH_DEL(files->streams, stream);
+		file_close(&stream->fd);
+		free(stream);
+	}
+	file_close(&files->sideband_fd);
+	file_close(&files->list_fd);
+	array_free(&files->pending);
+	free(files->path);
+	free(files);
+	return error;
+}
+
+void trace_files_put(struct trace_files *files, const struct record *record)
+{
+	record_encode(&files->pending, record);
+	if (files->pending.count >= FLUSH_WORDS)
+		trace_files_flush(files);
+}
+
+void trace_files_put_encoded(struct trace_files *files, const uint64_t *words, size_t count)
+{
+	if (!count)
+		return;
+	array_reserve(&files->pending, files->pending.count + count);
+	memcpy(files->pending.items + files->pending.count, words, count * sizeof(*words));
+	files->pending.count += count;
+	if (files->pending.count >= FLUSH_WORDS)
+		trace_files_flush(files);
+}
+
+static struct stream_file *find_stream(const struct trace_files *files, struct stream_id id)
+{
+	struct stream_file *stream;
+
+	HASH_FIND_INT(files->streams, &id.number, stream);
+	return stream;
+}
+
+static int create_stream(struct trace_files *files, struct stream_file *stream, struct stream_id id,
+			 const char *name)
+{
+	struct stat status;
+
+	stream->fd = owner_create_file(files->owner, files->dir_fd, name);
+	if (stream->fd < 0)
+		return stream->fd;
+	if (fstat(stream->fd, &status))
+		return -errno;
+	stream->inode = status.st_ino;
+	if (files->list_fd < 0)
+		files->list_fd =
+			owner_create_file(files->owner, files->dir_fd, RECORDING_STREAM_LIST);
+	if (files->list_fd < 0 || insntrace_list_stream(files->list_fd, id, name))
+		log_warning("cannot list %s in %s/%s; iptbpf decodes it all the same", name,
+			    files->path, RECORDING_STREAM_LIST);
+	return 0;
+}
+
+/* For a thread that is traced again, or a tid that is reused. It must still be our file. */
+static int reopen_stream(const struct trace_files *files, struct stream_file *stream,
+			 const char *name)
+{
+	struct stat status;
+
+	stream->fd = openat(files->dir_fd, name,
+			    O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	if (stream->fd < 0 || fstat(stream->fd, &status))
+		return -errno;
+	return status.st_ino == stream->inode && S_ISREG(status.st_mode) ? 0 : -ESTALE;
+}
+
+static const char *name_stream(struct stream_id id, char name[32])
+{
+	snprintf(name, 32, id.per_thread ? RECORDING_THREAD_STREAM : RECORDING_CPU_STREAM,
+		 id.number);
+	return name;
+}
+
+int trace_files_append(struct trace_files *files, struct stream_id id, const void *data,
+		       size_t size)
+{
+	struct stream_file *stream = find_stream(files, id);
+	char name[32];
+	int error = 0;
+
+	if (!stream) {
+		stream = memory_new(struct stream_file);
+		stream->number = id.number;
+		HASH_ADD_INT(files->streams, number, stream);
+		error = create_stream(files, stream, id, name_stream(id, name));
+	} else if (stream->failed) {
+		return 0;
+	} else if (stream->fd < 0) {
+		error = reopen_stream(files, stream, name_stream(id, name));
+	}
+	if (!error)
+		error = file_write_all(stream->fd, data, size);
+	if (!error) {
+		stream->size += size;
+		return 0;
+	}
+	stream->failed = true;
+	file_close(&stream->fd);
+	return explain(files, name_stream(id, name), error);
+}
+
+void trace_files_end_stream(struct trace_files *files, struct stream_id id)
+{
+	struct stream_file *stream = find_stream(files, id);
+
+	if (stream)
+		file_close(&stream->fd);
+}
+
+uint64_t trace_files_stream_size(const struct trace_files *files, struct stream_id id)
+{
+	const struct stream_file *stream = find_stream(files, id);
+
+	return stream ? stream->size : 0;
+}
+
+void trace_files_describe_cpu(struct trace_files *files, const struct record_pt_config *config)
+{
+	int fd = owner_create_file(files->owner, files->dir_fd, RECORDING_CPUID);
+	int error = fd < 0 ? fd : insntrace_describe_cpu(fd, config);
+
+	if (error && error != -EEXIST)
+		log_warning("cannot write %s/%s: %s; iptbpf decodes without it", files->path,
+			    RECORDING_CPUID, strerror(-error));
+	file_close(&fd);
+}

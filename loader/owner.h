@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The user for whom iptbpf runs: under sudo, the one who typed it. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct owner {
+	uid_t uid;
+	gid_t gid;
+};
+
+struct owner owner_of_invocation(void);
+
+/* Takes on the owner's ids and groups for good. Returns 0 or a negative errno. */
+int owner_become(const struct owner *owner);
+
+/* Gives up every capability, and the means to regain one. Returns 0 or a negative errno. */
+int owner_drop_capabilities(void);
+
+/* These make something new and private, never through a link. Each returns its descriptor. */
+int owner_create_file(const struct owner *owner, int dir_fd, const char *name);
+int owner_create_folder(const struct owner *owner, int dir_fd, const char *name);
