@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause
-# shellcheck shell=bash disable=SC2154 # bats' run sets status, output and stderr.
+# shellcheck shell=bash disable=SC2034,SC2154 # Variables pass between here, bats and the tests.
 # Shared by every bats file: load ../support/helpers
 #
 # Each test starts in an empty folder of its own. A file that defines setup or teardown calls
@@ -103,4 +103,68 @@ function_total() {
 # calls_of RECORDING FUNCTION [OPTION...]
 calls_of() {
 	function_total "$1" "$2" calls "${@:3}"
+}
+
+# start_target WORKLOAD ARGUMENT...: starts a workload that calls gate_wait(), and returns once it
+# waits there. Sets $target to its pid; release_target lets it go on.
+start_target() {
+	rm -f gate
+	mkfifo gate
+	GATE=$PWD/gate spawn "$@"
+	target=$!
+	exec {gate}>gate
+	rm gate
+}
+
+release_target() {
+	echo >&"$gate"
+}
+
+exec_recorder() {
+	exec "$IPTBPF" "$1" --ready-fd 9 "${@:2}" 9>ready
+}
+
+# start_recorder record|system-wide ARGUMENT...: returns once tracing is on. Sets $recorder.
+start_recorder() {
+	mkfifo ready
+	spawn exec_recorder "$@"
+	recorder=$!
+	read -r <ready || fail "the recorder ended before it was ready" || return
+	rm ready
+}
+
+# stop_recorder [SIGNAL]: its status is the recorder's.
+stop_recorder() {
+	kill -"${1:-TERM}" "$recorder"
+	wait "$recorder"
+}
+
+# as_nobody COMMAND...
+as_nobody() {
+	setpriv --reuid=65534 --regid=65534 --clear-groups "$@"
+}
+
+# has_state PID LETTER: the state that ps shows.
+has_state() {
+	local stat
+
+	read -r stat <"/proc/$1/stat" && [[ ${stat##*) } == "$2"* ]]
+}
+
+# require_perfetto: before perfetto-query. Continuous integration may not skip.
+require_perfetto() {
+	local reason
+
+	reason=$(perfetto-query --check 2>&1) && return
+	[[ ${CI:-} ]] || skip "$reason"
+	fail "$reason"
+}
+
+# assert_perfetto_loads FILE: Perfetto's importer counts no error and no lost data.
+assert_perfetto_loads() {
+	local complaints
+
+	complaints=$(perfetto-query "$1" \
+		"select name, value from stats where severity != 'info' and value > 0") &&
+		assert_equal "$complaints" ""
 }

@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# shellcheck shell=bash
+# What a guest's file system holds. A file has the same path there as on the host, so that a
+# perf.data file or a path in a script means the same on both.
+
+# files_skeleton STAGE: Debian's merged /usr.
+files_skeleton() {
+	local name
+
+	for name in bin lib lib64 sbin; do
+		mkdir -p "$1/usr/$name"
+		ln -s "usr/$name" "$1/$name"
+	done
+}
+
+# files_add STAGE FILE...: each with the libraries that it needs, and the links that lead to them.
+files_add() {
+	local stage=$1 file real
+
+	shift
+	{
+		printf '%s\n' "$@"
+		ldd "$@" 2>/dev/null | sed -n 's|^\t\(.* => \)\?\(/.*\) (0x.*|\2|p' || true
+	} | sort -u | while read -r file; do
+		real=$(realpath -e "$file")
+		mkdir -p "$stage${real%/*}" "$stage${file%/*}"
+		[[ -e $stage$real ]] || cp "$real" "$stage$real"
+		[[ -e $stage$file ]] || ln -sfr "$stage$real" "$stage$file"
+	done
+}
+
+# files_locate PROGRAM_OR_FILE
+files_locate() {
+	if [[ $1 == */* ]]; then
+		realpath -es "$1"
+	else
+		PATH=/usr/bin:/usr/sbin:$PATH type -P "$1" || die "there is no program '$1'; install it"
+	fi
+}
+
+# files_initramfs OUTPUT MODULE...
+files_initramfs() {
+	local stage=$1.stage order=10 module programs
+
+	mkdir -p "$stage"/{busybox,dev,etc,modules,proc,run,sys,tmp}
+	files_skeleton "$stage"
+	files_add "$stage" /usr/bin/{bash,busybox,setpriv,timeout} \
+		/usr/lib/x86_64-linux-gnu/libgcc_s.so.1 /etc/ld.so.cache
+	mapfile -t programs < <(find "$IPTBPF" "$WORKLOADS" -type f -name '[!.]*' 2>/dev/null)
+	((${#programs[@]} == 0)) || files_add "$stage" "${programs[@]}"
+	ln -s busybox "$stage/usr/bin/sh"
+	ln -s "$IPTBPF" "$stage/usr/bin/iptbpf"
+	printf '%s\n' root:x:0:0::/tmp:/bin/sh nobody:x:65534:65534::/tmp:/bin/sh >"$stage/etc/passwd"
+	printf '%s\n' root:x:0: nogroup:x:65534: >"$stage/etc/group"
+	cp "$LAB_ROOT/machine/init" "$stage/init"
+	for module in "${@:2}"; do
+		order=$((order + 1))
+		xz -dcf "$module" >"$stage/modules/$order-$(basename "${module%.xz}")"
+	done
+	chmod -R a+rX "$stage"
+	(cd "$stage" && find . | cpio -o -H newc -R 0:0 --quiet) >"$1"
+	rm -r "$stage"
+}

@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * ptsim: a software "intel_pt" PMU for throw-away QEMU guests.
+ *
+ * Single-steps user mode and writes Intel PT packets into the perf AUX buffer. Like the hardware,
+ * all tracing state is per CPU and knows nothing of tasks: the perf core decides when it runs.
+ * Everything runs with interrupts off.
+ */
+#pragma once
+
+#include <asm/tsc.h>
+#include <linux/perf_event.h>
+#include <linux/user-return-notifier.h>
+
+#define CFG_PT BIT_ULL(0)
+#define CFG_CYC BIT_ULL(1)
+#define CFG_MTC BIT_ULL(9)
+#define CFG_TSC BIT_ULL(10)
+#define CFG_NORETCOMP BIT_ULL(11)
+#define CFG_BRANCH BIT_ULL(13)
+#define CFG_MTC_PERIOD(c) (((c) >> 14) & 15)
+#define CFG_CYC_THRESH(c) (((c) >> 19) & 15)
+#define CFG_PSB_PERIOD(c) (((c) >> 24) & 15)
+#define CFG_KNOWN                                                                          \
+	(CFG_PT | CFG_CYC | CFG_MTC | CFG_TSC | CFG_NORETCOMP | CFG_BRANCH | 15ULL << 14 | \
+	 15ULL << 19 | 15ULL << 24)
+#define MTC_PERIODS 0x249
+#define CYC_THRESHOLDS 0x3fff
+#define PSB_PERIODS 0x3f
+#define NR_RANGES 2
+#define TSC_PER_CTC 500 /* TMA's fast counter has 9 bits */
+#define RET_DEPTH 64
+
+/* The first bytes of packets, little-endian. */
+enum {
+	OP_PGD = 0x01,
+	OP_TIP = 0x0d,
+	OP_PGE = 0x11,
+	OP_TSC = 0x19,
+	OP_FUP = 0x1d,
+	OP_MTC = 0x59,
+	OP_CBR = 0x0302,
+	OP_PSBEND = 0x2302,
+	OP_PIP = 0x4302,
+	OP_TMA = 0x7302,
+	OP_OVF = 0xf302,
+	MODE_64_BIT = 0x0199,
+	MODE_NO_TRANSACTION = 0x2099,
+};
+#define HALF_PSB 0x8202820282028202
+
+struct ring {
+	void **pages;
+	u64 size;
+	bool overwrite;
+};
+
+struct ranges {
+	int nr;
+	struct {
+		u64 start, size;
+	} r[NR_RANGES];
+};
+
+enum where {
+	IN_KERNEL, /* for a reason the trace shows */
+	IN_USER, /* or in an interrupt or fault we have not noticed yet */
+	IN_STEP, /* in our own #DB, which the trace must not show */
+};
+
+struct tracer {
+	struct perf_output_handle handle;
+	struct user_return_notifier urn;
+	struct perf_event *event; /* non-NULL while output is open */
+	struct ring *ring;
+	struct ranges ranges;
+	u64 cfg;
+	u64 used, room, pmi_at; /* bytes, relative to handle.head */
+	bool full, hooked;
+
+	enum where where;
+	bool packet_en, need_mode;
+	u64 ip; /* next user instruction */
+	u64 last_ip, cr3;
+	bool have_last_ip;
+	u8 tnt; /* pending bits under a leading 1 */
+	u64 since_psb, now, cyc_tsc, mtc;
+	u64 rets[RET_DEPTH];
+	unsigned int ret_top, ret_nr;
+
+	u64 steps, strays, anomalies;
+};
+
+/* main.c */
+DECLARE_PER_CPU(struct tracer, tracers);
+extern bool psb_on_start, pip, tsc_on_pge;
+extern unsigned int core_ratio; /* in units of 100 MHz */
+
+/* packets.c */
+void put(struct tracer *t, u64 value, int bytes);
+void put_tsc(struct tracer *t);
+void put_time(struct tracer *t);
+void put_tnt(struct tracer *t, bool taken);
+void flush_tnt(struct tracer *t);
+void put_ip(struct tracer *t, u8 op, u64 ip);
+void put_branch(struct tracer *t, u8 op, u64 ip);
+void put_cbr(struct tracer *t);
+void put_pip(struct tracer *t);
+void put_psb(struct tracer *t);
+
+/* flow.c */
+bool wanted(struct tracer *t, u64 ip);
+void packets_on(struct tracer *t);
+void leave_user(struct tracer *t, bool async);
+void retire(struct tracer *t, struct pt_regs *regs);
+
+/* output.c */
+bool output_open(struct tracer *t, struct perf_event *event, bool psb);
+void output_close(struct tracer *t);
+void output_poll(struct tracer *t);
+
+/* hooks.c */
+int hooks_register(void);
+void hooks_unregister(void);
+void on_user_return(struct user_return_notifier *urn);
+void noticed_kernel(struct tracer *t);
+
+/* pmu.c, sysfs.c */
+extern struct pmu sim_pmu;
+extern const struct attribute_group *sim_attribute_groups[];
