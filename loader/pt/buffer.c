@@ -1,0 +1,292 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "loader/pt/buffer.h"
+
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <unistd.h>
+#include <x86intrin.h>
+
+#include "common/clock.h"
+#include "common/log.h"
+
+#define QUIET_NS (400 * NS_PER_MS)
+#define MAX_HELD_GAPS 4096
+
+/* PERF_RECORD_AUX, with the ending that config_attributes asks for. */
+struct aux_record {
+	struct perf_event_header header;
+	uint64_t offset, size, flags;
+	uint64_t time_ns;
+};
+
+/* What the data ring said in one drain. */
+struct news {
+	struct buffer *buffer;
+	bool overrun;
+	uint64_t overrun_position, overrun_ns; /* of the first */
+	bool records_lost;
+	uint64_t vmx_begin_ns, vmx_end_ns;
+};
+
+void buffer_destroy(struct buffer *buffer)
+{
+	if (!buffer)
+		return;
+	array_for_each(fd, &buffer->feeders)
+		if (*fd != buffer->ring_fd)
+			close(*fd);
+	aux_ring_unmap(&buffer->ring);
+	close(buffer->ring_fd);
+	array_free(&buffer->feeders);
+	array_free(&buffer->gaps);
+	free(buffer);
+}
+
+/* These requests reach inherited events too, and cannot fail on an open descriptor. */
+static void tell_feeders(const struct buffer *buffer, unsigned long request)
+{
+	array_for_each(fd, &buffer->feeders)
+		ioctl(*fd, request, 0);
+}
+
+void buffer_enable(struct buffer *buffer)
+{
+	if (buffer->enabled || buffer->retired)
+		return;
+	buffer->enabled = true;
+	buffer->last_record_ns = buffer->last_progress_ns = clock_now_ns();
+	tell_feeders(buffer, PERF_EVENT_IOC_ENABLE);
+}
+
+void buffer_disable(struct buffer *buffer)
+{
+	if (!buffer->enabled)
+		return;
+	buffer->enabled = false;
+	buffer->disabled_ns = clock_now_ns();
+	tell_feeders(buffer, PERF_EVENT_IOC_DISABLE);
+	buffer->disabled_head = aux_ring_head(&buffer->ring);
+	buffer->disabled_tsc = __rdtsc();
+}
+
+void stream_put_gap(const struct source_host *host, struct stream_id id, enum gap_cause cause,
+		    uint64_t begin_ns, uint64_t end_ns)
+{
+	struct record record = {
+		.kind = RECORD_GAP,
+		.cpu = id.per_thread ? 0 : id.number,
+		.tid = id.per_thread ? id.number : 0,
+		.time_ns = begin_ns,
+		.gap = { .id = id, .cause = cause, .end_ns = end_ns },
+	};
+
+	record_sink_put(&host->records, &record);
+}
+
+static void hold_gap(struct buffer *buffer, struct held_gap gap)
+{
+	if (buffer->gaps.count == MAX_HELD_GAPS) {
+		buffer->gaps.count /= 2;
+		memcpy(buffer->gaps.items, buffer->gaps.items + buffer->gaps.count,
+		       buffer->gaps.count * sizeof(gap));
+	}
+	array_push(&buffer->gaps, gap);
+}
+
+void buffer_mark_gap(struct buffer *buffer, enum gap_cause cause, uint64_t begin_ns,
+		     uint64_t end_ns)
+{
+	if (buffer->ring.circular)
+		hold_gap(buffer, (struct held_gap){ cause, begin_ns, end_ns, buffer->disabled_head,
+						    buffer->disabled_tsc });
+	else
+		stream_put_gap(buffer->host, buffer->id, cause, begin_ns, end_ns);
+}
+
+void buffer_resume(struct buffer *buffer, enum gap_cause cause, uint64_t since_ns)
+{
+	if (buffer->enabled || buffer->retired)
+		return;
+	buffer_enable(buffer);
+	buffer_mark_gap(buffer, cause, since_ns, clock_now_ns());
+}
+
+static void write_range(const struct buffer *buffer, uint64_t position, uint64_t end)
+{
+	while (position < end) {
+		uint64_t count = end - position;
+		const uint8_t *piece = aux_ring_piece(&buffer->ring, position, &count);
+
+		buffer->host->write(buffer->host->context, buffer->id, piece, count);
+		position += count;
+	}
+}
+
+static void note_overrun(struct news *news, uint64_t position, uint64_t time_ns)
+{
+	if (news->overrun && news->overrun_position <= position)
+		return;
+	news->overrun = true;
+	news->overrun_position = position;
+	news->overrun_ns = time_ns;
+}
+
+static void take_record(void *context, const struct perf_event_header *header)
+{
+	const struct aux_record *record = (const void *)header;
+	struct news *news = context;
+
+	if (header->type == PERF_RECORD_LOST)
+		news->records_lost = true;
+	if (header->type != PERF_RECORD_AUX || header->size < sizeof(*record))
+		return;
+	if (record->flags & PERF_AUX_FLAG_TRUNCATED)
+		note_overrun(news, record->offset + record->size, record->time_ns);
+	if (record->flags & PERF_AUX_FLAG_PARTIAL) {
+		if (!news->vmx_end_ns)
+			news->vmx_begin_ns = news->buffer->last_record_ns;
+		news->vmx_end_ns = record->time_ns;
+	}
+	if (record->size)
+		news->buffer->last_record_ns = record->time_ns;
+}
+
+static void read_records(struct buffer *buffer, struct news *news)
+{
+	struct perf_ring *records = &buffer->ring.records;
+	size_t count = perf_ring_drain(records, take_record, news);
+
+	/* The kernel admits a loss only with the next record, which may never come. */
+	if ((count + 2) * sizeof(struct aux_record) >= records->data_bytes)
+		news->records_lost = true;
+}
+
+static void report_vmx(struct buffer *buffer, const struct news *news)
+{
+	if (!buffer->warned_of_vmx)
+		log_warning(
+			"the trace of %s %u has holes, because this CPU cannot trace while VMX is on; stop the virtual machines, or unload kvm_intel",
+			buffer->id.per_thread ? "thread" : "CPU", buffer->id.number);
+	buffer->warned_of_vmx = true;
+	if (buffer->ring.circular)
+		hold_gap(buffer, (struct held_gap){ GAP_VMX, news->vmx_begin_ns, news->vmx_end_ns,
+						    aux_ring_head(&buffer->ring), __rdtsc() });
+	else
+		buffer_mark_gap(buffer, GAP_VMX, news->vmx_begin_ns, news->vmx_end_ns);
+}
+
+/* Writes up to `head`, and then looks for an overrun that left no record. */
+static void advance(struct buffer *buffer, uint64_t head, struct news *news)
+{
+	uint64_t old_tail = buffer->tail, size = buffer->ring.size, fill;
+	bool was_crowded = buffer->crowded;
+
+	if (head != old_tail) {
+		write_range(buffer, old_tail, head);
+		aux_ring_release(&buffer->ring, head);
+		buffer->tail = head;
+		buffer->last_progress_ns = clock_now_ns();
+	}
+	fill = aux_ring_head(&buffer->ring) - old_tail;
+	buffer->crowded = fill > size / 2;
+	/* An event that starts and finds no room at all is turned off silently. */
+	if (fill >= size - 1)
+		note_overrun(news, old_tail + MIN(fill, size), 0);
+	else if (news->records_lost && (buffer->crowded || was_crowded))
+		note_overrun(news, head, 0);
+}
+
+/*
+ * After an overrun the events may be disabled, stalled or tracing again, depending on the kernel
+ * and the CPU. Turning them off and on covers all three. What they wrote meanwhile goes into the
+ * gap, so that there is one hole and not two.
+ */
+static void recover(struct buffer *buffer, struct news *news)
+{
+	bool was_enabled = buffer->enabled;
+	uint64_t begin_ns;
+
+	buffer_disable(buffer);
+	read_records(buffer, news);
+	begin_ns = news->overrun_ns ? news->overrun_ns : buffer->last_record_ns;
+	write_range(buffer, buffer->tail, news->overrun_position);
+	buffer->tail = aux_ring_head(&buffer->ring);
+	buffer->crowded = false;
+	aux_ring_release(&buffer->ring, buffer->tail);
+	if (was_enabled)
+		buffer_enable(buffer);
+	buffer_mark_gap(buffer, GAP_OVERRUN, begin_ns, clock_now_ns());
+}
+
+void buffer_drain(struct buffer *buffer)
+{
+	/* A record precedes the head that it tells of, so none is missed in this order. */
+	uint64_t head = aux_ring_head(&buffer->ring);
+	struct news news = { .buffer = buffer };
+
+	read_records(buffer, &news);
+	if (!buffer->ring.circular) {
+		if (!news.overrun)
+			advance(buffer, head, &news);
+		if (news.overrun)
+			recover(buffer, &news);
+	}
+	if (news.vmx_end_ns)
+		report_vmx(buffer, &news);
+}
+
+void buffer_flush_if_quiet(struct buffer *buffer, uint64_t now_ns)
+{
+	uint64_t period = 1;
+
+	if (!buffer->enabled || buffer->ring.circular ||
+	    now_ns < buffer->last_progress_ns + QUIET_NS)
+		return;
+	buffer->last_progress_ns = now_ns;
+	/*
+	 * Setting the period stops and starts the event within one interrupt on its CPU. Between
+	 * a DISABLE and an ENABLE, that CPU would run on untraced.
+	 */
+	ioctl(buffer->ring_fd, PERF_EVENT_IOC_PERIOD, &period);
+}
+
+void buffer_dump(const struct buffer *buffer, const struct span_clock *clock)
+{
+	const struct aux_ring *ring = &buffer->ring;
+	struct aux_extent extent = aux_ring_extent(ring);
+	struct span span = span_measure(ring, extent, clock);
+	uint64_t position = extent.begin;
+	struct record record = { .kind = RECORD_STREAM, .time_ns = clock->now.time_ns };
+
+	record.stream = (struct record_stream){
+		.id = buffer->id,
+		.bytes = extent.end - extent.begin,
+		.buffer_bytes = ring->size,
+		.begin_ns = span.begin_ns,
+		.end_ns = span.end_ns,
+		.wrapped = extent.end - extent.begin == ring->size,
+	};
+	array_for_each(gap, &buffer->gaps) {
+		uint64_t gap_position = extent.end - ((extent.end - gap->head) & (ring->size - 1));
+
+		/* Only its time tells whether the ring has since been written over it. */
+		if (record.stream.wrapped && (!span.begin_tsc || gap->tsc < span.begin_tsc))
+			continue;
+		write_range(buffer, position, gap_position);
+		position = MAX(position, gap_position);
+		stream_put_gap(buffer->host, buffer->id, gap->cause, gap->begin_ns, gap->end_ns);
+	}
+	write_range(buffer, position, extent.end);
+	record_sink_put(&buffer->host->records, &record);
+}
+
+struct buffer_state buffer_state(const struct buffer *buffer)
+{
+	struct aux_extent extent =
+		buffer->ring.circular ?
+			aux_ring_extent(&buffer->ring) :
+			(struct aux_extent){ buffer->tail, aux_ring_head(&buffer->ring) };
+
+	return (struct buffer_state){ buffer->id, buffer->ring.size, extent.end - extent.begin };
+}

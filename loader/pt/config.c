@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "loader/pt/config.h"
+
+#include <cpuid.h>
+#include <errno.h>
+#include <stdio.h>
+#include <time.h>
+
+#include "common/clock.h"
+#include "common/log.h"
+
+/* Two bytes every eight crystal ticks: 6 MB/s, and 333 ns, at 24 MHz. */
+#define DEFAULT_MTC_PERIOD 3
+
+/* Two bytes every 256 cycles at most. Below 64 cycles, CYC rivals the branches in size. */
+#define DEFAULT_CYC_THRESH 9
+#define LOWEST_CHEAP_CYC_THRESH 7
+
+/* Every 16 KiB, or more often in a small buffer: nothing decodes before its first PSB. */
+#define DEFAULT_PSB_PERIOD 3
+#define SHORTEST_PSB_BYTES 2048ULL
+#define PSBS_PER_BUFFER 16
+
+static bool is_number(enum pmu_field field)
+{
+	return field == FIELD_MTC_PERIOD || field == FIELD_CYC_THRESH || field == FIELD_PSB_PERIOD;
+}
+
+static bool allows(const struct pmu *pmu, enum pmu_field field, unsigned int value)
+{
+	return pmu->fields[field].allowed >> value & 1;
+}
+
+/* The highest allowed value up to `wanted`, or else the lowest above it. */
+static uint8_t nearest_allowed(const struct pmu *pmu, enum pmu_field field, int wanted)
+{
+	for (int value = wanted; value >= 0; value--)
+		if (allows(pmu, field, (unsigned int)value))
+			return (uint8_t)value;
+	return (uint8_t)__builtin_ctz(pmu->fields[field].allowed);
+}
+
+static int check_item(const struct config_value *item, const struct pmu *pmu, enum pmu_field field)
+{
+	if (!item->spelling || allows(pmu, field, item->value))
+		return 0;
+	if (is_number(field))
+		return log_failure(-EINVAL, "--config: %s cannot be %u on this CPU; it allows %s",
+				   item->spelling, item->value,
+				   pmu_allowed_values(pmu, field).text);
+	return log_failure(
+		-EINVAL,
+		"--config: this CPU or kernel lacks %s, and allows only %s=off; leave it out",
+		item->spelling, pmu_field_name(field));
+}
+
+static uint8_t given_or(const struct config_items *items, enum pmu_field field, uint8_t otherwise)
+{
+	return items->fields[field].spelling ? items->fields[field].value : otherwise;
+}
+
+static void choose_timing(const struct config_items *items, const struct pmu *pmu, uint8_t *values)
+{
+	uint8_t threshold = nearest_allowed(pmu, FIELD_CYC_THRESH, DEFAULT_CYC_THRESH);
+	bool tsc = given_or(items, FIELD_TSC, allows(pmu, FIELD_TSC, 1));
+	bool wants_mtc = tsc || items->fields[FIELD_MTC_PERIOD].spelling;
+	bool wants_cyc = (tsc && threshold >= LOWEST_CHEAP_CYC_THRESH) ||
+			 items->fields[FIELD_CYC_THRESH].spelling;
+
+	values[FIELD_TSC] = tsc;
+	values[FIELD_MTC] = given_or(items, FIELD_MTC, wants_mtc && allows(pmu, FIELD_MTC, 1));
+	values[FIELD_CYC] = given_or(items, FIELD_CYC, wants_cyc && allows(pmu, FIELD_CYC, 1));
+	/* To perf and insntrace, a bare "cyc" means every cycle count. */
+	if (items->fields[FIELD_CYC].spelling)
+		threshold = 0;
+	values[FIELD_CYC_THRESH] =
+		values[FIELD_CYC] ? given_or(items, FIELD_CYC_THRESH, threshold) : 0;
+	values[FIELD_MTC_PERIOD] =
+		values[FIELD_MTC] ?
+			given_or(items, FIELD_MTC_PERIOD,
+				 nearest_allowed(pmu, FIELD_MTC_PERIOD, DEFAULT_MTC_PERIOD)) :
+			0;
+}
+
+static uint8_t default_psb_period(const struct pmu *pmu, uint64_t buffer_bytes)
+{
+	int period = DEFAULT_PSB_PERIOD;
+
+	while (period && (SHORTEST_PSB_BYTES << period) * PSBS_PER_BUFFER > buffer_bytes)
+		period--;
+	return nearest_allowed(pmu, FIELD_PSB_PERIOD, period);
+}
+
+static int check_combination(const uint8_t *values)
+{
+	if (values[FIELD_FUP_ON_PTW] && !values[FIELD_PTW])
+		return log_failure(-EINVAL, "--config: fup_on_ptw needs ptw; turn that on too");
+	if (values[FIELD_BRANCH] && !values[FIELD_PT])
+		return log_failure(-EINVAL, "--config: branch needs pt; leave out pt=0");
+	return 0;
+}
+
+int config_choose(const struct config_items *items, const struct pmu *pmu, uint64_t buffer_bytes,
+		  struct trace_config *config)
+{
+	uint8_t *values = config->values;
+
+	*config = (struct trace_config){ .user = items->user, .kernel = items->kernel };
+	for (enum pmu_field field = 0; field < FIELD_COUNT; field++) {
+		if (check_item(&items->fields[field], pmu, field))
+			return -EINVAL;
+		values[field] = given_or(items, field, 0);
+	}
+	/* Without `pt`, the driver turns branches on by itself and refuses their bit. */
+	values[FIELD_PT] = given_or(items, FIELD_PT, allows(pmu, FIELD_PT, 1));
+	values[FIELD_BRANCH] = given_or(items, FIELD_BRANCH, values[FIELD_PT]);
+	values[FIELD_PTW] = given_or(items, FIELD_PTW, values[FIELD_FUP_ON_PTW]);
+	values[FIELD_PSB_PERIOD] =
+		given_or(items, FIELD_PSB_PERIOD, default_psb_period(pmu, buffer_bytes));
+	choose_timing(items, pmu, values);
+	return check_combination(values);
+}
+
+static uint64_t config_bits(const struct trace_config *config, const struct pmu *pmu)
+{
+	uint64_t bits = 0;
+
+	for (enum pmu_field field = 0; field < FIELD_COUNT; field++)
+		bits |= (uint64_t)config->values[field] << pmu->fields[field].shift;
+	return bits;
+}
+
+struct perf_event_attr config_attributes(const struct trace_config *config, const struct pmu *pmu)
+{
+	return (struct perf_event_attr){
+		.type = pmu->type,
+		.config = config_bits(config, pmu),
+		.disabled = true,
+		.exclude_user = !config->user,
+		.exclude_kernel = !config->kernel,
+		.exclude_hv = true,
+		.sample_period = 1,
+		.sample_type = PERF_SAMPLE_TIME,
+		.sample_id_all = true,
+		.use_clockid = true,
+		.clockid = CLOCK_MONOTONIC,
+	};
+}
+
+static void identify_cpu(struct record_pt_config *config)
+{
+	unsigned int eax, ebx, ecx, edx;
+
+	__cpuid(0, eax, ebx, ecx, edx);
+	config->intel = ebx == signature_INTEL_ebx;
+	__cpuid(1, eax, ebx, ecx, edx);
+	config->stepping = eax & 0xf;
+	config->model = eax >> 4 & 0xf;
+	config->family = eax >> 8 & 0xf;
+	if (config->family == 6 || config->family == 0xf)
+		config->model |= (eax >> 16 & 0xf) << 4;
+	if (config->family == 0xf)
+		config->family += eax >> 20 & 0xff;
+}
+
+struct record config_record(const struct trace_config *config, const struct pmu *pmu)
+{
+	struct record record = { .kind = RECORD_PT_CONFIG, .time_ns = clock_now_ns() };
+
+	record.pt_config = (struct record_pt_config){
+		.config = config_bits(config, pmu),
+		.user = config->user,
+		.kernel = config->kernel,
+		.mtc_period = config->values[FIELD_MTC_PERIOD],
+		.art_numerator = pmu->art_numerator,
+		.art_denominator = pmu->art_denominator,
+		.nominal_ratio = pmu->nominal_ratio,
+	};
+	identify_cpu(&record.pt_config);
+	return record;
+}
+
+char *config_text(const struct trace_config *config)
+{
+	char items[256] = "";
+	size_t length = 0;
+
+	for (enum pmu_field field = 0; field < FIELD_COUNT; field++) {
+		if (!config->values[field])
+			continue;
+		length += (size_t)snprintf(items + length, sizeof(items) - length, "%s%s",
+					   length ? "," : "", pmu_field_name(field));
+		if (is_number(field))
+			length += (size_t)snprintf(items + length, sizeof(items) - length, "=%u",
+						   config->values[field]);
+	}
+	return memory_printf("intel_pt/%s/%s%s", items, config->user ? "u" : "",
+			     config->kernel ? "k" : "");
+}

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What the hardware is told: the user's items, the defaults for this CPU, and perf's attributes. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "loader/pt/config_items.h"
+
+struct trace_config {
+	uint8_t values[FIELD_COUNT];
+	bool user, kernel;
+};
+
+/* Checks each item against the PMU, and fills in the rest. Logs its failure. */
+int config_choose(const struct config_items *items, const struct pmu *pmu, uint64_t buffer_bytes,
+		  struct trace_config *config);
+
+/* Of a disabled event, whose records end with their CLOCK_MONOTONIC time. */
+struct perf_event_attr config_attributes(const struct trace_config *config, const struct pmu *pmu);
+
+/* A RECORD_PT_CONFIG for this moment and this CPU model. */
+struct record config_record(const struct trace_config *config, const struct pmu *pmu);
+
+/* As perf would take it, such as "intel_pt/pt,branch,tsc/u". The caller frees it. */
+char *config_text(const struct trace_config *config);

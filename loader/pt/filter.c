@@ -1,0 +1,367 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "loader/pt/filter.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/file.h"
+#include "common/kallsyms.h"
+#include "common/log.h"
+#include "common/perf_ring.h"
+#include "common/symbols/names.h"
+#include "loader/pt/code_files.h"
+
+#define MAX_MATCHES 16
+
+struct resolver {
+	const struct source_options *options;
+	bool kernel;
+	struct code_files files;
+	struct filters *filters;
+
+	/* Of the filter in hand. */
+	const char *typed;
+	bool stop;
+};
+
+static void add_absolute(struct resolver *resolver, struct address_range range)
+{
+	array_push(resolver->filters,
+		   (struct filter){ resolver->stop, range.begin, range.end, NULL, -1 });
+}
+
+/*
+ * In a file that is mapped already, the kernel takes the first mapping that overlaps the range,
+ * executable or not; and it does not recognise a file of overlayfs at all.
+ */
+static bool kernel_would_miss(const struct code_file *file, uint64_t offset)
+{
+	size_t count;
+	const struct segment *segments = binary_segments(file->binary, &count);
+	struct statfs system;
+
+	for (size_t i = 0; i < count && !segments[i].executable; i++)
+		if (offset < roundup(segments[i].offset + segments[i].size, PERF_PAGE_BYTES))
+			return true;
+	return !fstatfs(file->fd, &system) && system.f_type == OVERLAYFS_SUPER_MAGIC;
+}
+
+/* `range` is in the file's own addresses. */
+static int add_in_file(struct resolver *resolver, const struct code_file *file,
+		       struct address_range range)
+{
+	const struct source_options *options = resolver->options;
+	bool one_place = file->mapped && options->pids.count + options->tids.count == 1;
+	uint64_t offset;
+
+	if (!binary_address_to_offset(file->binary, range.begin, &offset))
+		return log_failure(-EINVAL,
+				   "filter %s: %s has nothing at 0x%lx; `nm` shows its addresses",
+				   resolver->typed, file->path, range.begin);
+	if (one_place && (options->system_wide || kernel_would_miss(file, offset))) {
+		add_absolute(resolver, (struct address_range){ range.begin + file->bias,
+							       range.end + file->bias });
+		return 0;
+	}
+	if (options->system_wide)
+		return log_failure(
+			-EINVAL,
+			"filter %s: whole CPUs are filtered only by address; add -p with one process that has loaded %s, or use `record`",
+			resolver->typed, file->path);
+	array_push(resolver->filters,
+		   (struct filter){ resolver->stop, offset, offset + range.end - range.begin,
+				    memory_string(file->path),
+				    fcntl(file->fd, F_DUPFD_CLOEXEC, 0) });
+	return 0;
+}
+
+static int add_whole_file(struct resolver *resolver, const struct code_file *file)
+{
+	size_t count;
+	const struct segment *segments = binary_segments(file->binary, &count);
+	int error = 0;
+
+	for (size_t i = 0; !error && i < count; i++)
+		if (segments[i].executable)
+			error = add_in_file(
+				resolver, file,
+				(struct address_range){ segments[i].address,
+							segments[i].address + segments[i].size });
+	return error;
+}
+
+/* Returns how many functions of `file` have that name, or a negative errno. */
+static int add_functions(struct resolver *resolver, const struct code_file *file, const char *name)
+{
+	const struct symbol *found[MAX_MATCHES];
+	size_t count = binary_find_functions(file->binary, name, found, MAX_MATCHES);
+	int added = 0;
+
+	for (size_t i = 0; i < MIN(count, MAX_MATCHES); i++) {
+		struct address_range range = { found[i]->address,
+					       found[i]->address + found[i]->size };
+
+		if (found[i]->is_plt)
+			continue;
+		if (found[i]->is_ifunc)
+			return log_failure(
+				-EINVAL,
+				"filter %s: %s only chooses among several implementations; name one of them, or all of %s",
+				resolver->typed, name, file->path);
+		if (add_in_file(resolver, file, range))
+			return -EINVAL;
+		added++;
+	}
+	return added;
+}
+
+static int add_kernel_functions(struct resolver *resolver, const char *name)
+{
+	struct kallsyms symbols;
+	int added = 0;
+
+	kallsyms_read(KALLSYMS_PATH, &symbols);
+	array_for_each(symbol, &symbols) {
+		if (strcmp(symbol->name, name) != 0)
+			continue;
+		add_absolute(resolver, (struct address_range){ symbol->address,
+							       symbol->address + symbol->size });
+		added++;
+	}
+	kallsyms_free(&symbols);
+	return added;
+}
+
+static int refuse_unknown(const struct resolver *resolver, const struct code_file *files,
+			  size_t count, const char *name)
+{
+	struct binary **binaries = memory_zeroed(count + 1, sizeof(struct binary *));
+	char *suggestions;
+
+	for (size_t i = 0; i < count; i++)
+		binaries[i] = files[i].binary;
+	suggestions = name_suggestions(binaries, count, name);
+	if (suggestions)
+		log_error("filter %s: there is no function or library %s; did you mean %s?",
+			  resolver->typed, name, suggestions);
+	else
+		log_error(
+			"filter %s: there is no function or library %s; if it is loaded later, give FUNCTION@PATH or the library's path",
+			resolver->typed, name);
+	free(suggestions);
+	free(binaries);
+	return -ENOENT;
+}
+
+static int add_by_name(struct resolver *resolver, const char *name)
+{
+	const struct code_file *library;
+	int added = 0;
+
+	for (size_t i = 0; !added && i < resolver->files.count; i++)
+		added = add_functions(resolver, &resolver->files.items[i], name);
+	if (!added && resolver->kernel)
+		added = add_kernel_functions(resolver, name);
+	if (added)
+		return MIN(added, 0);
+	library = code_files_find(&resolver->files, name);
+	if (library)
+		return add_whole_file(resolver, library);
+	return refuse_unknown(resolver, resolver->files.items, resolver->files.count, name);
+}
+
+static const struct code_file *need_file(struct resolver *resolver, const char *name)
+{
+	const struct code_file *file = code_files_find(&resolver->files, name);
+
+	if (!file)
+		log_error("filter %s: %s is no program or library that can be read; give its path",
+			  resolver->typed, name);
+	return file;
+}
+
+/* `file_name` is NULL for absolute addresses. */
+static int add_range(struct resolver *resolver, struct address_range range, const char *file_name)
+{
+	const struct code_file *file = file_name ? need_file(resolver, file_name) : NULL;
+
+	if (file_name)
+		return file ? add_in_file(resolver, file, range) : -ENOENT;
+	add_absolute(resolver, range);
+	return 0;
+}
+
+/* BEGIN-END, or perf's START/SIZE. */
+static int parse_range(const struct resolver *resolver, char *text, struct address_range *range)
+{
+	char *separator = strpbrk(text, "-/");
+	bool sized = separator && *separator == '/';
+
+	if (separator) {
+		*separator = '\0';
+		if (!parse_number(text, &range->begin) &&
+		    !parse_number(separator + 1, &range->end)) {
+			range->end += sized ? range->begin : 0;
+			if (range->begin < range->end)
+				return 0;
+		}
+	}
+	return log_failure(
+		-EINVAL,
+		"filter %s is no address range; give BEGIN-END or START/SIZE, such as 0x401000-0x402000",
+		resolver->typed);
+}
+
+static bool take_prefix(char **text, const char *prefix)
+{
+	if (strncmp(*text, prefix, strlen(prefix)) != 0)
+		return false;
+	*text += strlen(prefix);
+	return true;
+}
+
+/* [filter|stop ]WHAT[@FILE], where WHAT is a range, a function, a library, or * for all FILE. */
+static int add_filter(struct resolver *resolver, char *text)
+{
+	const struct code_file *file;
+	struct address_range range;
+	char *what, *file_name;
+	int added;
+
+	resolver->stop = take_prefix(&text, "stop ") || take_prefix(&text, "tracestop ");
+	take_prefix(&text, "filter ");
+	file_name = text;
+	what = word_trim(text[0] == '/' ? strsep(&file_name, "") : strsep(&file_name, "@"));
+	file_name = file_name ? word_trim(file_name) : NULL;
+	if (what[0] >= '0' && what[0] <= '9')
+		return parse_range(resolver, what, &range) ?: add_range(resolver, range, file_name);
+	if (!file_name)
+		return add_by_name(resolver, what);
+	file = need_file(resolver, file_name);
+	if (!file)
+		return -ENOENT;
+	if (!strcmp(what, "*"))
+		return add_whole_file(resolver, file);
+	added = add_functions(resolver, file, what);
+	return added ? MIN(added, 0) : refuse_unknown(resolver, file, 1, what);
+}
+
+static void find_files(struct resolver *resolver)
+{
+	const struct source_options *options = resolver->options;
+
+	if (options->command_path) {
+		code_files_add_command(&resolver->files, options->command_path);
+		return;
+	}
+	array_for_each(pid, &options->pids)
+		code_files_add_process(&resolver->files, *pid);
+	array_for_each(tid, &options->tids)
+		code_files_add_process(&resolver->files, *tid);
+}
+
+static int add_all(struct resolver *resolver, const struct config_items *items)
+{
+	int error = 0;
+
+	for (int i = 0; !error && i < CONFIG_RANGES; i++) {
+		const struct config_range *range = &items->ranges[i];
+
+		resolver->typed = i ? "addr1" : "addr0";
+		resolver->stop = range->action == RANGE_STOP;
+		if (range->action != RANGE_OFF)
+			error = add_range(resolver,
+					  (struct address_range){ range->begin, range->end },
+					  range->file[0] ? range->file : NULL);
+	}
+	for (size_t i = 0; !error && i < resolver->options->filters.count; i++) {
+		char *copy = memory_string(resolver->options->filters.items[i]);
+
+		resolver->typed = resolver->options->filters.items[i];
+		error = add_filter(resolver, word_trim(copy));
+		free(copy);
+	}
+	return error;
+}
+
+int filters_resolve(const struct source_options *options, const struct config_items *items,
+		    uint32_t most, struct filters *filters)
+{
+	struct resolver resolver = { .options = options,
+				     .kernel = items->kernel,
+				     .filters = filters };
+	int error;
+
+	*filters = (struct filters){ 0 };
+	if (options->filters.count || items->ranges[0].file[0] || items->ranges[1].file[0])
+		find_files(&resolver);
+	error = add_all(&resolver, items);
+	code_files_free(&resolver.files);
+	if (error || filters->count <= most)
+		return error;
+	if (!most)
+		return log_failure(
+			-EOPNOTSUPP,
+			"this CPU cannot filter by address; leave out --filter, addr0 and addr1");
+	return log_failure(
+		-E2BIG,
+		"the filters need %zu address ranges, and this CPU has %u; give fewer, or one that covers several",
+		filters->count, most);
+}
+
+void filters_free(struct filters *filters)
+{
+	array_for_each(filter, filters) {
+		free(filter->path);
+		file_close(&filter->fd);
+	}
+	array_free(filters);
+}
+
+char *filters_text(const struct filters *filters)
+{
+	char *text = memory_string("");
+
+	array_for_each(filter, filters) {
+		char *before = text, file[32] = "";
+
+		/* This name has no space or comma, and reaches a deleted file or a container's. */
+		if (filter->path)
+			snprintf(file, sizeof(file), "@/proc/self/fd/%d", filter->fd);
+		text = memory_printf("%s%s%s 0x%lx/0x%lx%s", before, *before ? "," : "",
+				     filter->stop ? "stop" : "filter", filter->begin,
+				     filter->end - filter->begin, file);
+		free(before);
+	}
+	return text;
+}
+
+int filters_apply(const struct filters *filters, int event_fd)
+{
+	char *text = filters_text(filters);
+	int error = *text && ioctl(event_fd, PERF_EVENT_IOC_SET_FILTER, text) ? -errno : 0;
+
+	free(text);
+	return error;
+}
+
+void filters_describe(const struct filters *filters, const struct record_sink *sink)
+{
+	array_for_each(filter, filters) {
+		struct record record = {
+			.kind = RECORD_PT_FILTER,
+			.time_ns = clock_now_ns(),
+			.pt_filter = { filter->stop, filter->begin, filter->end, filter->path },
+		};
+
+		record_sink_put(sink, &record);
+	}
+}

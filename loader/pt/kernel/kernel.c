@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "loader/pt/kernel/kernel.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/cpus.h"
+#include "common/log.h"
+#include "common/perf_ring.h"
+#include "loader/pt/kernel/changes.h"
+#include "loader/pt/kernel/image.h"
+
+#define WATCH_RING_BYTES (256UL << 10)
+#define ALTERNATIVE "or add --config os=off to trace only user code"
+
+struct watch {
+	uint32_t cpu;
+	struct perf_ring ring;
+};
+
+struct kernel_trace {
+	const struct source_host *host;
+	struct kcore kcore;
+	struct kernel_changes changes;
+	ARRAY(struct watch) watches;
+	unsigned int starts;
+	bool running;
+};
+
+int kernel_trace_create(const struct source_host *host, struct kernel_trace **created)
+{
+	struct kernel_trace *trace = memory_new(struct kernel_trace);
+	int error = kcore_open(KCORE_PATH, &trace->kcore);
+
+	if (error) {
+		kernel_trace_destroy(trace);
+		return log_failure(
+			error,
+			"cannot read the kernel's code from " KCORE_PATH ": %s; %s, " ALTERNATIVE,
+			strerror(-error),
+			error == -ENOENT ? "use a kernel built with CONFIG_PROC_KCORE" :
+					   "run as root on a kernel that is not locked down");
+	}
+	trace->host = host;
+	trace->changes = (struct kernel_changes){ .kcore = &trace->kcore, .sink = &host->records };
+	*created = trace;
+	return 0;
+}
+
+static void unwatch_all(struct kernel_trace *trace)
+{
+	array_for_each(watch, &trace->watches)
+		perf_ring_unmap(&watch->ring);
+	array_free(&trace->watches);
+	trace->running = false;
+}
+
+void kernel_trace_destroy(struct kernel_trace *trace)
+{
+	if (!trace)
+		return;
+	unwatch_all(trace);
+	kcore_close(&trace->kcore);
+	free(trace);
+}
+
+static void watch_cpu(struct kernel_trace *trace, uint32_t cpu)
+{
+	struct perf_event_attr attr = kernel_changes_attributes();
+	struct watch watch = { .cpu = cpu };
+	int fd = perf_open(&attr, -1, (int)cpu, 0);
+	int error = fd < 0 ? fd : perf_ring_map(&watch.ring, fd, WATCH_RING_BYTES);
+
+	if (fd >= 0)
+		close(fd);
+	if (!error)
+		array_push(&trace->watches, watch);
+	else if (error != -ENODEV)
+		log_warning("cannot follow patches to the kernel's code on CPU %u: %s; run as root",
+			    cpu, strerror(-error));
+}
+
+static void put_image(struct kernel_trace *trace, const struct kernel_image *image,
+		      uint64_t time_ns)
+{
+	char name[32];
+
+	snprintf(name, sizeof(name), "kernel-%u", ++trace->starts);
+	trace->host->add_image(trace->host->context, name, image->fd);
+	array_for_each(segment, &image->segments) {
+		struct record record = {
+			.kind = RECORD_MAPPING,
+			.pid = RECORD_KERNEL_PID,
+			.time_ns = time_ns,
+			.mapping = { .start = segment->address,
+				     .size = segment->size,
+				     .file_offset = segment->offset,
+				     .image_address = segment->address,
+				     .path = "[kernel]",
+				     .image = name },
+		};
+
+		record_sink_put(&trace->host->records, &record);
+	}
+}
+
+static int save_image(struct kernel_trace *trace, uint64_t time_ns)
+{
+	struct kernel_image image;
+	struct kallsyms symbols;
+	int error = kallsyms_read(KALLSYMS_PATH, &symbols);
+
+	if (error)
+		return log_failure(
+			error, KALLSYMS_PATH
+			" shows no addresses; run as root with kernel.kptr_restrict below 2, " ALTERNATIVE);
+	error = kernel_image_build(&trace->kcore, &symbols, &image);
+	kallsyms_free(&symbols);
+	if (error)
+		return log_failure(
+			error, "cannot copy the kernel's code: %s; free some memory, " ALTERNATIVE,
+			strerror(-error));
+	put_image(trace, &image, time_ns);
+	array_free(&image.segments);
+	return 0;
+}
+
+int kernel_trace_start(struct kernel_trace *trace)
+{
+	struct id_list cpus = { 0 };
+	int error;
+
+	/* Watch first: a patch made during the copy is then laid over it, needed or not. */
+	trace->changes.last_ns = clock_now_ns();
+	cpus_online(&cpus);
+	array_for_each(cpu, &cpus)
+		watch_cpu(trace, *cpu);
+	array_free(&cpus);
+	trace->running = true;
+	error = save_image(trace, trace->changes.last_ns);
+	if (error)
+		unwatch_all(trace);
+	return error;
+}
+
+void kernel_trace_stop(struct kernel_trace *trace)
+{
+	kernel_trace_drain(trace);
+	unwatch_all(trace);
+}
+
+void kernel_trace_drain(struct kernel_trace *trace)
+{
+	array_for_each(watch, &trace->watches)
+		perf_ring_drain(&watch->ring, kernel_changes_take, &trace->changes);
+}
+
+void kernel_trace_cpu_changed(struct kernel_trace *trace, uint32_t cpu, bool online)
+{
+	kernel_trace_drain(trace);
+	array_for_each(watch, &trace->watches) {
+		if (watch->cpu != cpu)
+			continue;
+		perf_ring_unmap(&watch->ring);
+		*watch = trace->watches.items[--trace->watches.count];
+		break;
+	}
+	if (online && trace->running)
+		watch_cpu(trace, cpu);
+}
