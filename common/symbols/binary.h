@@ -67,11 +67,8 @@ const struct segment *binary_segments(const struct binary *binary, size_t *count
 const struct symbol *binary_symbols(struct binary *binary, size_t *count);
 const struct symbol *binary_symbol_at(struct binary *binary, uint64_t address);
 
-/*
- * The nameless function around an address that has no symbol: its range in .eh_frame, or failing
- * that all the code between its known neighbours.
- */
-struct address_range binary_nameless_range(struct binary *binary, uint64_t address);
+/* The bounds of the function around an address that has no symbol, if .eh_frame gives them. */
+bool binary_nameless_range(struct binary *binary, uint64_t address, struct address_range *range);
 
 /*
  * Finds functions by any of their names: mangled, demangled, or demangled without the parameter

@@ -170,40 +170,23 @@ const struct symbol *binary_symbol_at(struct binary *binary, uint64_t address)
 	return symbol && address - symbol->address < symbol->size ? symbol : NULL;
 }
 
-/* Shrinks `range` to the side of `neighbour`, or to the part inside it, that holds `address`. */
-static void narrow(struct address_range *range, uint64_t address, struct address_range neighbour)
+bool binary_nameless_range(struct binary *binary, uint64_t address, struct address_range *range)
 {
-	const uint64_t edges[] = { neighbour.begin, neighbour.end };
+	const struct address_range *found;
+	const struct symbol *symbols;
+	size_t count, next;
 
-	for (size_t i = 0; i < ARRAY_SIZE(edges); i++) {
-		if (edges[i] <= address && edges[i] > range->begin)
-			range->begin = edges[i];
-		if (edges[i] > address && edges[i] < range->end)
-			range->end = edges[i];
-	}
-}
-
-struct address_range binary_nameless_range(struct binary *binary, uint64_t address)
-{
-	const struct segment *segment = binary_segment_at(binary, address);
-	struct address_range range = { address, address + 1 };
-	size_t next;
-
-	if (!segment)
-		return range;
-	need_symbols(binary);
-	range = (struct address_range){ segment->address, segment->address + segment->size };
-	next = bisect_count(&binary->frame_ranges, begin, address);
-	for (size_t i = next ? next - 1 : 0; i <= next && i < binary->frame_ranges.count; i++)
-		narrow(&range, address, binary->frame_ranges.items[i]);
+	symbols = binary_symbols(binary, &count);
+	found = bisect_last(&binary->frame_ranges, begin, address);
+	if (!found || address >= found->end)
+		return false;
+	*range = *found;
 	next = bisect_count(&binary->symbols, address, address);
-	for (size_t i = next ? next - 1 : 0; i <= next && i < binary->symbols.count; i++) {
-		const struct symbol *symbol = &binary->symbols.items[i];
-
-		narrow(&range, address,
-		       (struct address_range){ symbol->address, symbol->address + symbol->size });
-	}
-	return range;
+	if (next && symbols[next - 1].address + symbols[next - 1].size > range->begin)
+		range->begin = symbols[next - 1].address + symbols[next - 1].size;
+	if (next < count && symbols[next].address < range->end)
+		range->end = symbols[next].address;
+	return true;
 }
 
 static bool answers_to(const char *name, const char *typed)

@@ -12,12 +12,20 @@ typedef int image_finder(void *context, const struct record_mapping *mapping, ch
 struct trace_builder *trace_builder_new(enum input_kind input, image_finder *find_image,
 					void *context, const char *symfs);
 
-/* Copies the record. They may come in any order. Fails, with a message, past a stated limit. */
+/*
+ * Copies the record. They may come in any order; those of one time keep theirs. Fails, with a
+ * message, past a stated limit. A loss of "switch" leaves every CPU's thread unknown for its time,
+ * and a loss of LOSS_ON_ONE_CPU that of its own CPU.
+ */
+#define LOSS_ON_ONE_CPU "perf"
 int trace_builder_add(struct trace_builder *builder, const struct record *record);
 
 /* Maps the file as a stream; `fd` stays the caller's. */
 int trace_builder_add_stream(struct trace_builder *builder, struct stream_id id, const char *name,
 			     int fd);
+
+/* Looks for the perf-PID.map of JIT code in this folder too, after those given before. */
+void trace_builder_add_map_folder(struct trace_builder *builder, int dir_fd);
 
 /* Either frees the builder. */
 int trace_builder_finish(struct trace_builder *builder, struct trace **trace);

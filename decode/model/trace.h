@@ -13,6 +13,15 @@
 
 #define TIME_NEVER UINT64_MAX
 
+/* An input with more is refused. */
+#define TRACE_MAX_CPUS 8192
+#define TRACE_MAX_THREADS (1u << 20)
+#define TRACE_MAX_MAPPINGS (1u << 20) /* with code records */
+#define TRACE_MAX_STREAMS 16384
+
+/* Further files count as missing: a process can map only so many. */
+#define TRACE_MAX_FILES 8192
+
 struct binary;
 
 /* A file of code. Offsets count from its first byte. */
@@ -25,10 +34,13 @@ struct image {
 	const uint8_t *bytes; /* NULL if the file is missing, or the memory was anonymous */
 	size_t size;
 	struct binary *binary; /* NULL unless it is ELF */
+	bool is_missing; /* it is a file, and was not found */
+	bool is_code; /* the bytes of a code record; path and name are of what it lies over */
 	bool is_kernel;
 	bool is_uprobe_slots; /* the page on which the kernel runs a probed instruction */
 };
 
+/* Spaces share the mappings that they have in common. */
 struct mapping {
 	uint64_t start, end, offset;
 	const struct image *image;
@@ -45,8 +57,7 @@ struct space {
 	const struct process *process; /* NULL for the kernel's */
 	uint64_t begin_ns, end_ns;
 	uint32_t generation; /* of the process; an exec begins the next one */
-	const struct mapping *mappings; /* sorted and disjoint */
-	size_t mapping_count;
+	const struct mapping_node *tree; /* private to space_find() and its kin */
 };
 
 /* One thread on one CPU. */
@@ -94,7 +105,7 @@ struct cpu {
 
 struct stream_gap {
 	uint64_t offset;
-	uint64_t begin_ns, end_ns;
+	uint64_t begin_ns, end_ns; /* the trace's end, if tracing never went on */
 	enum gap_cause cause;
 	bool breaks_packets; /* bytes are missing at `offset`: go on at the next PSB */
 };
@@ -117,6 +128,7 @@ struct function {
 	const char *symbol; /* as in the file, or NULL */
 	const struct image *image; /* NULL outside any mapping */
 	uint64_t begin_offset, end_offset; /* in the image; for kernel symbols and JIT, addresses */
+	bool is_unbounded; /* nothing says where it begins or ends: it stands for one address */
 	bool is_plt;
 	bool is_cold_part; /* split off from the function whose name it has, as in "f.cold" */
 };
@@ -151,10 +163,11 @@ struct trace {
 
 void trace_close(struct trace *trace);
 
-/* `tsc` may be a TSC packet's 56 bits. Both are monotonic. */
+/* `tsc` may be a TSC packet's 56 bits; the other gives all 64. Both are monotonic. */
 uint64_t trace_tsc_to_ns(const struct trace *trace, uint64_t tsc);
 uint64_t trace_ns_to_tsc(const struct trace *trace, uint64_t time_ns);
 
+/* The thread that had the id then, or failing that the first to have it, or NULL. */
 const struct thread *trace_thread_at(const struct trace *trace, uint32_t tid, uint64_t time_ns);
 
 /* Never NULL, though it may be empty. A NULL process gives the kernel's. */
@@ -166,6 +179,17 @@ const struct process *trace_process_by_cr3(const struct trace *trace, uint64_t c
 					   uint64_t time_ns);
 
 const struct mapping *space_find(const struct space *space, uint64_t address);
+
+/* The lowest mapping that ends after `address`, or NULL. Mappings are disjoint. */
+const struct mapping *space_next(const struct space *space, uint64_t address);
+
+/* Copies code, across mappings if need be. Returns how much of it there was. */
+size_t space_read(const struct space *space, uint64_t address, uint8_t *buffer, size_t size);
+
+static inline bool address_is_kernel(uint64_t address)
+{
+	return address >> 63;
+}
 
 /* Never NULL. Kernel addresses are found whatever the space. It takes a lock: cache the result. */
 const struct function *trace_function_at(const struct trace *trace, const struct space *space,

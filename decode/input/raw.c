@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Reads a bare PT file, with its code and CPU from the options that ptxed takes. */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/log.h"
+#include "common/parse.h"
+#include "common/symbols/binary.h"
+#include "decode/input/packets.h"
+#include "decode/input/reader.h"
+
+/* Nothing says who ran, so it is all one thread. */
+#define RAW_PID 1
+
+static bool recognizes(const struct file_map *map)
+{
+	return packets_find_psb(map->bytes, map->size, 0) < map->size;
+}
+
+static void put_mapping(struct input *input, const char *path, uint64_t start, uint64_t size,
+			uint64_t offset)
+{
+	struct record record = {
+		.kind = RECORD_MAPPING,
+		.pid = address_is_kernel(start) ? RECORD_KERNEL_PID : RAW_PID,
+		.tid = RAW_PID,
+		.mapping = { .start = start,
+			     .size = size,
+			     .file_offset = offset,
+			     .path = path,
+			     .image = path },
+	};
+
+	input_put(input, &record);
+}
+
+/* Takes ":NUMBER" off the end of `text`. A file's name may hold colons too. */
+static bool take_number(char *text, uint64_t *value)
+{
+	char *colon = strrchr(text, ':');
+
+	if (!colon || parse_number(colon + 1, value))
+		return false;
+	*colon = '\0';
+	return true;
+}
+
+/* Takes ":FROM" or ":FROM-TO" likewise. */
+static void take_range(char *text, uint64_t *from, uint64_t *to)
+{
+	char *colon = strrchr(text, ':'), *dash = colon ? strchr(colon, '-') : NULL;
+	uint64_t end = *to;
+
+	if (dash && parse_number(dash + 1, &end))
+		return;
+	if (dash)
+		*dash = '\0';
+	if (take_number(text, from))
+		*to = end;
+	else if (dash)
+		*dash = '-';
+}
+
+static int open_code(const char *option, const char *path)
+{
+	int fd = file_open_regular(AT_FDCWD, path, FILE_ANYWHERE);
+
+	if (fd < 0)
+		log_error("cannot read %s %s: %s", option, path, input_describe_error(fd));
+	return fd;
+}
+
+/* As for ptxed, BASE is where the lowest segment goes, and 0 leaves it where it was linked. */
+static void put_segments(struct input *input, const char *path, const struct binary *binary,
+			 uint64_t base)
+{
+	uint64_t lowest = UINT64_MAX;
+	size_t count;
+	const struct segment *segments = binary_segments(binary, &count);
+
+	for (size_t i = 0; i < count; i++)
+		if (segments[i].address < lowest)
+			lowest = segments[i].address;
+	for (size_t i = 0; i < count; i++)
+		put_mapping(input, path, segments[i].address + (base ? base - lowest : 0),
+			    segments[i].size, segments[i].offset);
+}
+
+static int read_elf_option(struct input *input, char *path)
+{
+	struct binary *binary = NULL;
+	uint64_t base = 0;
+	int error, fd;
+
+	take_number(path, &base);
+	fd = open_code("--elf", path);
+	if (fd < 0)
+		return fd;
+	error = binary_open(fd, NULL, &binary);
+	if (error)
+		log_error("--elf %s is not an x86 ELF file; give bare code as --raw FILE:BASE",
+			  path);
+	else
+		put_segments(input, path, binary, base);
+	binary_close(binary);
+	file_close(&fd);
+	return error;
+}
+
+static int read_raw_option(struct input *input, char *path)
+{
+	uint64_t base, from = 0, to = UINT64_MAX, size;
+	int fd;
+
+	if (!take_number(path, &base))
+		return log_failure(
+			-EINVAL,
+			"--raw %s has no address; write FILE[:FROM[-TO]]:BASE, as in code.bin:0x400000",
+			path);
+	take_range(path, &from, &to);
+	fd = open_code("--raw", path);
+	if (fd < 0)
+		return fd;
+	size = (uint64_t)lseek(fd, 0, SEEK_END);
+	file_close(&fd);
+	if (to > size)
+		to = size;
+	if (from >= to)
+		return log_failure(-EINVAL,
+				   "--raw %s selects no bytes of a file of %" PRIu64
+				   "; check FROM and TO",
+				   path, size);
+	put_mapping(input, path, base, to - from, from);
+	return 0;
+}
+
+static int read_option(struct input *input, const char *value,
+		       int (*read)(struct input *input, char *text))
+{
+	char *text = memory_string(value);
+	int error = read(input, text);
+
+	free(text);
+	return error;
+}
+
+static int read_cpu_option(struct input *input, char *text)
+{
+	struct record record = { .kind = RECORD_PT_CONFIG, .pt_config = { .user = true } };
+	uint64_t numbers[3] = { 0 };
+	size_t count = 0;
+
+	if (strcmp(text, "none") != 0) {
+		for (const char *part; (part = strsep(&text, "/")); count++)
+			if (count == ARRAY_SIZE(numbers) || parse_number(part, &numbers[count]) ||
+			    numbers[count] > (count ? UINT8_MAX : UINT16_MAX))
+				break;
+			else if (!text && count)
+				record.pt_config.intel = true;
+		if (!record.pt_config.intel)
+			return log_failure(
+				-EINVAL,
+				"--cpu %s is not FAMILY/MODEL[/STEPPING]; write it as in 6/94/3",
+				input->options->cpu);
+	}
+	record.pt_config.family = (uint32_t)numbers[0];
+	record.pt_config.model = (uint32_t)numbers[1];
+	record.pt_config.stepping = (uint32_t)numbers[2];
+	input_put(input, &record);
+	return 0;
+}
+
+static int read_raw(struct input *input)
+{
+	const struct input_options *options = input->options;
+	const char *slash = strrchr(input->path, '/'), *name = slash ? slash + 1 : input->path;
+	int error;
+
+	input_put(input, &(struct record){ .kind = RECORD_START,
+					   .start = { .source = SOURCE_THREAD,
+						      .tool_version = "",
+						      .kernel_release = "" } });
+	error = read_option(input, options->cpu ? options->cpu : "none", read_cpu_option);
+	input_put(input, &(struct record){ .kind = RECORD_TASK,
+					   .pid = RAW_PID,
+					   .tid = RAW_PID,
+					   .task = { .comm = name } });
+	array_for_each(value, &options->elf_files)
+		error = error ?: read_option(input, *value, read_elf_option);
+	array_for_each(value, &options->raw_files)
+		error = error ?: read_option(input, *value, read_raw_option);
+	input_put_stream(input, (struct stream_id){ .per_thread = true, .number = RAW_PID }, name,
+			 input->fd);
+	input_put(input, &(struct record){ .kind = RECORD_END });
+	return error;
+}
+
+static int find_image(void *context, const struct record_mapping *mapping, char **local_path)
+{
+	*local_path = memory_string(mapping->image);
+	return file_open_regular(AT_FDCWD, mapping->image, FILE_ANYWHERE);
+}
+
+const struct input_reader raw_reader = { INPUT_RAW, recognizes, read_raw, find_image };

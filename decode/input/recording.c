@@ -1,0 +1,200 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Reads our own recordings. */
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "common/fxt/format.h"
+#include "common/log.h"
+#include "common/record/codec.h"
+#include "common/text.h"
+#include "decode/input/reader.h"
+
+#define WINDOW_BYTES (4UL << 20)
+#define PAGE_BYTES 4096UL
+
+struct sideband {
+	struct input *input;
+	size_t count;
+	bool has_end;
+	int error;
+};
+
+static bool recognizes(const struct file_map *map)
+{
+	const uint64_t magic = FXT_MAGIC;
+
+	return map->size >= sizeof(magic) && !memcmp(map->bytes, &magic, sizeof(magic));
+}
+
+static int check_first(const struct input *input, const struct record *record)
+{
+	if (record->kind != RECORD_START)
+		return log_failure(-EINVAL,
+				   "%s is FXT, but not a recording's " RECORDING_SIDEBAND
+				   "; open a timeline in Perfetto, or name the recording's folder",
+				   input->path);
+	if (record->start.version > RECORDING_VERSION)
+		return log_failure(
+			-EPROTONOSUPPORT,
+			"%s has format version %u, from iptbpf %s, and this program reads up to version %u; upgrade iptbpf",
+			input->path, record->start.version, record->start.tool_version,
+			RECORDING_VERSION);
+	return 0;
+}
+
+static void take(void *context, const struct record *record)
+{
+	struct sideband *sideband = context;
+
+	if (!sideband->count++)
+		sideband->error = check_first(sideband->input, record);
+	sideband->has_end |= record->kind == RECORD_END;
+	if (!sideband->error)
+		input_put(sideband->input, record);
+}
+
+/* Reads a window at a time, to stop soon after a refusal and to give the pages back. */
+static int read_records(struct sideband *sideband, size_t *offset)
+{
+	const struct file_map *map = &sideband->input->map;
+	struct record_sink sink = { take, sideband };
+	struct record_reader *reader = record_reader_new();
+	size_t window = WINDOW_BYTES;
+	int error = 0;
+
+	*offset = 0;
+	while (!error && *offset < map->size && !sideband->error && !sideband->input->error) {
+		size_t left = map->size - *offset, size = left < window ? left : window, used;
+
+		error = record_read(reader, map->bytes + *offset, size, &sink, &used);
+		if (error == -ENODATA && size < left) {
+			error = 0;
+			window *= used ? 1 : 2;
+		}
+		*offset += used;
+		madvise((void *)map->bytes, *offset & ~(PAGE_BYTES - 1), MADV_DONTNEED);
+	}
+	record_reader_free(reader);
+	return error;
+}
+
+static int read_sideband(struct input *input)
+{
+	struct sideband sideband = { .input = input };
+	size_t offset;
+	int error = read_records(&sideband, &offset);
+	const char *flaw = error == -ENODATA ? "cut short" : "damaged";
+
+	if (sideband.error || input->error)
+		return sideband.error ?: input->error;
+	if (!sideband.count && !error)
+		return check_first(input, &(struct record){ .kind = RECORD_END });
+	if (!sideband.count)
+		return log_failure(error,
+				   "%s is %s at offset %zu, before its first record; record again",
+				   input->path, flaw, offset);
+	if (error)
+		log_warning("%s is %s at offset %zu; using the %s record%s before that",
+			    input->path, flaw, offset, text_count(sideband.count).text,
+			    text_plural(sideband.count));
+	else if (!sideband.has_end)
+		log_warning(
+			"%s has no end record, as when the recorder was killed; its last moments may be missing",
+			input->path);
+	return 0;
+}
+
+static bool parse_stream_name(const char *name, struct stream_id *id)
+{
+	char expected[32];
+
+	id->number = (uint32_t)strtoul(name + strcspn(name, "0123456789"), NULL, 10);
+	snprintf(expected, sizeof(expected), RECORDING_THREAD_STREAM, id->number);
+	id->per_thread = !strcmp(name, expected);
+	snprintf(expected, sizeof(expected), RECORDING_CPU_STREAM, id->number);
+	return id->per_thread || !strcmp(name, expected);
+}
+
+/* The folder says which streams there are: a killed recorder leaves no list of them. */
+static int read_streams(struct input *input)
+{
+	DIR *folder = opendir(input->folder);
+	const struct dirent *entry;
+
+	if (!folder)
+		return log_failure(-errno, "cannot list %s: %s", input->folder,
+				   input_describe_error(-errno));
+	while (!input->error && (entry = readdir(folder))) {
+		struct stream_id id;
+		int fd;
+
+		if (!parse_stream_name(entry->d_name, &id))
+			continue;
+		fd = file_open_regular(input->folder_fd, entry->d_name, FILE_BENEATH);
+		if (fd < 0)
+			log_warning("leaving out %s/%s: %s", input->folder, entry->d_name,
+				    input_describe_error(fd));
+		else
+			input_put_stream(input, id, entry->d_name, fd);
+		file_close(&fd);
+	}
+	closedir(folder);
+	return 0;
+}
+
+static bool is_snapshot(const char *folder)
+{
+	char *real = realpath(folder, NULL);
+	const char *name = real ? strrchr(real, '/') + 1 : "";
+	bool matches = !strncmp(name, RECORDING_SNAPSHOT, strcspn(RECORDING_SNAPSHOT, "%"));
+
+	free(real);
+	return matches;
+}
+
+/* Snapshots may share the images of the recording that holds them. */
+static void open_images(struct input *input)
+{
+	const int flags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+	const char *path = RECORDING_IMAGES;
+
+	input->images_fd = openat(input->folder_fd, path, flags);
+	if (input->images_fd < 0 && is_snapshot(input->folder)) {
+		path = "../" RECORDING_IMAGES;
+		input->images_fd = openat(input->folder_fd, path, flags);
+	}
+	input->images_path = memory_printf("%s/%s", input->folder, path);
+}
+
+static int read_recording(struct input *input)
+{
+	int error = read_sideband(input);
+
+	if (error || !input->builder)
+		return error;
+	open_images(input);
+	trace_builder_add_map_folder(input->builder, input->images_fd);
+	input_use_live_jit_maps(input);
+	return read_streams(input);
+}
+
+static int find_image(void *context, const struct record_mapping *mapping, char **local_path)
+{
+	const struct input *input = context;
+	int fd =
+		input_check_image(file_open_regular(input->images_fd, mapping->image, FILE_BENEATH),
+				  &mapping->build_id);
+
+	if (fd < 0)
+		return input_find_in_symfs(context, mapping, local_path);
+	*local_path = memory_printf("%s/%s", input->images_path, mapping->image);
+	return fd;
+}
+
+const struct input_reader recording_reader = { INPUT_RECORDING, recognizes, read_recording,
+					       find_image };

@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* From an address to its function, whichever source has a name for it. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "common/bisect.h"
+#include "common/symbols/binary.h"
+#include "common/symbols/names.h"
+#include "decode/model/jit_map.h"
+#include "decode/model/private.h"
+
+struct function_key {
+	const struct image *image;
+	const char *symbol;
+	uint64_t begin_offset;
+};
+
+struct function_entry {
+	struct function function;
+	struct function_key key;
+	UT_hash_handle hh;
+};
+
+/* A function that has no name or index yet. */
+struct finding {
+	struct function function;
+	uint64_t shown_address; /* for a name, if it has no symbol */
+};
+
+static bool find_in_kernel(const struct trace *trace, uint64_t address, struct finding *found)
+{
+	const struct kernel_symbol *symbol =
+		bisect_last(&trace->index->kernel_symbols, address, address);
+
+	if (!symbol || address - symbol->address >= (symbol->size ?: LONGEST_KERNEL_FUNCTION))
+		return false;
+	found->function = (struct function){
+		.symbol = symbol->name,
+		.image = symbol->module,
+		.begin_offset = symbol->address,
+		.end_offset = symbol->address + (symbol->size ?: LONGEST_KERNEL_FUNCTION),
+	};
+	return true;
+}
+
+static bool find_in_jit_map(const struct process *process, uint64_t address, struct finding *found)
+{
+	const struct jit_map *map = process ? process_entry_of(process)->jit_map : NULL;
+	const struct jit_symbol *symbol = map ? jit_map_find(map, address) : NULL;
+
+	if (symbol)
+		found->function = (struct function){ .symbol = symbol->name,
+						     .image = map->image,
+						     .begin_offset = symbol->begin,
+						     .end_offset = symbol->end };
+	return symbol;
+}
+
+static void find_in_mapping(const struct mapping *mapping, uint64_t address, struct finding *found)
+{
+	uint64_t offset = mapping->offset + (address - mapping->start), own = offset;
+	struct binary *binary = mapping->image->binary;
+	struct function *function = &found->function;
+	const struct symbol *symbol = NULL;
+	struct address_range range;
+
+	if (binary && !binary_offset_to_address(binary, offset, &own))
+		binary = NULL;
+	if (binary)
+		symbol = binary_symbol_at(binary, own);
+	if (symbol) {
+		range = (struct address_range){ symbol->address, symbol->address + symbol->size };
+		function->symbol = symbol->name;
+		function->is_plt = symbol->is_plt;
+	} else if (!binary || !binary_nameless_range(binary, own, &range)) {
+		range = (struct address_range){ own, own + 1 };
+		function->is_unbounded = true;
+	}
+	function->image = mapping->image;
+	function->begin_offset = offset - (own - range.begin);
+	function->end_offset = offset + (range.end - own);
+	found->shown_address = range.begin;
+}
+
+/* A code record changes instructions, and not the function that they are in. */
+static const struct mapping *named_mapping(const struct space *space, uint64_t address)
+{
+	const struct mapping *mapping = space_find(space, address), *beneath;
+
+	if (!mapping || !mapping->image->is_code)
+		return mapping;
+	beneath = &image_entry_of(mapping->image)->beneath;
+	return beneath->image ? beneath : NULL;
+}
+
+static struct finding find(const struct trace *trace, const struct space *space, uint64_t address)
+{
+	const struct mapping *mapping = named_mapping(space, address);
+	struct finding found = { 0 };
+
+	if (address_is_kernel(address)) {
+		if (find_in_kernel(trace, address, &found))
+			return found;
+		if (!mapping)
+			mapping = named_mapping(trace_space_at(trace, NULL, TIME_NEVER), address);
+	}
+	if (!(mapping && mapping->image->binary) &&
+	    find_in_jit_map(space->process, address, &found))
+		return found;
+	if (mapping) {
+		find_in_mapping(mapping, address, &found);
+	} else {
+		found.function.is_unbounded = true;
+		/* Code without a mapping can still be called. Other addresses are all one. */
+		if (space_find(space, address))
+			found.shown_address = found.function.begin_offset = address;
+		else
+			found.function.symbol =
+				address_is_kernel(address) ? "[kernel]" : "[unknown]";
+	}
+	return found;
+}
+
+static struct function_entry *new_entry(const struct finding *found)
+{
+	struct function_entry *entry = memory_new(struct function_entry);
+	struct function *function = &entry->function;
+
+	*function = found->function;
+	if (function->symbol) {
+		function->name = name_demangle(function->symbol);
+		function->is_cold_part = name_is_cold_part(function->symbol);
+	} else {
+		function->name = memory_printf("%s+0x%" PRIx64,
+					       function->image ? function->image->name : "[anon]",
+					       found->shown_address);
+	}
+	if (!function->image)
+		function->symbol = NULL;
+	return entry;
+}
+
+const struct function *trace_function_at(const struct trace *trace, const struct space *space,
+					 uint64_t address)
+{
+	struct finding found = find(trace, space, address);
+	struct function_key key = { found.function.image, found.function.symbol,
+				    found.function.begin_offset };
+	struct trace_index *index = trace->index;
+	struct function_entry *entry;
+
+	pthread_mutex_lock(&index->lock);
+	HASH_FIND(hh, index->functions, &key, sizeof(key), entry);
+	if (!entry) {
+		entry = new_entry(&found);
+		entry->function.index = HASH_COUNT(index->functions);
+		entry->key = key;
+		HASH_ADD(hh, index->functions, key, sizeof(key), entry);
+	}
+	pthread_mutex_unlock(&index->lock);
+	return &entry->function;
+}
+
+/* The kernel makes a signal handler return to the first byte of one of these. */
+static bool is_signal_trampoline(const char *symbol)
+{
+	return symbol && (!strcmp(symbol, "__restore_rt") || !strcmp(symbol, "__restore"));
+}
+
+const struct function *trace_sample_function(const struct trace *trace, const struct sample *sample,
+					     size_t frame)
+{
+	const struct space *space = trace_space_at(trace, sample->thread->process, sample->time_ns);
+	uint64_t address = sample->frames[frame];
+	const struct function *caller;
+
+	if (!frame || frame == sample->kernel_frame_count)
+		return trace_function_at(trace, space, address);
+	/* A call may be its function's last instruction, and return into the next function. */
+	caller = trace_function_at(trace, space, address - 1);
+	if (!caller->symbol && is_signal_trampoline(find(trace, space, address).function.symbol))
+		return trace_function_at(trace, space, address);
+	return caller;
+}
+
+void trace_free_functions(struct trace *trace)
+{
+	struct function_entry *entry = trace->index->functions, *next;
+
+	HASH_CLEAR(hh, trace->index->functions);
+	for (; entry; entry = next) {
+		next = entry->hh.next;
+		free((char *)entry->function.name);
+		free(entry);
+	}
+}

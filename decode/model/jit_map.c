@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "decode/model/jit_map.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define MAX_NAME_BYTES 4096
+
+/* In the tree, an offset has the symbol's index above these bits, and its own offset in them. */
+#define SIZE_BITS 40
+
+struct span {
+	const char *at, *end;
+};
+
+static void trim(struct span *span)
+{
+	while (span->at < span->end && isspace((unsigned char)*span->at))
+		span->at++;
+	while (span->at < span->end && isspace((unsigned char)span->end[-1]))
+		span->end--;
+}
+
+/* Takes a number and the blanks after it. */
+static bool take_hex(struct span *line, uint64_t *value)
+{
+	const char *first;
+
+	if (line->end - line->at > 2 && !strncasecmp(line->at, "0x", 2))
+		line->at += 2;
+	*value = 0;
+	for (first = line->at; line->at < line->end && isxdigit((unsigned char)*line->at);
+	     line->at++) {
+		int digit = tolower((unsigned char)*line->at);
+
+		if (*value >> 60)
+			return false;
+		*value = *value << 4 | (uint64_t)(digit <= '9' ? digit - '0' : digit - 'a' + 10);
+	}
+	if (line->at == first || line->at == line->end || !isblank((unsigned char)*line->at))
+		return false;
+	trim(line);
+	return true;
+}
+
+static bool add_line(struct jit_map *map, struct span line)
+{
+	uint64_t begin, size, index = map->symbols.count;
+	int length;
+
+	if (!take_hex(&line, &begin) || !take_hex(&line, &size) || size >> SIZE_BITS ||
+	    begin + size < begin || index == JIT_MAP_MAX_NAMES || !*line.at)
+		return false;
+	if (!size)
+		return true;
+	length = line.end - line.at < MAX_NAME_BYTES ? (int)(line.end - line.at) : MAX_NAME_BYTES;
+	array_push(&map->symbols, (struct jit_symbol){ begin, begin + size,
+						       memory_printf("%.*s", length, line.at) });
+	map->tree =
+		mapping_tree_put(&map->forest, map->tree,
+				 (struct mapping){ begin, begin + size, index << SIZE_BITS, NULL });
+	return true;
+}
+
+struct jit_map *jit_map_parse(const char *text, size_t size)
+{
+	struct jit_map *map = memory_new(struct jit_map);
+	const char *end = text + size;
+
+	if (size >= strlen(BYTE_ORDER_MARK) &&
+	    !memcmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
+		text += strlen(BYTE_ORDER_MARK);
+	for (size_t number = 1; text < end; number++) {
+		struct span line = { text, text };
+
+		while (line.end < end && *line.end != '\n' && *line.end != '\r')
+			line.end++;
+		text = line.end + (line.end < end);
+		if (text < end && *line.end == '\r' && *text == '\n')
+			text++;
+		trim(&line);
+		if (line.at < line.end && !add_line(map, line) && !map->bad_lines++)
+			map->first_bad_line = number;
+	}
+	return map;
+}
+
+void jit_map_free(struct jit_map *map)
+{
+	if (!map)
+		return;
+	array_for_each(symbol, &map->symbols)
+		free(symbol->name);
+	array_free(&map->symbols);
+	mapping_forest_free(&map->forest);
+	free(map);
+}
+
+const struct jit_symbol *jit_map_find(const struct jit_map *map, uint64_t address)
+{
+	const struct mapping *found = mapping_tree_find(map->tree, address);
+
+	return found ? &map->symbols.items[found->offset >> SIZE_BITS] : NULL;
+}

@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* A treap: a search tree by address that is a heap by random priority, and so stays shallow. */
+#include "decode/model/mapping_tree.h"
+
+#include "common/clock.h"
+
+#define BLOCK_BYTES 65536
+
+struct mapping_node {
+	const struct mapping_node *left, *right;
+	const struct mapping *mapping;
+	uint32_t priority, version;
+};
+
+struct halves {
+	const struct mapping_node *low, *high;
+};
+
+static void *allocate(struct mapping_forest *forest, size_t size)
+{
+	if (!forest->blocks.count || forest->used_bytes + size > BLOCK_BYTES) {
+		array_push(&forest->blocks, memory_resize(NULL, BLOCK_BYTES, 1));
+		forest->used_bytes = 0;
+	}
+	forest->used_bytes += size;
+	return (char *)forest->blocks.items[forest->blocks.count - 1] + forest->used_bytes - size;
+}
+
+static const struct mapping_node *new_leaf(struct mapping_forest *forest, struct mapping mapping)
+{
+	struct mapping *copy = allocate(forest, sizeof(*copy));
+	struct mapping_node *node = allocate(forest, sizeof(*node));
+
+	/* The shape shows in no result. An input that could foresee it could make it a list. */
+	if (!forest->seed)
+		forest->seed = (uint32_t)clock_now_ns();
+	*copy = mapping;
+	*node = (struct mapping_node){ .mapping = copy,
+				       .priority = (uint32_t)rand_r(&forest->seed),
+				       .version = forest->version };
+	return node;
+}
+
+static const struct mapping_node *with_children(struct mapping_forest *forest,
+						const struct mapping_node *node,
+						const struct mapping_node *left,
+						const struct mapping_node *right)
+{
+	struct mapping_node *changed = (struct mapping_node *)node;
+
+	if (node->left == left && node->right == right)
+		return node;
+	if (node->version != forest->version)
+		changed = allocate(forest, sizeof(*changed));
+	*changed = (struct mapping_node){ left, right, node->mapping, node->priority,
+					  forest->version };
+	return changed;
+}
+
+/* The low half has the mappings that start before `address`. */
+static struct halves split(struct mapping_forest *forest, const struct mapping_node *node,
+			   uint64_t address)
+{
+	struct halves halves = { 0 };
+
+	if (node && node->mapping->start < address) {
+		halves = split(forest, node->right, address);
+		halves.low = with_children(forest, node, node->left, halves.low);
+	} else if (node) {
+		halves = split(forest, node->left, address);
+		halves.high = with_children(forest, node, halves.high, node->right);
+	}
+	return halves;
+}
+
+static const struct mapping_node *
+join(struct mapping_forest *forest, const struct mapping_node *low, const struct mapping_node *high)
+{
+	if (!low || !high)
+		return low ? low : high;
+	if (low->priority > high->priority)
+		return with_children(forest, low, low->left, join(forest, low->right, high));
+	return with_children(forest, high, join(forest, low, high->left), high->right);
+}
+
+const struct mapping_node *mapping_tree_put(struct mapping_forest *forest,
+					    const struct mapping_node *tree, struct mapping mapping)
+{
+	const struct mapping *first = mapping_tree_find(tree, mapping.start);
+	const struct mapping *last = mapping_tree_find(tree, mapping.end - 1);
+	struct halves halves = split(forest, tree, first ? first->start : mapping.start);
+	const struct mapping_node *above = split(forest, halves.high, mapping.end).high;
+
+	tree = halves.low;
+	if (first && first->start < mapping.start)
+		tree = join(forest, tree,
+			    new_leaf(forest, (struct mapping){ first->start, mapping.start,
+							       first->offset, first->image }));
+	tree = join(forest, tree, new_leaf(forest, mapping));
+	if (last && last->end > mapping.end) {
+		struct mapping rest = { mapping.end, last->end,
+					last->offset + (mapping.end - last->start), last->image };
+
+		tree = join(forest, tree, new_leaf(forest, rest));
+	}
+	return join(forest, tree, above);
+}
+
+void mapping_forest_freeze(struct mapping_forest *forest)
+{
+	forest->version++;
+}
+
+void mapping_forest_free(struct mapping_forest *forest)
+{
+	array_for_each(block, &forest->blocks)
+		free(*block);
+	array_free(&forest->blocks);
+}
+
+const struct mapping *mapping_tree_next(const struct mapping_node *tree, uint64_t address)
+{
+	const struct mapping *next = NULL;
+
+	while (tree) {
+		if (tree->mapping->end > address) {
+			next = tree->mapping;
+			tree = tree->left;
+		} else {
+			tree = tree->right;
+		}
+	}
+	return next;
+}
+
+const struct mapping *mapping_tree_find(const struct mapping_node *tree, uint64_t address)
+{
+	const struct mapping *next = mapping_tree_next(tree, address);
+
+	return next && next->start <= address ? next : NULL;
+}

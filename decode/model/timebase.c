@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "decode/model/timebase.h"
+
+#include <stdbool.h>
+
+#include "common/bisect.h"
+#include "common/clock.h"
+
+#define SLOPE_SHIFT 48
+#define PACKET_TSC_BITS 56
+#define ALWAYS_NARROW_NS 100
+#define EDGE_BASELINE_NS NS_PER_S
+#define LATEST (UINT64_MAX - 1) /* the next value means "never" */
+
+typedef unsigned __int128 wide_t;
+
+static uint64_t saturated(wide_t value)
+{
+	return value < LATEST ? (uint64_t)value : LATEST;
+}
+
+static uint64_t slope_of(uint64_t ns, uint64_t ticks)
+{
+	return saturated(((wide_t)ns << SLOPE_SHIFT) / ticks) ?: 1;
+}
+
+static uint64_t slope_between(const struct clock_point *a, const struct clock_point *b)
+{
+	return slope_of(b->time_ns - a->time_ns, b->tsc - a->tsc);
+}
+
+static int compare_times(const void *left, const void *right)
+{
+	const struct clock_point *a = left, *b = right;
+
+	return COMPARE(a->time_ns, b->time_ns) ?: COMPARE(a->tsc, b->tsc);
+}
+
+static int compare_errors(const void *left, const void *right)
+{
+	const struct clock_point *a = left, *b = right;
+
+	return COMPARE(a->error_ns, b->error_ns);
+}
+
+/* Sorts the points, and keeps those with which both clocks advance. */
+static void keep_rising(struct timebase *timebase)
+{
+	struct clock_point *points = timebase->points.items;
+	size_t kept = 0, count = timebase->points.count;
+
+	array_sort(&timebase->points, compare_times);
+	for (size_t i = 0; i < count; i++) {
+		bool spike = kept && i + 1 < count && points[i].tsc > points[i + 1].tsc &&
+			     points[i + 1].tsc > points[kept - 1].tsc;
+
+		if (!kept || (!spike && points[i].tsc > points[kept - 1].tsc &&
+			      points[i].time_ns > points[kept - 1].time_ns))
+			points[kept++] = points[i];
+	}
+	timebase->points.count = kept;
+}
+
+/* Beyond the ends the slope is taken over a long stretch, on which the errors weigh little. */
+static void draw_lines(struct timebase *timebase, uint64_t lone_slope)
+{
+	struct clock_point *first, *last, *far;
+
+	keep_rising(timebase);
+	first = timebase->points.items;
+	last = first + timebase->points.count - 1;
+	if (first == last) {
+		timebase->slope_before = first->slope = lone_slope;
+		return;
+	}
+	for (struct clock_point *point = first; point < last; point++)
+		point->slope = slope_between(point, point + 1);
+	for (far = first + 1; far < last && far->time_ns - first->time_ns < EDGE_BASELINE_NS;)
+		far++;
+	timebase->slope_before = slope_between(first, far);
+	for (far = last - 1; far > first && last->time_ns - far->time_ns < EDGE_BASELINE_NS;)
+		far--;
+	last->slope = slope_between(far, last);
+}
+
+/* How many of the points, sorted by error, are about as narrow as the better ones. */
+static size_t count_narrow(const struct timebase *timebase)
+{
+	const struct clock_point *points = timebase->points.items;
+	size_t count = timebase->points.count, narrow = 0;
+	uint64_t limit = 2ULL * points[count / 4].error_ns + ALWAYS_NARROW_NS;
+
+	while (narrow < count && (narrow < 2 || points[narrow].error_ns <= limit))
+		narrow++;
+	return narrow;
+}
+
+void timebase_fit(struct timebase *timebase, uint64_t nominal_hz)
+{
+	uint64_t lone_slope = slope_of(NS_PER_S, nominal_hz ? nominal_hz : NS_PER_S);
+	struct timebase narrow = { 0 };
+	size_t narrow_count, kept;
+
+	if (!timebase->points.count)
+		return;
+	array_sort(&timebase->points, compare_errors);
+	kept = narrow_count = count_narrow(timebase);
+	for (size_t i = 0; i < narrow_count; i++)
+		array_push(&narrow.points, timebase->points.items[i]);
+	draw_lines(&narrow, lone_slope);
+
+	/* A pair that was interrupted says little, and counts only where it refutes the others. */
+	for (size_t i = narrow_count; i < timebase->points.count; i++) {
+		struct clock_point point = timebase->points.items[i];
+		uint64_t expected = timebase_to_ns(&narrow, point.tsc);
+		uint64_t distance = expected > point.time_ns ? expected - point.time_ns :
+							       point.time_ns - expected;
+
+		if (distance > (uint64_t)point.error_ns + ALWAYS_NARROW_NS)
+			timebase->points.items[kept++] = point;
+	}
+	timebase->points.count = kept;
+	draw_lines(timebase, lone_slope);
+	array_free(&narrow.points);
+}
+
+/* Takes the top byte that brings a packet's value closest to `near`. */
+static uint64_t whole_tsc(uint64_t tsc, uint64_t near)
+{
+	const unsigned int spare = 64 - PACKET_TSC_BITS;
+	int64_t distance = (int64_t)((tsc - near) << spare) >> spare;
+
+	if (tsc >> PACKET_TSC_BITS || (distance < 0 && (uint64_t)-distance > near))
+		return tsc;
+	return near + (uint64_t)distance;
+}
+
+uint64_t timebase_to_ns(const struct timebase *timebase, uint64_t tsc)
+{
+	const struct clock_point *first = timebase->points.items, *point;
+	uint64_t before;
+
+	if (!timebase->points.count)
+		return tsc;
+	tsc = whole_tsc(tsc, first->tsc);
+	point = bisect_last(&timebase->points, tsc, tsc);
+	if (point)
+		return saturated(point->time_ns +
+				 ((wide_t)(tsc - point->tsc) * point->slope >> SLOPE_SHIFT));
+	before = saturated((wide_t)(first->tsc - tsc) * timebase->slope_before >> SLOPE_SHIFT);
+	return before < first->time_ns ? first->time_ns - before : 0;
+}
+
+static uint64_t ticks_in(uint64_t ns, uint64_t slope)
+{
+	return saturated((((wide_t)ns << SLOPE_SHIFT) + slope - 1) / slope);
+}
+
+uint64_t timebase_to_tsc(const struct timebase *timebase, uint64_t time_ns)
+{
+	const struct clock_point *first = timebase->points.items;
+	size_t next = bisect_count(&timebase->points, time_ns, time_ns);
+	uint64_t tsc, before;
+
+	if (!timebase->points.count)
+		return time_ns;
+	if (next) {
+		const struct clock_point *point = &first[next - 1];
+
+		tsc = saturated((wide_t)point->tsc +
+				ticks_in(time_ns - point->time_ns, point->slope));
+		return next < timebase->points.count && tsc > first[next].tsc ? first[next].tsc :
+										tsc;
+	}
+	before = ticks_in(first->time_ns - time_ns, timebase->slope_before);
+	return before < first->tsc ? first->tsc - before : 0;
+}

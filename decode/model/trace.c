@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* A trace's memory, and the look-ups by id and time. */
+#include <string.h>
+
+#include "common/bisect.h"
+#include "common/symbols/binary.h"
+#include "common/text.h"
+#include "decode/model/jit_map.h"
+#include "decode/model/private.h"
+
+struct interned {
+	UT_hash_handle hh;
+	uint64_t bytes[];
+};
+
+const void *trace_intern(struct trace *trace, const void *bytes, size_t size)
+{
+	struct interned *entry;
+
+	if (!size)
+		bytes = "";
+	HASH_FIND(hh, trace->index->interned, bytes, size, entry);
+	if (!entry) {
+		entry = memory_zeroed(1, sizeof(*entry) + size);
+		memcpy(entry->bytes, bytes, size);
+		HASH_ADD_KEYPTR(hh, trace->index->interned, entry->bytes, size, entry);
+	}
+	return entry->bytes;
+}
+
+const char *trace_intern_text(struct trace *trace, const char *text)
+{
+	return text ? trace_intern(trace, text, strlen(text) + 1) : "";
+}
+
+const char *trace_intern_printable(struct trace *trace, const char *text)
+{
+	char *printable = text_printable_copy(text);
+	const char *kept = trace_intern_text(trace, printable);
+
+	free(printable);
+	return kept;
+}
+
+static void free_index(struct trace_index *index)
+{
+	struct interned *entry = index->interned, *next;
+
+	HASH_CLEAR(hh, index->interned);
+	for (; entry; entry = next) {
+		next = entry->hh.next;
+		free(entry);
+	}
+	array_for_each(map, &index->jit_maps)
+		jit_map_free(*map);
+	array_free(&index->jit_maps);
+	array_free(&index->kernel_symbols);
+	array_free(&index->tids);
+	array_free(&index->cr3s);
+	array_free(&index->kernel.spaces);
+	array_free(&index->timebase.points);
+	mapping_forest_free(&index->forest);
+	pthread_mutex_destroy(&index->lock);
+	free(index);
+}
+
+void trace_close(struct trace *trace)
+{
+	if (!trace)
+		return;
+	array_for_each(image, &trace->images) {
+		binary_close((*image)->binary);
+		file_map_close(&image_entry_of(*image)->map);
+		free(*image);
+	}
+	array_for_each(process, &trace->processes) {
+		array_free(&process_entry_of(*process)->spaces);
+		free(*process);
+	}
+	array_for_each(thread, &trace->threads) {
+		array_free(&(*thread)->waits);
+		array_free(&(*thread)->samples);
+		free(*thread);
+	}
+	array_for_each(cpu, &trace->cpus)
+		array_free(&cpu->slices);
+	array_for_each(stream, &trace->streams) {
+		if (stream->size)
+			file_map_close(&(struct file_map){ stream->bytes, stream->size });
+		array_free(&stream->gaps);
+	}
+	array_free(&trace->pt_filters);
+	array_free(&trace->images);
+	array_free(&trace->processes);
+	array_free(&trace->threads);
+	array_free(&trace->cpus);
+	array_free(&trace->streams);
+	array_free(&trace->samples);
+	array_free(&trace->marks);
+	trace_free_functions(trace);
+	free_index(trace->index);
+	free(trace);
+}
+
+uint64_t trace_tsc_to_ns(const struct trace *trace, uint64_t tsc)
+{
+	return timebase_to_ns(&trace->index->timebase, tsc);
+}
+
+uint64_t trace_ns_to_tsc(const struct trace *trace, uint64_t time_ns)
+{
+	return timebase_to_tsc(&trace->index->timebase, time_ns);
+}
+
+/* The key's last tenure to begin by `time_ns`, or else its first, or NULL. */
+static const struct tenure *find_tenure(const tenure_list *all, uint64_t key, uint64_t time_ns)
+{
+	size_t first = key ? bisect_count(all, key, key - 1) : 0;
+	tenure_list own = { .count = bisect_count(all, key, key) - first };
+
+	if (!own.count)
+		return NULL;
+	own.items = all->items + first;
+	return bisect_last(&own, begin_ns, time_ns) ?: own.items;
+}
+
+const struct thread *trace_thread_at(const struct trace *trace, uint32_t tid, uint64_t time_ns)
+{
+	const struct tenure *tenure = find_tenure(&trace->index->tids, tid, time_ns);
+
+	return tenure ? tenure->owner : NULL;
+}
+
+const struct process *trace_process_by_cr3(const struct trace *trace, uint64_t cr3,
+					   uint64_t time_ns)
+{
+	const struct tenure *tenure =
+		find_tenure(&trace->index->cr3s, cr3 & trace->start.cr3_mask, time_ns);
+
+	return tenure && tenure->begin_ns <= time_ns && time_ns < tenure->end_ns ? tenure->owner :
+										   NULL;
+}
+
+const struct space *trace_space_at(const struct trace *trace, const struct process *process,
+				   uint64_t time_ns)
+{
+	const struct process_entry *entry =
+		process ? process_entry_of(process) : &trace->index->kernel;
+
+	/* The first begins at 0. */
+	return &entry->spaces.items[bisect_count(&entry->spaces, begin_ns, time_ns) - 1];
+}
