@@ -1,7 +1,18 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "common/symbols/build_id.h"
 
+#include <stdio.h>
+
 #define PERF_BUILD_ID_BYTES 20
+
+struct build_id_text build_id_text(const struct build_id *id)
+{
+	struct build_id_text result = { "" };
+
+	for (size_t i = 0; i < id->size && i < sizeof(id->bytes); i++)
+		snprintf(result.text + 2 * i, 3, "%02x", id->bytes[i]);
+	return result;
+}
 
 bool build_id_matches(const struct build_id *a, const struct build_id *b)
 {

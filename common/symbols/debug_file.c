@@ -12,7 +12,6 @@
 #include <zlib.h>
 
 #include "common/file.h"
-#include "common/record/schema.h"
 #include "common/symbols/build_id.h"
 #include "common/symbols/private.h"
 
@@ -72,7 +71,7 @@ __attribute__((format(printf, 2, 3))) static void try_path(struct hunt *hunt, co
 
 static void try_build_id(struct hunt *hunt, const char *root)
 {
-	struct build_id_text id = build_id_to_text(hunt->id);
+	struct build_id_text id = build_id_text(hunt->id);
 
 	if (!hunt->id->size)
 		return;
