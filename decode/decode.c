@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "decode/decode.h"
+
+#include "common/log.h"
+#include "decode/input/input.h"
+#include "decode/output_stream.h"
+#include "decode/views/view.h"
+
+/* Runs a view on the whole of a recording. */
+static int show_recording(const char *path, struct view view, int (*show)(const struct view *))
+{
+	struct selection everything = { 0 };
+	struct trace *trace;
+	int error = input_open(&(struct input_options){ .path = path }, &trace);
+
+	if (error)
+		return error;
+	selection_anchor(&everything, trace->begin_ns);
+	view.trace = trace;
+	view.selection = &everything;
+	error = show(&view);
+	selection_free(&everything);
+	trace_close(trace);
+	return error;
+}
+
+int decode_write_timeline(const char *path, const char *display_path, int fd)
+{
+	char *name = memory_printf("%s/" RECORDING_TIMELINE, display_path), *contents = NULL;
+	struct output_stream stream;
+	int error = 0, output_error;
+
+	output_error = output_stream_open(&stream, fd, false);
+	if (!output_error)
+		error = show_recording(path,
+				       (struct view){ .input_name = display_path,
+						      .out = stream.file,
+						      .contents = &contents },
+				       view_timeline);
+	if (output_stream_close(&stream))
+		output_error = stream.error;
+	if (output_error)
+		error = output_failure(name, output_error);
+	if (!error)
+		log_info("wrote %s: %s; " TIMELINE_NEXT_STEP, name, contents);
+	free(contents);
+	free(name);
+	return error;
+}
+
+int decode_explain_trigger(const char *path, FILE *out)
+{
+	return show_recording(path, (struct view){ .input_name = path, .out = out }, view_trigger);
+}

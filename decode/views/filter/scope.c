@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include <sys/param.h>
+
+#include "decode/views/filter/stages.h"
+#include "decode/views/waits.h"
+
+#define NO_ROOT SIZE_MAX
+
+struct scope_thread {
+	bool selected;
+	bool inside; /* of the selected time and CPUs */
+	ARRAY(struct event) frames; /* the ENTER of each, shown or not */
+	size_t root; /* the outermost frame to show */
+	struct event last;
+};
+
+struct scope_stage {
+	struct selection *selection;
+	struct scope_thread *threads;
+	size_t thread_count;
+	struct event_batch batch;
+};
+
+/* Opens the frames of a thread that comes into the selection in the middle of its calls. */
+static void open_frames(struct scope_stage *stage, struct scope_thread *thread,
+			const struct event *at)
+{
+	thread->inside = true;
+	for (size_t i = thread->root; i < thread->frames.count; i++) {
+		struct event *enter = event_batch_add(&stage->batch, at);
+
+		enter->kind = EVENT_ENTER;
+		enter->function = thread->frames.items[i].function;
+		enter->flags = EVENT_NOT_CALLED | (thread->frames.items[i].flags & EVENT_INFERRED);
+		enter->depth = (uint32_t)(i - thread->root + 1);
+	}
+}
+
+static void close_frames(struct scope_stage *stage, struct scope_thread *thread,
+			 const struct event *at)
+{
+	thread->inside = false;
+	for (size_t i = thread->frames.count; i > thread->root; i--) {
+		struct event *leave = event_batch_add(&stage->batch, at);
+
+		leave->kind = EVENT_LEAVE;
+		leave->function = thread->frames.items[i - 1].function;
+		leave->flags = EVENT_CUT;
+		leave->depth = (uint32_t)(i - thread->root);
+	}
+}
+
+/* Shows what is selected of the time between a thread's last event and this one. */
+static void cross_border(struct scope_stage *stage, struct scope_thread *thread,
+			 const struct event *event, bool inside)
+{
+	const struct selection *selection = stage->selection;
+	bool last_cpu = selection_has_cpu(selection, thread->last.cpu);
+	bool this_cpu = selection_has_cpu(selection, event->cpu);
+	uint64_t begin_ns = thread->last.time_ns, end_ns = event->time_ns;
+	struct event at = this_cpu ? *event : thread->last;
+	const struct wait *migration = wait_last_between(event->thread, begin_ns, end_ns);
+
+	if (!last_cpu)
+		begin_ns = migration ? MIN(migration->end_ns, end_ns) : end_ns;
+	if (!this_cpu)
+		end_ns = migration ? MAX(migration->begin_ns, begin_ns) : begin_ns;
+	if (!selection_clip(selection, &begin_ns, &end_ns) || (!last_cpu && !this_cpu))
+		return;
+	at.thread = event->thread;
+	if (!thread->inside) {
+		at.time_ns = begin_ns;
+		open_frames(stage, thread, &at);
+	}
+	if (!inside) {
+		at.time_ns = end_ns;
+		at.instructions = event->instructions;
+		close_frames(stage, thread, &at);
+	}
+}
+
+static void pass_trouble(struct scope_stage *stage, const struct event *event)
+{
+	const struct stream *stream = event->trouble->stream;
+	uint64_t begin_ns = event->time_ns, end_ns = MAX(event->trouble->end_ns, begin_ns);
+
+	if ((!stream || selection_has_stream(stage->selection, stream)) &&
+	    selection_clip(stage->selection, &begin_ns, &end_ns))
+		event_batch_add(&stage->batch, event)->time_ns = begin_ns;
+}
+
+static void pass(struct scope_stage *stage, const struct scope_thread *thread,
+		 const struct event *event)
+{
+	if (thread->inside && thread->root != NO_ROOT)
+		event_batch_add(&stage->batch, event)->depth =
+			(uint32_t)(thread->frames.count - thread->root);
+}
+
+static void follow(struct scope_stage *stage, struct scope_thread *thread,
+		   const struct event *event)
+{
+	switch (event->kind) {
+	case EVENT_ENTER:
+		if (thread->root == NO_ROOT &&
+		    selection_is_function(stage->selection, event->function))
+			thread->root = thread->frames.count;
+		array_push(&thread->frames, *event);
+		pass(stage, thread, event);
+		break;
+	case EVENT_LEAVE:
+		pass(stage, thread, event);
+		if (--thread->frames.count == thread->root && stage->selection->function)
+			thread->root = NO_ROOT;
+		break;
+	case EVENT_GAP:
+	case EVENT_ERROR:
+		pass_trouble(stage, event);
+		break;
+	default:
+		pass(stage, thread, event);
+	}
+}
+
+static int take(void *context, const struct event *events, size_t count)
+{
+	struct scope_stage *stage = context;
+	const struct selection *selection = stage->selection;
+
+	for (const struct event *event = events; event < events + count; event++) {
+		struct scope_thread *thread;
+		bool inside;
+
+		if (!event->thread) {
+			pass_trouble(stage, event);
+			continue;
+		}
+		thread = &stage->threads[event->thread->index];
+		if (!thread->selected)
+			continue;
+		inside = selection_has_time(selection, event->time_ns) &&
+			 selection_has_cpu(selection, event->cpu);
+		/* The selected time may also lie wholly between two events. */
+		if (inside != thread->inside || (thread->last.time_ns < selection->from_ns &&
+						 event->time_ns > selection->to_ns))
+			cross_border(stage, thread, event, inside);
+		follow(stage, thread, event);
+		thread->last = *event;
+	}
+	return event_batch_flush(&stage->batch);
+}
+
+struct scope_stage *scope_stage_new(const struct trace *trace, struct selection *selection,
+				    struct event_sink *sink)
+{
+	struct scope_stage *stage = memory_new(struct scope_stage);
+
+	stage->selection = selection;
+	stage->thread_count = trace->threads.count;
+	stage->threads = memory_zeroed(stage->thread_count, sizeof(*stage->threads));
+	for (size_t i = 0; i < stage->thread_count; i++) {
+		stage->threads[i].selected =
+			selection_has_thread(selection, trace->threads.items[i]);
+		stage->threads[i].root = selection->function ? NO_ROOT : 0;
+	}
+	stage->batch.next = *sink;
+	*sink = (struct event_sink){ take, stage };
+	return stage;
+}
+
+void scope_stage_free(struct scope_stage *stage)
+{
+	if (!stage)
+		return;
+	for (size_t i = 0; i < stage->thread_count; i++)
+		array_free(&stage->threads[i].frames);
+	free(stage->threads);
+	free(stage);
+}

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Shorthands for Jansson. Text must be valid UTF-8, as every printable name is. */
+#pragma once
+
+#include <jansson.h>
+#include <stdint.h>
+
+struct json_count {
+	const char *key;
+	uint64_t value;
+};
+
+static inline void json_add_counts(json_t *object, const struct json_count *counts, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		json_object_set_new(object, counts[i].key,
+				    json_integer(counts[i].value > INT64_MAX ?
+							 INT64_MAX :
+							 (json_int_t)counts[i].value));
+}
+
+/* Takes the object over. */
+static inline void json_print(FILE *out, json_t *object)
+{
+	json_dumpf(object, out, JSON_INDENT(2) | JSON_REAL_PRECISION(4));
+	fputc('\n', out);
+	json_decref(object);
+}

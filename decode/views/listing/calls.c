@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Calls as an indented tree, in the manner of ftrace's function graph. */
+#include <sys/param.h>
+
+#include "decode/views/listing/listing.h"
+#include "decode/views/waits.h"
+
+#define MAX_INDENT 64 /* deeper levels are shown as a number */
+#define NO_DURATION UINT64_MAX
+
+struct call_thread {
+	ARRAY(uint64_t) entered_ns;
+	struct wait_cursor waits;
+	uint64_t now_ns;
+};
+
+struct lister {
+	struct listing listing;
+	struct call_thread *threads;
+	struct event entry; /* held back, since a call without callees takes only one line */
+	bool has_entry;
+};
+
+static char *begin_line(struct lister *lister, const struct event *event, uint64_t duration_ns,
+			size_t depth, size_t room)
+{
+	char *at = listing_begin(&lister->listing, event, room);
+
+	at = duration_ns == NO_DURATION ? listing_spaces(at, LISTING_DURATION_BYTES) :
+					  listing_duration(at, duration_ns);
+	at = listing_spaces(at, 2 * MIN(depth, MAX_INDENT));
+	return depth > MAX_INDENT ? at + sprintf(at, "<%zu> ", depth) : at;
+}
+
+static char *put_notes(char *at, unsigned int flags)
+{
+	if (flags & EVENT_INFERRED)
+		at = stpcpy(at, " [inferred]");
+	else if (flags & EVENT_NOT_CALLED)
+		at = stpcpy(at, " [ongoing]");
+	if (flags & EVENT_TAIL_CALL)
+		at = stpcpy(at, " [tail call]");
+	if (flags & EVENT_SIGNAL)
+		at = stpcpy(at, " [handler]");
+	if (flags & EVENT_UNWOUND)
+		at = stpcpy(at, " [unwound]");
+	if (flags & EVENT_CUT)
+		at = stpcpy(at, " [cut]");
+	return at;
+}
+
+static void open_entry(struct lister *lister)
+{
+	const struct event *entry = &lister->entry;
+	size_t length;
+	char *at;
+
+	if (!lister->has_entry)
+		return;
+	lister->has_entry = false;
+	length = strlen(entry->function->name);
+	at = begin_line(lister, entry, NO_DURATION, entry->depth, length);
+	at = mempcpy(at, entry->function->name, length);
+	listing_end(&lister->listing, stpcpy(put_notes(at, entry->flags), " {"));
+}
+
+static void put_leave(struct lister *lister, const struct event *event, uint64_t duration_ns)
+{
+	size_t length = strlen(event->function->name);
+	bool is_leaf = lister->has_entry;
+	char *at = begin_line(lister, is_leaf ? &lister->entry : event, duration_ns, event->depth,
+			      length);
+
+	if (!is_leaf)
+		at = stpcpy(at, "} ");
+	at = mempcpy(at, event->function->name, length);
+	listing_end(&lister->listing,
+		    put_notes(at, event->flags | (is_leaf ? lister->entry.flags : 0)));
+	lister->has_entry = false;
+}
+
+/* Takes `text` over. */
+static void put_remark(struct lister *lister, const struct event *event, uint64_t duration_ns,
+		       char *text)
+{
+	size_t depth = event->thread ? lister->threads[event->thread->index].entered_ns.count : 0;
+
+	open_entry(lister);
+	listing_end(&lister->listing,
+		    stpcpy(begin_line(lister, event, duration_ns, depth + 1, strlen(text)), text));
+	free(text);
+}
+
+static char *describe_blocking(const struct trace *trace, const struct wait *wait)
+{
+	const char *channel = wait_channel(trace, wait);
+	char *waker = wait_waker(wait), *stack = wait_kernel_stack(trace, wait);
+	char *text = memory_printf("[%s%s%s%s%s%s%s]", wait_verb(wait), channel ? " on " : "",
+				   channel ? channel : "", waker ? ", woken by " : "",
+				   waker ? waker : "", stack ? "; " : "", stack ? stack : "");
+
+	free(waker);
+	free(stack);
+	return text;
+}
+
+static void put_waits(struct lister *lister, struct call_thread *thread, const struct event *event)
+{
+	const struct view *view = lister->listing.view;
+	struct event phase = { .thread = event->thread, .cpu = EVENT_NO_CPU };
+	struct wait wait;
+
+	while (wait_cursor_next(&thread->waits, thread->now_ns, event->time_ns, &wait)) {
+		if (!thread->entered_ns.count ||
+		    wait.end_ns - wait.begin_ns < view->selection->min_duration_ns)
+			continue;
+		phase.time_ns = wait.begin_ns;
+		if (wait.runnable_ns > wait.begin_ns)
+			put_remark(lister, &phase, wait.runnable_ns - wait.begin_ns,
+				   describe_blocking(view->trace, &wait));
+		phase.time_ns = wait.runnable_ns;
+		if (wait.end_ns > wait.runnable_ns)
+			put_remark(lister, &phase, wait.end_ns - wait.runnable_ns,
+				   memory_string("[runnable]"));
+	}
+}
+
+static void put_thread_event(struct lister *lister, const struct event *event)
+{
+	struct call_thread *thread = &lister->threads[event->thread->index];
+
+	if (event->thread != lister->entry.thread)
+		open_entry(lister);
+	if (event->time_ns > thread->waits.due_ns)
+		put_waits(lister, thread, event);
+	thread->now_ns = event->time_ns;
+	if (event->kind == EVENT_ENTER) {
+		open_entry(lister);
+		lister->entry = *event;
+		lister->has_entry = true;
+		array_push(&thread->entered_ns, event->time_ns);
+	} else if (event->kind == EVENT_LEAVE) {
+		put_leave(lister, event,
+			  event->time_ns - thread->entered_ns.items[--thread->entered_ns.count]);
+	} else {
+		put_remark(lister, event, NO_DURATION, listing_describe(event));
+	}
+}
+
+static int take(void *context, const struct event *events, size_t count)
+{
+	struct lister *lister = context;
+
+	for (const struct event *event = events; event < events + count; event++) {
+		if (event->thread)
+			put_thread_event(lister, event);
+		else
+			put_remark(lister, event, NO_DURATION, listing_describe(event));
+	}
+	return view_output_status(lister->listing.view);
+}
+
+int view_calls(const struct view *view)
+{
+	const struct trace *trace = view->trace;
+	struct lister lister = { 0 };
+	struct flow_totals totals;
+	int error = view_require_pt(view);
+
+	if (error)
+		return error;
+	lister.threads = memory_zeroed(trace->threads.count, sizeof(*lister.threads));
+	for (size_t i = 0; i < trace->threads.count; i++)
+		lister.threads[i].waits = wait_cursor_of(trace, trace->threads.items[i]);
+	listing_open(&lister.listing, view, " DURATION (us)  FUNCTION");
+	error = view_run_flow(view, FLOW_CALLS, &(struct event_sink){ take, &lister }, &totals);
+	listing_close(&lister.listing);
+	for (size_t i = 0; i < trace->threads.count; i++)
+		array_free(&lister.threads[i].entered_ns);
+	free(lister.threads);
+	return error;
+}

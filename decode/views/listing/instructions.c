@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* One line for each instruction. Every other line begins with '#'. */
+#include <inttypes.h>
+
+#include "common/symbols/binary.h"
+#include "common/symbols/names.h"
+#include "common/text.h"
+#include "decode/views/code.h"
+#include "decode/views/listing/listing.h"
+
+#define ADDRESS_WIDTH 16
+#define MAX_INLINED 16
+
+/* All of a line that depends only on the address. */
+struct cached_line {
+	struct code_key key;
+	char *text;
+	size_t length;
+};
+
+struct lister {
+	struct listing listing;
+	ZydisFormatter formatter;
+	struct cached_line *lines;
+};
+
+static uint64_t offset_in_image(const struct mapping *mapping, uint64_t address)
+{
+	return address - mapping->start + mapping->offset;
+}
+
+static int print_symbol(FILE *out, const struct trace *trace, const struct space *space,
+			uint64_t address)
+{
+	const struct function *function = trace_function_at(trace, space, address);
+	const struct mapping *mapping = space_find(space, address);
+	uint64_t position = address;
+
+	if (mapping && (address < function->begin_offset || address >= function->end_offset))
+		position = offset_in_image(mapping, address);
+	if (position <= function->begin_offset || position >= function->end_offset)
+		return fprintf(out, "%s", function->name);
+	return fprintf(out, "%s+0x%" PRIx64, function->name, position - function->begin_offset);
+}
+
+static void print_inlined(FILE *out, struct binary *binary, uint64_t address)
+{
+	const char *names[MAX_INLINED];
+	size_t count = binary_inlined_at(binary, address, names, ARRAY_SIZE(names));
+
+	for (size_t i = count; i; i--) {
+		char *name = name_demangle(names[i - 1]);
+
+		fprintf(out, "%s%s%s", i == count ? "  [inlined: " : " > ", name,
+			i == 1 ? "]" : "");
+		free(name);
+	}
+}
+
+static void print_source(FILE *out, const struct view *view, const struct mapping *mapping,
+			 uint64_t address, int padding)
+{
+	struct binary *binary = mapping ? mapping->image->binary : NULL;
+	struct source_line line;
+	char file[256];
+
+	if (!binary ||
+	    !binary_offset_to_address(binary, offset_in_image(mapping, address), &address))
+		return;
+	if (binary_line_at(binary, address, &line))
+		fprintf(out, "%*s%s:%u", padding, "",
+			text_printable(basename(line.file), file, sizeof(file)), line.line);
+	if (view->options.inlined)
+		print_inlined(out, binary, address);
+}
+
+static int padding_after(int length, int width)
+{
+	return length + 2 > width ? 2 : width - length;
+}
+
+static void fill_line(struct lister *lister, struct cached_line *line, const struct event *event)
+{
+	const struct view *view = lister->listing.view;
+	char assembly[128];
+	struct code code;
+	FILE *out;
+	int length;
+
+	free(line->text);
+	*line = (struct cached_line){ .key = line->key };
+	out = open_memstream(&line->text, &line->length);
+	if (!out)
+		return;
+	code_decode(&code, view->trace, event);
+	if (!code.is_valid || ZYAN_FAILED(ZydisFormatterFormatInstruction(
+				      &lister->formatter, &code.instruction, code.operands,
+				      code.instruction.operand_count_visible, assembly,
+				      sizeof(assembly), event->address, NULL)))
+		strcpy(assembly, "(unknown)");
+	length = print_symbol(out, view->trace, event->space, event->address);
+	length = fprintf(out, "%*s%s", padding_after(length, 30), "", assembly) -
+		 padding_after(length, 30);
+	if (code.has_target) {
+		length += fprintf(out, " <");
+		length += print_symbol(out, view->trace, event->space, code.target);
+		length += fprintf(out, ">");
+	}
+	print_source(out, view, code.mapping, event->address, padding_after(length, 44));
+	fclose(out);
+}
+
+static void put_instruction(struct lister *lister, const struct event *event)
+{
+	struct cached_line *line = &lister->lines[code_cache_position(event)];
+	char *at;
+
+	if (code_key_replace(&line->key, event))
+		fill_line(lister, line, event);
+	at = listing_begin(&lister->listing, event, line->length);
+	at = listing_spaces(listing_hex(at, event->address, ADDRESS_WIDTH), 2);
+	listing_end(&lister->listing, line->text ? mempcpy(at, line->text, line->length) : at);
+}
+
+static void put_remark(struct listing *listing, const struct event *event)
+{
+	char *text = listing_describe(event), *at = listing_begin(listing, event, strlen(text));
+	char *start = listing->text.items + listing->text.count;
+
+	if (*start != ' ')
+		memmove(start + 1, start, (size_t)(at++ - start));
+	*start = '#';
+	listing_end(listing, stpcpy(at, text));
+	free(text);
+}
+
+static int take(void *context, const struct event *events, size_t count)
+{
+	struct lister *lister = context;
+
+	for (const struct event *event = events; event < events + count; event++) {
+		if (event->kind == EVENT_INSTRUCTION)
+			put_instruction(lister, event);
+		else if (event->kind != EVENT_ENTER && event->kind != EVENT_LEAVE)
+			put_remark(&lister->listing, event);
+	}
+	return view_output_status(lister->listing.view);
+}
+
+int view_instructions(const struct view *view)
+{
+	struct flow_totals totals;
+	struct lister lister;
+	int error = view_require_pt(view);
+
+	if (error)
+		return error;
+	ZydisFormatterInit(&lister.formatter, ZYDIS_FORMATTER_STYLE_INTEL);
+	ZydisFormatterSetProperty(&lister.formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, false);
+	ZydisFormatterSetProperty(&lister.formatter, ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
+				  (ZyanUPointer)ZYDIS_PADDING_DISABLED);
+	lister.lines = memory_zeroed(CODE_CACHE_ENTRIES, sizeof(*lister.lines));
+	listing_open(
+		&lister.listing, view,
+		"         ADDRESS  SYMBOL                        INSTRUCTION                                 SOURCE");
+	error = view_run_flow(view, FLOW_INSTRUCTIONS, &(struct event_sink){ take, &lister },
+			      &totals);
+	listing_close(&lister.listing);
+	for (size_t i = 0; i < CODE_CACHE_ENTRIES; i++)
+		free(lister.lines[i].text);
+	free(lister.lines);
+	return error;
+}

@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "decode/views/listing/listing.h"
+
+#include <inttypes.h>
+
+#include "common/clock.h"
+#include "common/text.h"
+
+#define FLUSH_BYTES 65536
+
+static void put_three_digits(char *at, uint32_t value)
+{
+	at[0] = (char)('0' + value / 100);
+	at[1] = (char)('0' + value / 10 % 10);
+	at[2] = (char)('0' + value % 10);
+}
+
+void listing_open(struct listing *listing, const struct view *view, const char *more)
+{
+	*listing = (struct listing){ .view = view };
+	if (view_is_stepped(view))
+		fputs("# " STEPPED_NOTICE "\n", view->out);
+	fprintf(view->out, LISTING_HEADING "%s\n", more);
+}
+
+void listing_flush(struct listing *listing)
+{
+	if (listing->text.count)
+		fwrite(listing->text.items, 1, listing->text.count, listing->view->out);
+	listing->text.count = 0;
+}
+
+void listing_close(struct listing *listing)
+{
+	listing_flush(listing);
+	array_free(&listing->text);
+}
+
+static void rebuild_prefix(struct listing *listing, const struct event *event)
+{
+	char cpu[8] = "-", tid[16] = "-";
+
+	if (event->cpu != EVENT_NO_CPU)
+		snprintf(cpu, sizeof(cpu), "%u", event->cpu);
+	if (event->thread)
+		snprintf(tid, sizeof(tid), "%u", event->thread->tid);
+	listing->prefix_length = (size_t)snprintf(listing->prefix, sizeof(listing->prefix),
+						  "%7" PRIu64 ".000000000 %3s %7s  ",
+						  (uint64_t)(event->time_ns / NS_PER_S), cpu, tid);
+	listing->fraction_at = strcspn(listing->prefix, ".") + 1;
+	listing->second_ns = event->time_ns - event->time_ns % NS_PER_S;
+	listing->thread = event->thread;
+	listing->cpu = event->cpu;
+}
+
+char *listing_begin(struct listing *listing, const struct event *event, size_t room)
+{
+	uint32_t fraction;
+	char *at;
+
+	if (listing->text.count >= FLUSH_BYTES)
+		listing_flush(listing);
+	array_reserve(&listing->text, FLUSH_BYTES + LISTING_LINE_BYTES + room);
+	if (event->time_ns - listing->second_ns >= NS_PER_S || event->thread != listing->thread ||
+	    event->cpu != listing->cpu || !listing->prefix_length)
+		rebuild_prefix(listing, event);
+	at = memcpy(listing->text.items + listing->text.count, listing->prefix,
+		    sizeof(listing->prefix));
+	fraction = (uint32_t)(event->time_ns - listing->second_ns);
+	put_three_digits(at + listing->fraction_at, fraction / 1000000);
+	put_three_digits(at + listing->fraction_at + 3, fraction / 1000 % 1000);
+	put_three_digits(at + listing->fraction_at + 6, fraction % 1000);
+	return at + listing->prefix_length;
+}
+
+char *listing_hex(char *at, uint64_t value, size_t width)
+{
+	size_t digits = (size_t)(67 - __builtin_clzll(value | 1)) / 4;
+	char *end = listing_spaces(at, digits > width ? digits : width);
+
+	for (at = end; digits--; value >>= 4)
+		*--at = "0123456789abcdef"[value & 15];
+	return end;
+}
+
+char *listing_duration(char *at, uint64_t ns)
+{
+	uint64_t us = ns / NS_PER_US;
+	size_t width = LISTING_DURATION_BYTES;
+	char *end;
+
+	for (uint64_t above = us / 10000000000; above; above /= 10)
+		width++;
+	memset(at, ' ', 24);
+	end = at + width;
+	put_three_digits(end - 3, (uint32_t)(ns % NS_PER_US));
+	at = end - 4;
+	*at = '.';
+	do
+		*--at = (char)('0' + us % 10);
+	while (us /= 10);
+	return end;
+}
+
+char *listing_describe(const struct event *event)
+{
+	const struct event_trouble *trouble = event->trouble;
+
+	if (event->kind == EVENT_PTWRITE)
+		return memory_printf("[ptwrite 0x%" PRIx64 " at 0x%" PRIx64 "]", event->payload,
+				     event->address);
+	if (event->kind == EVENT_ERROR)
+		return memory_printf("[decode error at 0x%" PRIx64 ", trace offset 0x%" PRIx64
+				     ": %s]",
+				     event->address, trouble->offset, trouble->reason);
+	if (trouble->end_ns <= event->time_ns || trouble->end_ns == TIME_NEVER)
+		return memory_printf("[gap: %s]", trouble->reason);
+	return memory_printf("[gap of %s: %s]",
+			     text_duration(trouble->end_ns - event->time_ns).text, trouble->reason);
+}

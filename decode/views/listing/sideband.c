@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "decode/views/listing/sideband.h"
+
+#include "common/log.h"
+#include "common/record/codec.h"
+#include "decode/views/view.h"
+
+struct printer {
+	struct selection *selection;
+	FILE *out;
+	bool anchored;
+};
+
+static bool is_selected(const struct selection *selection, const struct record *record)
+{
+	const struct record_switch *change = &record->sched_switch;
+
+	return selection_has_time(selection, record->time_ns) &&
+	       selection_has_cpu(selection, record->cpu) &&
+	       (selection_has_ids(selection, record->pid, record->tid) ||
+		(record->kind == RECORD_SWITCH &&
+		 selection_has_ids(selection, change->next_pid, change->next_tid)));
+}
+
+static void print_record(void *context, const struct record *record)
+{
+	struct printer *printer = context;
+
+	if (!printer->anchored) {
+		selection_anchor(printer->selection, record->time_ns);
+		printer->anchored = record->time_ns;
+	}
+	if (record->kind == RECORD_START && record->start.source == SOURCE_STEP)
+		log_info(STEPPED_NOTICE);
+	if (is_selected(printer->selection, record))
+		record_print(printer->out, record);
+}
+
+int view_sideband(const struct input_options *input, struct selection *selection, FILE *out)
+{
+	struct printer printer = { .selection = selection, .out = out };
+
+	return input_read_sideband(input, &(struct record_sink){ print_record, &printer });
+}

@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* One line for each call path, as flamegraph.pl and speedscope read them. */
+#include <inttypes.h>
+
+#include "decode/views/report/profile.h"
+
+static void print_name(FILE *out, const char *name)
+{
+	for (;;) {
+		size_t length = strcspn(name, ";");
+
+		fwrite(name, 1, length, out);
+		if (!name[length])
+			return;
+		fputs("\\x3b", out);
+		name += length + 1;
+	}
+}
+
+static int print_folded(const struct view *view, struct profile *profile)
+{
+	const struct call_tree *tree = profile->tree;
+	const struct function *path[CALL_TREE_MAX_DEPTH];
+	bool in_samples = !profile->from_pt && profile->weight == WEIGHT_RUNNING;
+	uint64_t unit = in_samples ? profile->sample_period_ns : 1;
+
+	for (uint32_t node = call_tree_next(tree, 0); node; node = call_tree_next(tree, node)) {
+		uint64_t weight = cost_weight(&tree->nodes.items[node].self, profile->weight);
+		size_t depth = weight ? call_tree_path(tree, node, path) : 0;
+
+		for (size_t i = 0; i < depth; i++) {
+			print_name(view->out, path[i]->name);
+			if (i + 1 < depth)
+				fputc(';', view->out);
+			else
+				fprintf(view->out, " %" PRIu64 "\n", weight / unit);
+		}
+	}
+	return 0;
+}
+
+int view_folded(const struct view *view)
+{
+	return profile_show(view, PROFILE_WITH_TREE, print_folded);
+}

@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Builds a profile from PT. This sees every call, so it does little for each. */
+#include "decode/views/report/profile.h"
+#include "decode/views/waits.h"
+
+struct frame {
+	struct cost at_entry, in_callees;
+	uint32_t row, node;
+	bool called;
+};
+
+struct profiled_thread {
+	ARRAY(struct frame) frames; /* the first stands for the thread itself */
+	struct cost clock; /* the time of its last event, and all it had used by then */
+	struct wait_cursor waits;
+};
+
+struct profiler {
+	struct profile *profile;
+	const struct trace *trace;
+	struct profiled_thread *threads;
+	struct profiled_thread *current; /* whose frames the rows' open_frames count */
+};
+
+static void count_open_frames(struct profiler *profiler, int change)
+{
+	const struct profiled_thread *thread = profiler->current;
+
+	for (size_t i = 1; thread && i < thread->frames.count; i++)
+		profiler->profile->rows.items[thread->frames.items[i].row].open_frames +=
+			(uint32_t)change;
+}
+
+static void switch_to(struct profiler *profiler, const struct thread *next)
+{
+	struct profiled_thread *thread = &profiler->threads[next->index];
+	struct call_tree *tree = profiler->profile->tree;
+
+	if (!thread->frames.count) {
+		array_push(&thread->frames,
+			   (struct frame){ .node = tree ? call_tree_thread(tree, next) : 0 });
+		thread->waits = wait_cursor_of(profiler->trace, next);
+	}
+	count_open_frames(profiler, -1);
+	profiler->current = thread;
+	count_open_frames(profiler, 1);
+}
+
+static void enter(struct profile *profile, struct profiled_thread *thread,
+		  const struct event *event)
+{
+	uint32_t number = profile_row_of(profile, event->function);
+	struct profile_row *row = &profile->rows.items[number];
+	uint32_t depth = (uint32_t)thread->frames.count;
+	struct frame *frame;
+
+	array_reserve(&thread->frames, thread->frames.count + 1);
+	frame = &thread->frames.items[thread->frames.count++];
+	frame->at_entry = thread->clock;
+	frame->in_callees = (struct cost){ 0 };
+	frame->row = number;
+	frame->called = !(event->flags & EVENT_NOT_CALLED);
+	if (profile->tree)
+		frame->node = call_tree_child(profile->tree, frame[-1].node, event->function);
+	row->calls += frame->called;
+	row->open_frames++;
+	row->max_depth = depth > row->max_depth ? depth : row->max_depth;
+}
+
+static void leave(struct profile *profile, struct profiled_thread *thread,
+		  const struct event *event)
+{
+	struct frame *frame = &thread->frames.items[--thread->frames.count];
+	struct profile_row *row = &profile->rows.items[frame->row];
+	struct cost total = cost_minus(&thread->clock, &frame->at_entry);
+	struct cost self = cost_minus(&total, &frame->in_callees);
+
+	cost_add(&frame[-1].in_callees, &total);
+	cost_add(&row->self, &self);
+	if (!--row->open_frames)
+		cost_add(&row->total, &total);
+	if (frame->called && !(event->flags & EVENT_CUT))
+		histogram_add(&row->durations, total.elapsed_ns);
+	if (profile->tree)
+		cost_add(&profile->tree->nodes.items[frame->node].self, &self);
+}
+
+static int take(void *context, const struct event *events, size_t count)
+{
+	struct profiler *profiler = context;
+	const struct thread *last = NULL;
+
+	for (const struct event *event = events; event < events + count; event++) {
+		struct profiled_thread *thread;
+		struct cost *clock;
+
+		if (event->kind != EVENT_ENTER && event->kind != EVENT_LEAVE)
+			continue;
+		if (event->thread != last) {
+			last = event->thread;
+			if (profiler->current != &profiler->threads[last->index])
+				switch_to(profiler, last);
+		}
+		thread = profiler->current;
+		clock = &thread->clock;
+		if (event->time_ns > thread->waits.due_ns)
+			wait_cursor_measure(&thread->waits, clock->elapsed_ns, event->time_ns,
+					    &clock->runnable_ns, &clock->blocked_ns);
+		clock->elapsed_ns = event->time_ns;
+		clock->instructions = event->instructions;
+		if (event->kind == EVENT_ENTER)
+			enter(profiler->profile, thread, event);
+		else
+			leave(profiler->profile, thread, event);
+	}
+	return 0;
+}
+
+int profile_add_calls(struct profile *profile, const struct view *view)
+{
+	size_t count = view->trace->threads.count;
+	struct profiler profiler = { .profile = profile,
+				     .trace = view->trace,
+				     .threads = memory_zeroed(count, sizeof(*profiler.threads)) };
+	int error = view_run_flow(view, FLOW_CALLS, &(struct event_sink){ take, &profiler },
+				  &profile->totals);
+
+	for (size_t i = 0; i < count; i++) {
+		if (profiler.threads[i].frames.count)
+			cost_add(&profile->all, &profiler.threads[i].frames.items[0].in_callees);
+		array_free(&profiler.threads[i].frames);
+	}
+	free(profiler.threads);
+	return error;
+}

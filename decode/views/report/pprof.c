@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The profile.proto of pprof, with every kind of cost as a sample type. */
+#include "decode/views/protobuf.h"
+#include "decode/views/report/profile.h"
+
+enum {
+	PROFILE_SAMPLE_TYPE = 1,
+	PROFILE_SAMPLE = 2,
+	PROFILE_MAPPING = 3,
+	PROFILE_LOCATION = 4,
+	PROFILE_FUNCTION = 5,
+	PROFILE_STRING = 6,
+	PROFILE_COMMENT = 13,
+	PROFILE_DEFAULT_TYPE = 14,
+	TYPE_NAME = 1,
+	TYPE_UNIT = 2,
+	SAMPLE_LOCATIONS = 1,
+	SAMPLE_VALUES = 2,
+	SAMPLE_LABEL = 3,
+	LABEL_KEY = 1,
+	LABEL_TEXT = 2,
+	ANY_ID = 1,
+	MAPPING_FILE = 5,
+	MAPPING_HAS_FUNCTIONS = 7,
+	LOCATION_MAPPING = 2,
+	LOCATION_LINE = 4,
+	LINE_FUNCTION = 1,
+	FUNCTION_NAME = 2,
+};
+
+struct encoder {
+	const struct profile *profile;
+	struct protobuf out;
+	uint64_t string_count;
+	uint64_t thread_key, thread_name; /* as strings */
+	enum weight last_weight;
+	struct function_map location_ids;
+	uint32_t location_count;
+	bool *has_mapping; /* by image */
+};
+
+/* The fields of a message may come in any order, so each string is added when it is needed. */
+static uint64_t add_string(struct encoder *encoder, const char *text)
+{
+	protobuf_text(&encoder->out, PROFILE_STRING, text);
+	return encoder->string_count++;
+}
+
+static void add_types(struct encoder *encoder)
+{
+	static const char *const names[] = { [WEIGHT_RUNNING] = "running",
+					     [WEIGHT_RUNNABLE] = "runnable",
+					     [WEIGHT_BLOCKED] = "blocked",
+					     [WEIGHT_ELAPSED] = "elapsed",
+					     [WEIGHT_INSTRUCTIONS] = "instructions" };
+	struct protobuf *out = &encoder->out;
+
+	for (enum weight weight = WEIGHT_RUNNING; weight <= encoder->last_weight; weight++) {
+		uint64_t name = add_string(encoder, names[weight]);
+		uint64_t unit = add_string(encoder,
+					   weight == WEIGHT_INSTRUCTIONS ? "count" : "nanoseconds");
+		size_t start = protobuf_begin(out, PROFILE_SAMPLE_TYPE);
+
+		protobuf_number(out, TYPE_NAME, name);
+		protobuf_number(out, TYPE_UNIT, unit);
+		protobuf_end(out, start);
+		if (weight == encoder->profile->weight)
+			protobuf_number(out, PROFILE_DEFAULT_TYPE, name);
+	}
+}
+
+static uint64_t add_mapping(struct encoder *encoder, const struct image *image)
+{
+	struct protobuf *out = &encoder->out;
+
+	if (image && !encoder->has_mapping[image->index]) {
+		uint64_t file = add_string(encoder, image->name);
+		size_t start = protobuf_begin(out, PROFILE_MAPPING);
+
+		protobuf_number(out, ANY_ID, image->index + 1);
+		protobuf_number(out, MAPPING_FILE, file);
+		protobuf_number(out, MAPPING_HAS_FUNCTIONS, true);
+		protobuf_end(out, start);
+		encoder->has_mapping[image->index] = true;
+	}
+	return image ? image->index + 1 : 0;
+}
+
+/* Each function has one location, with the same id. */
+static void add_location(struct encoder *encoder, const struct function *function)
+{
+	uint32_t *id = function_map_at(&encoder->location_ids, function);
+	struct protobuf *out = &encoder->out;
+	uint64_t name, mapping;
+	size_t start, line;
+
+	if (*id)
+		return;
+	*id = ++encoder->location_count;
+	name = add_string(encoder, function->name);
+	mapping = add_mapping(encoder, function->image);
+	start = protobuf_begin(out, PROFILE_FUNCTION);
+	protobuf_number(out, ANY_ID, *id);
+	protobuf_number(out, FUNCTION_NAME, name);
+	protobuf_end(out, start);
+	start = protobuf_begin(out, PROFILE_LOCATION);
+	protobuf_number(out, ANY_ID, *id);
+	protobuf_number(out, LOCATION_MAPPING, mapping);
+	line = protobuf_begin(out, LOCATION_LINE);
+	protobuf_number(out, LINE_FUNCTION, *id);
+	protobuf_end(out, line);
+	protobuf_end(out, start);
+}
+
+static void add_sample(struct encoder *encoder, const struct call_node *node)
+{
+	const struct call_node *nodes = encoder->profile->tree->nodes.items;
+	struct protobuf *out = &encoder->out;
+	size_t sample = protobuf_begin(out, PROFILE_SAMPLE);
+	size_t part = protobuf_begin(out, SAMPLE_LOCATIONS);
+
+	for (const struct call_node *at = node; at->parent; at = &nodes[at->parent])
+		protobuf_varint(out, *function_map_at(&encoder->location_ids, at->function));
+	protobuf_end(out, part);
+	part = protobuf_begin(out, SAMPLE_VALUES);
+	for (enum weight weight = WEIGHT_RUNNING; weight <= encoder->last_weight; weight++)
+		protobuf_varint(out, cost_weight(&node->self, weight));
+	protobuf_end(out, part);
+	part = protobuf_begin(out, SAMPLE_LABEL);
+	protobuf_number(out, LABEL_KEY, encoder->thread_key);
+	protobuf_number(out, LABEL_TEXT, encoder->thread_name);
+	protobuf_end(out, part);
+	protobuf_end(out, sample);
+}
+
+static void flush(struct protobuf *out, FILE *file)
+{
+	fwrite(out->items, 1, out->count, file);
+	out->count = 0;
+}
+
+static int write_pprof(const struct view *view, struct profile *profile)
+{
+	const struct call_tree *tree = profile->tree;
+	struct encoder encoder = {
+		.profile = profile,
+		.last_weight = profile->from_pt ? WEIGHT_INSTRUCTIONS : WEIGHT_ELAPSED,
+		.has_mapping = memory_zeroed(view->trace->images.count, sizeof(bool)),
+	};
+
+	add_string(&encoder, "");
+	encoder.thread_key = add_string(&encoder, "thread");
+	if (view_is_stepped(view))
+		protobuf_number(&encoder.out, PROFILE_COMMENT,
+				add_string(&encoder, STEPPED_NOTICE));
+	add_types(&encoder);
+	flush(&encoder.out, view->out);
+	for (uint32_t at = call_tree_next(tree, 0); at; at = call_tree_next(tree, at)) {
+		const struct call_node *node = &tree->nodes.items[at];
+
+		if (node->parent)
+			add_location(&encoder, node->function);
+		else
+			encoder.thread_name = add_string(&encoder, node->function->name);
+		if (node->self.elapsed_ns || node->self.instructions)
+			add_sample(&encoder, node);
+		flush(&encoder.out, view->out);
+	}
+	array_free(&encoder.out);
+	array_free(&encoder.location_ids);
+	free(encoder.has_mapping);
+	return 0;
+}
+
+int view_pprof(const struct view *view)
+{
+	return profile_show(view, PROFILE_WITH_TREE, write_pprof);
+}

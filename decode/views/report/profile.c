@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "decode/views/report/profile.h"
+
+#include "common/clock.h"
+#include "common/log.h"
+
+#define ASSUMED_SAMPLE_HZ 1000
+
+struct ranking {
+	enum report_order order;
+	enum weight weight;
+};
+
+static uint64_t rank_of(const struct profile_row *row, const struct ranking *ranking)
+{
+	switch (ranking->order) {
+	case REPORT_BY_TOTAL:
+		return cost_weight(&row->total, ranking->weight);
+	case REPORT_BY_CALLS:
+		return row->calls;
+	case REPORT_BY_MAX:
+		return row->durations.max;
+	default:
+		return cost_weight(&row->self, ranking->weight);
+	}
+}
+
+static int compare_rows(const void *a, const void *b, void *context)
+{
+	const struct profile_row *left = a, *right = b;
+	const struct ranking *ranking = context;
+	int order = COMPARE(rank_of(right, ranking), rank_of(left, ranking));
+
+	if (!order)
+		order = COMPARE(right->total.elapsed_ns, left->total.elapsed_ns);
+	if (!order)
+		order = strcmp(left->function->name, right->function->name);
+	/* While sorting, open_frames holds the order of first appearance. */
+	return order ? order : COMPARE(left->open_frames, right->open_frames);
+}
+
+static void rank_rows(struct profile *profile, const struct view *view)
+{
+	struct ranking ranking = { view->options.order, profile->weight };
+	uint32_t kept = 0;
+
+	array_for_each(row, &profile->rows) {
+		row->open_frames = kept;
+		if (row->total.elapsed_ns >= view->selection->min_duration_ns)
+			profile->rows.items[kept++] = *row;
+		else
+			histogram_free(&row->durations);
+	}
+	profile->rows.count = kept;
+	if (kept)
+		qsort_r(profile->rows.items, kept, sizeof(struct profile_row), compare_rows,
+			&ranking);
+}
+
+static enum weight choose_weight(const struct profile *profile, const struct view *view)
+{
+	if (view->options.weight != WEIGHT_AUTO)
+		return view->options.weight;
+	if (profile->from_pt && (view_is_stepped(view) || !profile->all.elapsed_ns))
+		return WEIGHT_INSTRUCTIONS;
+	return WEIGHT_RUNNING;
+}
+
+int profile_build(const struct view *view, enum profile_shape shape, struct profile *profile)
+{
+	uint32_t hz = view->trace->start.sample_hz;
+	enum report_source source = view->options.source;
+	int error = 0;
+
+	*profile = (struct profile){
+		.from_pt = source != REPORT_FROM_SAMPLES && view_pt_bytes(view),
+		.sample_period_ns = NS_PER_S / (hz && hz <= NS_PER_S ? hz : ASSUMED_SAMPLE_HZ),
+		.tree = shape == PROFILE_WITH_TREE ? call_tree_new() : NULL,
+	};
+	if (source == REPORT_FROM_PT || view->options.weight == WEIGHT_INSTRUCTIONS)
+		error = view_require_pt(view);
+	if (!error && profile->from_pt)
+		error = profile_add_calls(profile, view);
+	if (error)
+		return error;
+	profile_add_samples(profile, view);
+	profile->weight = choose_weight(profile, view);
+	rank_rows(profile, view);
+	if (profile->tree)
+		call_tree_order(profile->tree, view->selection->min_duration_ns);
+	return 0;
+}
+
+void profile_free(struct profile *profile)
+{
+	array_for_each(row, &profile->rows)
+		histogram_free(&row->durations);
+	array_free(&profile->rows);
+	array_free(&profile->row_numbers);
+	call_tree_free(profile->tree);
+}
+
+int profile_show(const struct view *view, enum profile_shape shape,
+		 int (*show)(const struct view *view, struct profile *profile))
+{
+	struct profile profile;
+	int error = profile_build(view, shape, &profile);
+
+	if (!error && profile.tree && profile.tree->overflowed)
+		log_warning(
+			"some call paths are too deep or too many to keep, and count in their callers; narrow the report with --function or --time");
+	if (!error)
+		error = show(view, &profile);
+	profile_free(&profile);
+	return error;
+}
+
+const char *profile_weight_name(enum weight weight)
+{
+	static const char *const names[] = {
+		[WEIGHT_RUNNING] = "running time",	[WEIGHT_RUNNABLE] = "runnable time",
+		[WEIGHT_BLOCKED] = "blocked time",	[WEIGHT_ELAPSED] = "elapsed time",
+		[WEIGHT_INSTRUCTIONS] = "instructions",
+	};
+
+	return names[weight];
+}

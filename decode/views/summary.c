@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "decode/views/json.h"
+#include "decode/views/stack.h"
+#include "decode/views/view.h"
+
+struct counter {
+	struct flow_totals totals;
+	uint64_t *entered_at; /* by thread: its instructions when its outermost frame opened */
+};
+
+/* The flow's own totals know nothing of filters, so these are counted from the frames kept. */
+static int count_events(void *context, const struct event *events, size_t count)
+{
+	struct counter *counter = context;
+	struct flow_totals *totals = &counter->totals;
+
+	for (const struct event *event = events; event < events + count; event++) {
+		if (event->kind == EVENT_ENTER) {
+			totals->calls += !event->flags;
+			if (event->depth == 1)
+				counter->entered_at[event->thread->index] = event->instructions;
+		} else if (event->kind == EVENT_LEAVE) {
+			totals->returns += !event->flags;
+			if (event->depth == 1)
+				totals->instructions += event->instructions -
+							counter->entered_at[event->thread->index];
+		}
+		totals->gaps += event->kind == EVENT_GAP;
+		totals->errors += event->kind == EVENT_ERROR;
+	}
+	return 0;
+}
+
+static int count_flow(const struct view *view, struct flow_totals *totals)
+{
+	bool filtered = selection_limits_scope(view->selection) || view->selection->min_duration_ns;
+	struct counter counter = { .entered_at = memory_zeroed(view->trace->threads.count,
+							       sizeof(uint64_t)) };
+	int error = view_run_flow(view, filtered ? FLOW_CALLS : FLOW_COUNTS,
+				  &(struct event_sink){ count_events, &counter }, totals);
+
+	if (filtered) {
+		counter.totals.bytes = totals->bytes;
+		counter.totals.libipt_bytes = totals->libipt_bytes;
+		*totals = counter.totals;
+	}
+	free(counter.entered_at);
+	return error;
+}
+
+struct sideband_counts {
+	uint64_t samples, whole_stacks, threads;
+};
+
+static struct sideband_counts count_sideband(const struct view *view)
+{
+	struct selection *selection = view->selection;
+	struct sideband_counts counts = { 0 };
+	struct stack stack;
+
+	array_for_each(sample, &view->trace->samples) {
+		if (!stack_is_selected_sample(selection, sample) ||
+		    (selection->function &&
+		     !stack_resolve(view->trace, selection, sample, 0, &stack)))
+			continue;
+		counts.samples++;
+		counts.whole_stacks += sample->end == STACK_WHOLE;
+	}
+	array_for_each(thread, &view->trace->threads)
+		counts.threads += !(*thread)->bystander && selection_has_thread(selection, *thread);
+	return counts;
+}
+
+static void print_summary(const struct view *view, const struct flow_totals *totals)
+{
+	const struct trace *trace = view->trace;
+	const struct sideband_counts sideband = count_sideband(view);
+	const struct json_count counts[] = {
+		{ "bytes", totals->bytes },
+		{ "libipt_bytes", totals->libipt_bytes },
+		{ "instructions", totals->instructions },
+		{ "calls", totals->calls },
+		{ "returns", totals->returns },
+		{ "errors", totals->errors },
+		{ "gaps", totals->gaps },
+		{ "samples", sideband.samples },
+		{ "whole_stacks", sideband.whole_stacks },
+		{ "lost_records", trace->lost_records },
+		{ "threads", sideband.threads },
+		{ "duration_ns",
+		  trace->end_ns == TIME_NEVER ? 0 : trace->end_ns - trace->begin_ns },
+	};
+	json_t *summary = json_object();
+
+	json_add_counts(summary, counts, ARRAY_SIZE(counts));
+	json_object_set_new(summary, "whole_stack_share",
+			    sideband.samples ? json_real((double)sideband.whole_stacks /
+							 (double)sideband.samples) :
+					       json_null());
+	json_object_set_new(summary, "complete", json_boolean(trace->complete));
+	json_object_set_new(summary, "stepped", json_boolean(view_is_stepped(view)));
+	json_print(view->out, summary);
+}
+
+int view_summary(const struct view *view)
+{
+	struct flow_totals totals;
+	int error = count_flow(view, &totals);
+
+	if (!error)
+		print_summary(view, &totals);
+	return error;
+}

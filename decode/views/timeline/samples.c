@@ -1,0 +1,176 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Perfetto skips FXT's own backtraces, so samples go into blobs, as its protobuf packets. */
+#include "decode/views/call_tree.h"
+#include "decode/views/protobuf.h"
+#include "decode/views/timeline/timeline.h"
+
+#define BLOB_BYTES 16384
+
+/* Field numbers of perfetto_trace.proto. */
+enum {
+	TRACE_PACKET = 1,
+	PACKET_TIMESTAMP = 8,
+	PACKET_SEQUENCE_ID = 10,
+	PACKET_INTERNED_DATA = 12,
+	PACKET_SEQUENCE_FLAGS = 13,
+	PACKET_PERF_SAMPLE = 66,
+	INTERNED_FUNCTION_NAME = 5,
+	INTERNED_FRAME = 6,
+	INTERNED_CALLSTACK = 7,
+	INTERNED_BUILD_ID = 16,
+	INTERNED_MAPPING_PATH = 17,
+	INTERNED_MAPPING = 19,
+	ANY_ID = 1,
+	STRING_TEXT = 2,
+	MAPPING_BUILD_ID = 2,
+	MAPPING_PATH = 7,
+	FRAME_NAME = 2,
+	FRAME_MAPPING = 3,
+	FRAME_OFFSET = 4,
+	CALLSTACK_FRAME = 2,
+	PERF_SAMPLE_CPU = 1,
+	PERF_SAMPLE_PID = 2,
+	PERF_SAMPLE_TID = 3,
+	PERF_SAMPLE_CALLSTACK = 4,
+	PERF_SAMPLE_MODE = 5,
+};
+
+enum {
+	SEQUENCE_BEGINS = 1,
+	SEQUENCE_CONTINUES = 2,
+	MODE_KERNEL = 1,
+	MODE_USER = 2,
+	EMPTY_BUILD_ID = 1,
+};
+
+/* Each name, frame and stack is defined once, in the packet of the first sample that has it. */
+struct interner {
+	struct protobuf packets;
+	struct call_tree *stacks; /* a node's number is its stack's id */
+	struct function_map frame_ids;
+	uint32_t frame_count;
+	bool *has_mapping; /* by id */
+};
+
+static void define_string(struct protobuf *out, unsigned int field, uint64_t id, const char *text)
+{
+	size_t start = protobuf_begin(out, field);
+
+	protobuf_number(out, ANY_ID, id);
+	protobuf_text(out, STRING_TEXT, text);
+	protobuf_end(out, start);
+}
+
+static uint64_t define_mapping(struct interner *interner, const struct function *function)
+{
+	struct protobuf *out = &interner->packets;
+	uint64_t id = function->image ? function->image->index + 2 : 1;
+	size_t start;
+
+	if (interner->has_mapping[id])
+		return id;
+	interner->has_mapping[id] = true;
+	define_string(out, INTERNED_MAPPING_PATH, id, function_module(function));
+	start = protobuf_begin(out, INTERNED_MAPPING);
+	protobuf_number(out, ANY_ID, id);
+	protobuf_number(out, MAPPING_BUILD_ID, EMPTY_BUILD_ID);
+	protobuf_number(out, MAPPING_PATH, id);
+	protobuf_end(out, start);
+	return id;
+}
+
+static void define_frame(struct interner *interner, const struct function *function)
+{
+	struct protobuf *out = &interner->packets;
+	uint32_t *id = function_map_at(&interner->frame_ids, function);
+	uint64_t mapping;
+	size_t start;
+
+	if (*id)
+		return;
+	*id = ++interner->frame_count;
+	mapping = define_mapping(interner, function);
+	define_string(out, INTERNED_FUNCTION_NAME, *id, function->name);
+	start = protobuf_begin(out, INTERNED_FRAME);
+	protobuf_number(out, ANY_ID, *id);
+	protobuf_number(out, FRAME_NAME, *id);
+	protobuf_number(out, FRAME_MAPPING, mapping);
+	protobuf_number(out, FRAME_OFFSET, function->begin_offset);
+	protobuf_end(out, start);
+}
+
+static void define_stack(struct interner *interner, uint32_t node, bool first)
+{
+	struct protobuf *out = &interner->packets;
+	const struct function *path[CALL_TREE_MAX_DEPTH];
+	size_t depth = call_tree_path(interner->stacks, node, path);
+	size_t data = protobuf_begin(out, PACKET_INTERNED_DATA), stack;
+
+	if (first)
+		define_string(out, INTERNED_BUILD_ID, EMPTY_BUILD_ID, "");
+	for (size_t i = 0; i < depth; i++)
+		define_frame(interner, path[i]);
+	stack = protobuf_begin(out, INTERNED_CALLSTACK);
+	protobuf_number(out, ANY_ID, node);
+	for (size_t i = 0; i < depth; i++)
+		protobuf_number(out, CALLSTACK_FRAME,
+				*function_map_at(&interner->frame_ids, path[i]));
+	protobuf_end(out, stack);
+	protobuf_end(out, data);
+}
+
+static void put_packet(struct interner *interner, const struct sample *sample,
+		       const struct stack *stack, bool first)
+{
+	struct protobuf *out = &interner->packets;
+	uint32_t node = call_tree_stack(interner->stacks, 0, stack);
+	size_t packet = protobuf_begin(out, TRACE_PACKET), body;
+
+	protobuf_number(out, PACKET_TIMESTAMP, sample->time_ns);
+	protobuf_number(out, PACKET_SEQUENCE_ID, 1);
+	protobuf_number(out, PACKET_SEQUENCE_FLAGS, first ? SEQUENCE_BEGINS : SEQUENCE_CONTINUES);
+	/* A node's time tells whether a sample has ended in it before. */
+	if (!interner->stacks->nodes.items[node].self.elapsed_ns++)
+		define_stack(interner, node, first);
+	body = protobuf_begin(out, PACKET_PERF_SAMPLE);
+	protobuf_number(out, PERF_SAMPLE_CPU, sample->cpu);
+	protobuf_number(out, PERF_SAMPLE_PID, sample->thread->process->pid);
+	protobuf_number(out, PERF_SAMPLE_TID, sample->thread->tid);
+	protobuf_number(out, PERF_SAMPLE_CALLSTACK, node);
+	protobuf_number(out, PERF_SAMPLE_MODE,
+			sample->kernel_frame_count ? MODE_KERNEL : MODE_USER);
+	protobuf_end(out, body);
+	protobuf_end(out, packet);
+}
+
+static void put_blob(struct timeline *timeline, struct protobuf *packets)
+{
+	fxt_put_blob(&timeline->buffer, (struct fxt_string){ .text = "samples" }, FXT_BLOB_PERFETTO,
+		     packets->items, packets->count);
+	packets->count = 0;
+	timeline_drain(timeline);
+}
+
+void timeline_put_samples(struct timeline *timeline)
+{
+	const struct view *view = timeline->view;
+	struct interner interner = {
+		.stacks = call_tree_new(),
+		.has_mapping = memory_zeroed(view->trace->images.count + 2, sizeof(bool)),
+	};
+	struct stack stack;
+
+	array_for_each(sample, &view->trace->samples) {
+		if (!stack_is_selected_sample(view->selection, sample) ||
+		    !stack_resolve(view->trace, view->selection, sample, 0, &stack))
+			continue;
+		put_packet(&interner, sample, &stack, !timeline->samples++);
+		if (interner.packets.count >= BLOB_BYTES)
+			put_blob(timeline, &interner.packets);
+	}
+	put_blob(timeline, &interner.packets);
+	array_free(&interner.packets);
+	array_free(&interner.frame_ids);
+	call_tree_free(interner.stacks);
+	free(interner.has_mapping);
+}

@@ -1,0 +1,216 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The row of each thread: its calls, with the waits, gaps and errors between them. */
+#include <sys/param.h>
+
+#include "decode/views/stack.h"
+#include "decode/views/timeline/timeline.h"
+#include "decode/views/waits.h"
+
+#define THREAD_SLOTS 255
+#define FIRST_NAME_SLOT CATEGORY_END
+
+struct row {
+	struct wait_cursor waits;
+	uint64_t now_ns;
+	uint64_t gap_end_ns; /* of the gap that is open, or 0 */
+	uint32_t depth;
+	uint8_t categories[TIMELINE_MAX_DEPTH]; /* an end must repeat that of its begin */
+};
+
+struct painter {
+	struct timeline *timeline;
+	struct row *rows; /* by thread */
+	const struct thread *slot_threads[THREAD_SLOTS];
+	struct function_map name_slots;
+	const struct function *slot_functions[FXT_MAX_STRING_SLOT + 1];
+	uint32_t names_written;
+};
+
+static uint64_t thread_slot(struct painter *painter, const struct thread *thread)
+{
+	uint32_t position = thread->index % THREAD_SLOTS;
+
+	if (painter->slot_threads[position] != thread) {
+		struct fxt_thread ids = timeline_ids(thread);
+
+		ids.slot = (uint8_t)(position + 1);
+		fxt_put_thread(&painter->timeline->buffer, ids);
+		painter->slot_threads[position] = thread;
+	}
+	return position + 1;
+}
+
+/* Slots are given out in turn, and taken back when there are more names than slots. */
+static uint64_t name_slot(struct painter *painter, const struct function *function)
+{
+	uint32_t *slot = function_map_at(&painter->name_slots, function);
+
+	if (painter->slot_functions[*slot] != function) {
+		*slot = FIRST_NAME_SLOT +
+			painter->names_written++ % (FXT_MAX_STRING_SLOT + 1 - FIRST_NAME_SLOT);
+		painter->slot_functions[*slot] = function;
+		fxt_put_string(&painter->timeline->buffer, (uint16_t)*slot, function->name);
+	}
+	return *slot;
+}
+
+static void put_frame(struct painter *painter, struct row *row, const struct event *event)
+{
+	bool enter = event->kind == EVENT_ENTER;
+	struct fxt_event edge = { .kind = enter ? FXT_BEGIN : FXT_END, .time_ns = event->time_ns };
+	uint8_t *category;
+
+	row->depth = enter ? event->depth : event->depth - 1;
+	if (event->depth > TIMELINE_MAX_DEPTH) {
+		painter->timeline->too_deep += enter;
+		return;
+	}
+	category = &row->categories[event->depth - 1];
+	if (enter)
+		*category = event->flags & EVENT_INFERRED   ? CATEGORY_INFERRED :
+			    event->flags & EVENT_NOT_CALLED ? CATEGORY_ONGOING :
+							      CATEGORY_CALL;
+	painter->timeline->calls += enter && *category == CATEGORY_CALL;
+	edge.category.slot = *category;
+	edge.thread.slot = (uint8_t)thread_slot(painter, event->thread);
+	edge.name.slot = (uint16_t)name_slot(painter, event->function);
+	fxt_put_event(&painter->timeline->buffer, &edge);
+}
+
+/* Outside any call, only its own stack can tell whether a wait belongs to --function. */
+static bool is_wait_selected(const struct view *view, const struct wait *wait)
+{
+	struct selection *selection = view->selection;
+	struct stack stack;
+
+	if (!selection_has_cpu(selection, wait_cpu(wait)))
+		return false;
+	return !selection->function ||
+	       (wait->stack && stack_resolve(view->trace, selection, wait->stack, 0, &stack));
+}
+
+static void put_waits(struct painter *painter, const struct thread *thread, uint64_t until_ns)
+{
+	struct timeline *timeline = painter->timeline;
+	struct row *row = &painter->rows[thread->index];
+	struct wait wait;
+
+	while (wait_cursor_next(&row->waits, row->now_ns, until_ns, &wait))
+		if (wait.end_ns - wait.begin_ns >= timeline->least_wait_ns &&
+		    (row->depth || is_wait_selected(timeline->view, &wait)))
+			timeline_put_wait(timeline, thread, &wait);
+	row->now_ns = until_ns;
+}
+
+/* Draws what lies between a thread's last event and `until_ns`. */
+static void advance(struct painter *painter, const struct thread *thread, uint64_t until_ns)
+{
+	struct row *row = &painter->rows[thread->index];
+
+	if (row->gap_end_ns) {
+		struct fxt_event end = { .kind = FXT_END,
+					 .time_ns = MIN(row->gap_end_ns, until_ns),
+					 .thread = timeline_ids(thread) };
+
+		put_waits(painter, thread, end.time_ns);
+		fxt_put_event(&painter->timeline->buffer, &end);
+		row->gap_end_ns = 0;
+	}
+	put_waits(painter, thread, until_ns);
+}
+
+static void put_trouble(struct painter *painter, const struct event *event)
+{
+	struct timeline *timeline = painter->timeline;
+	const struct event_trouble *trouble = event->trouble;
+	bool error = event->kind == EVENT_ERROR;
+	char *name = memory_printf("%s: %s", error ? "decode error" : "gap", trouble->reason);
+	const struct fxt_argument arguments[] = {
+		timeline_number("offset", FXT_UINT64, trouble->offset),
+		timeline_number("address", FXT_POINTER, event->address),
+	};
+	struct fxt_event span = { .time_ns = event->time_ns,
+				  .category.slot = error ? CATEGORY_ERROR : CATEGORY_GAP,
+				  .name.text = name,
+				  .arguments = arguments,
+				  .argument_count = error ? 2 : 1 };
+	uint64_t end_ns = MIN(trouble->end_ns, timeline->view->trace->end_ns);
+
+	if (event->thread) {
+		bool lasts = end_ns > event->time_ns && end_ns != TIME_NEVER;
+
+		span.kind = lasts ? FXT_BEGIN : FXT_INSTANT;
+		span.thread = timeline_ids(event->thread);
+		fxt_put_event(&timeline->buffer, &span);
+		painter->rows[event->thread->index].gap_end_ns = lasts ? end_ns : 0;
+	} else if (trouble->stream) {
+		timeline_put_span(timeline, timeline_stream_track(timeline, trouble->stream), span,
+				  end_ns);
+	}
+	free(name);
+}
+
+static void put_ptwrite(struct timeline *timeline, const struct event *event)
+{
+	const struct fxt_argument arguments[] = {
+		timeline_number("payload", FXT_UINT64, event->payload),
+		timeline_number("address", FXT_POINTER, event->address),
+	};
+
+	fxt_put_event(&timeline->buffer,
+		      &(struct fxt_event){ .kind = FXT_INSTANT,
+					   .time_ns = event->time_ns,
+					   .thread = timeline_ids(event->thread),
+					   .category.slot = CATEGORY_PTWRITE,
+					   .name.slot = CATEGORY_PTWRITE,
+					   .arguments = arguments,
+					   .argument_count = ARRAY_SIZE(arguments) });
+}
+
+static int take(void *context, const struct event *events, size_t count)
+{
+	struct painter *painter = context;
+
+	for (const struct event *event = events; event < events + count; event++) {
+		struct row *row;
+
+		if (!event->thread) {
+			put_trouble(painter, event);
+			continue;
+		}
+		row = &painter->rows[event->thread->index];
+		if (row->gap_end_ns || event->time_ns > row->waits.due_ns)
+			advance(painter, event->thread, event->time_ns);
+		row->now_ns = event->time_ns;
+		if (event->kind == EVENT_ENTER || event->kind == EVENT_LEAVE)
+			put_frame(painter, row, event);
+		else if (event->kind == EVENT_PTWRITE)
+			put_ptwrite(painter->timeline, event);
+		else
+			put_trouble(painter, event);
+	}
+	return timeline_drain(painter->timeline);
+}
+
+int timeline_put_threads(struct timeline *timeline)
+{
+	const struct view *view = timeline->view;
+	struct painter *painter = memory_new(struct painter);
+	struct flow_totals totals;
+	int error;
+
+	painter->timeline = timeline;
+	painter->rows = memory_zeroed(view->trace->threads.count, sizeof(*painter->rows));
+	array_for_each(thread, &view->trace->threads) {
+		painter->rows[(*thread)->index].waits = wait_cursor_of(view->trace, *thread);
+		painter->rows[(*thread)->index].now_ns = view->selection->from_ns;
+	}
+	error = view_run_flow(view, FLOW_CALLS, &(struct event_sink){ take, painter }, &totals);
+	array_for_each(thread, &view->trace->threads)
+		if (!error && selection_has_thread(view->selection, *thread))
+			advance(painter, *thread, view->selection->to_ns);
+	array_free(&painter->name_slots);
+	free(painter->rows);
+	free(painter);
+	return error;
+}

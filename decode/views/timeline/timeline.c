@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "decode/views/timeline/timeline.h"
+
+#include <sys/param.h>
+
+#include "common/log.h"
+#include "common/text.h"
+
+#define DRAIN_WORDS 32768
+#define FIRST_MADE_UP_ID 5000000 /* above any pid that Linux gives out */
+
+static void flush(struct timeline *timeline)
+{
+	fwrite(timeline->buffer.items, sizeof(uint64_t), timeline->buffer.count,
+	       timeline->view->out);
+	timeline->buffer.count = 0;
+}
+
+int timeline_drain(struct timeline *timeline)
+{
+	if (timeline->buffer.count < DRAIN_WORDS)
+		return 0;
+	flush(timeline);
+	return view_output_status(timeline->view);
+}
+
+void timeline_open_track(struct timeline *timeline, struct track *track,
+			 const struct process *process, const char *name)
+{
+	if (track->ids.tid)
+		return;
+	track->ids.pid = process ? process->pid : FIRST_MADE_UP_ID;
+	track->ids.tid = FIRST_MADE_UP_ID + ++timeline->track_count;
+	if (!process)
+		fxt_put_process_name(&timeline->buffer, FIRST_MADE_UP_ID, "iptbpf");
+	fxt_put_thread_name(&timeline->buffer, track->ids.pid, track->ids.tid, name);
+}
+
+struct track *timeline_stream_track(struct timeline *timeline, const struct stream *stream)
+{
+	struct track *track = &timeline->stream_tracks[stream->index];
+	char name[256];
+
+	timeline_open_track(timeline, track, NULL,
+			    text_printable(stream->name, name, sizeof(name)));
+	return track;
+}
+
+void timeline_put_span(struct timeline *timeline, struct track *track, struct fxt_event event,
+		       uint64_t end_ns)
+{
+	if (end_ns > timeline->view->trace->end_ns || end_ns == TIME_NEVER)
+		end_ns = timeline->view->trace->end_ns == TIME_NEVER ?
+				 event.time_ns :
+				 timeline->view->trace->end_ns;
+	end_ns = MAX(end_ns, event.time_ns);
+	if (!selection_clip(timeline->view->selection, &event.time_ns, &end_ns))
+		return;
+	event.time_ns = MAX(event.time_ns, track->end_ns);
+	track->end_ns = MAX(end_ns, event.time_ns);
+	event.thread = track->ids;
+	event.kind = FXT_BEGIN;
+	fxt_put_event(&timeline->buffer, &event);
+	event.kind = FXT_END;
+	event.time_ns = track->end_ns;
+	event.argument_count = 0;
+	fxt_put_event(&timeline->buffer, &event);
+	timeline_drain(timeline);
+}
+
+static void put_names(struct timeline *timeline)
+{
+	static const char *const categories[CATEGORY_END] = {
+		[CATEGORY_CALL] = "call",	  [CATEGORY_ONGOING] = "ongoing",
+		[CATEGORY_INFERRED] = "inferred", [CATEGORY_WAIT] = "wait",
+		[CATEGORY_GAP] = "gap",		  [CATEGORY_ERROR] = "error",
+		[CATEGORY_LOSS] = "loss",	  [CATEGORY_PAUSE] = "pause",
+		[CATEGORY_MARK] = "mark",	  [CATEGORY_TRIGGER] = "trigger",
+		[CATEGORY_PTWRITE] = "ptwrite",
+	};
+
+	for (uint16_t slot = CATEGORY_CALL; slot < CATEGORY_END; slot++)
+		fxt_put_string(&timeline->buffer, slot, categories[slot]);
+	array_for_each(item, &timeline->view->trace->threads) {
+		const struct thread *thread = *item;
+
+		if (!selection_has_thread(timeline->view->selection, thread))
+			continue;
+		fxt_put_process_name(&timeline->buffer, thread->process->pid,
+				     thread->process->name);
+		fxt_put_thread_name(&timeline->buffer, thread->process->pid, thread->tid,
+				    thread->name);
+		timeline_drain(timeline);
+	}
+}
+
+static int put_everything(struct timeline *timeline)
+{
+	struct selection *selection = timeline->view->selection;
+	uint64_t asked_ns = selection->min_duration_ns, least_ns;
+	int error = timeline_choose_least_call(timeline->view, &least_ns);
+
+	if (error)
+		return error;
+	timeline->least_wait_ns = timeline_choose_least_wait(timeline->view);
+	fxt_put_header(&timeline->buffer);
+	put_names(timeline);
+	timeline_put_scheduling(timeline);
+	timeline_put_samples(timeline);
+	timeline_put_marks(timeline);
+	selection->min_duration_ns = least_ns;
+	error = timeline_put_threads(timeline);
+	selection->min_duration_ns = asked_ns;
+	flush(timeline);
+	return error;
+}
+
+int view_timeline(const struct view *view)
+{
+	struct timeline timeline = {
+		.view = view,
+		.stream_tracks = memory_zeroed(view->trace->streams.count, sizeof(struct track)),
+	};
+	int error = put_everything(&timeline);
+
+	if (timeline.too_deep)
+		log_info(
+			"the timeline leaves out %s calls that nest deeper than %d, as Perfetto would; 'iptbpf decode --format=calls' lists them",
+			text_count(timeline.too_deep).text, TIMELINE_MAX_DEPTH);
+	*view->contents = memory_printf(
+		"%s call%s, %s sample%s, %s context switch%s", text_count(timeline.calls).text,
+		text_plural(timeline.calls), text_count(timeline.samples).text,
+		text_plural(timeline.samples), text_count(timeline.switches).text,
+		timeline.switches == 1 ? "" : "es");
+	array_free(&timeline.buffer);
+	free(timeline.stream_tracks);
+	return error;
+}

@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The ways to show a trace. Each returns 0 or a negative errno, and logs any failure but -EIO. */
+#pragma once
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "decode/flow/flow.h"
+#include "decode/views/filter/selection.h"
+
+enum report_source {
+	REPORT_FROM_AUTO,
+	REPORT_FROM_PT,
+	REPORT_FROM_SAMPLES
+};
+
+/* What ranks a table, and what the width of a flame graph's frame stands for. */
+enum weight {
+	WEIGHT_AUTO,
+	WEIGHT_RUNNING,
+	WEIGHT_RUNNABLE,
+	WEIGHT_BLOCKED,
+	WEIGHT_ELAPSED,
+	WEIGHT_INSTRUCTIONS
+};
+
+enum report_order {
+	REPORT_BY_SELF,
+	REPORT_BY_TOTAL,
+	REPORT_BY_CALLS,
+	REPORT_BY_MAX
+};
+
+/* A zero means the default throughout. */
+struct view_options {
+	bool inlined; /* insns: name the inlined functions */
+	uint64_t max_slices; /* timeline: the most calls to draw */
+	enum report_source source;
+	enum weight weight;
+	enum report_order order;
+	uint64_t limit; /* table: the most rows */
+};
+
+struct view {
+	const struct trace *trace;
+	const char *input_name; /* for messages */
+	struct selection *selection;
+	struct flow_options flow;
+	struct view_options options;
+	FILE *out;
+	int folder_fd; /* in place of `out`, for a view that writes several files */
+	char **contents; /* may be set to a few words on what was written, for the caller to free */
+};
+
+int view_timeline(const struct view *view);
+int view_calls(const struct view *view);
+int view_instructions(const struct view *view);
+int view_packets(const struct view *view);
+int view_summary(const struct view *view);
+int view_lldb(const struct view *view);
+
+int view_table(const struct view *view);
+int view_json(const struct view *view);
+int view_folded(const struct view *view);
+int view_svg(const struct view *view);
+int view_pprof(const struct view *view);
+
+/* Prints nothing unless the trace is a snapshot. */
+int view_trigger(const struct view *view);
+const struct record *view_find_trigger(const struct trace *trace);
+
+/* Decodes the PT, and gives the sink the events that the view's selection keeps. */
+int view_run_flow(const struct view *view, enum flow_detail detail, const struct event_sink *sink,
+		  struct flow_totals *totals);
+
+uint64_t view_pt_bytes(const struct view *view);
+
+/* Fails, with the reason, if the input holds no PT. */
+int view_require_pt(const struct view *view);
+
+#define TIMELINE_NEXT_STEP "open it at https://ui.perfetto.dev"
+#define STEPPED_NOTICE "this trace was single-stepped: its times are not real ones"
+
+static inline bool view_is_stepped(const struct view *view)
+{
+	return view->trace->start.source == SOURCE_STEP;
+}
+
+/* For a sink to return, so that decoding ends once the output has failed. */
+static inline int view_output_status(const struct view *view)
+{
+	return ferror(view->out) ? -EIO : 0;
+}

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* A thread's time off the CPU, as the views measure and describe it. */
+#pragma once
+
+#include "decode/model/trace.h"
+
+/* Walks a thread's waits as its time advances. */
+struct wait_cursor {
+	const struct wait *next, *end;
+	uint64_t due_ns; /* the cursor has nothing to say up to this time */
+};
+
+/* A stepped trace has no waits worth showing: nearly all are the stepper's doing. */
+struct wait_cursor wait_cursor_of(const struct trace *trace, const struct thread *thread);
+
+/* Adds the time off the CPU between two times, which must not lie before those of earlier calls. */
+void wait_cursor_measure(struct wait_cursor *cursor, uint64_t from_ns, uint64_t to_ns,
+			 uint64_t *runnable_ns, uint64_t *blocked_ns);
+
+/*
+ * Gives each wait once, cut to fit between two events of its thread, even where the clocks of
+ * PT and of the scheduler disagree a little.
+ */
+bool wait_cursor_next(struct wait_cursor *cursor, uint64_t from_ns, uint64_t to_ns,
+		      struct wait *wait);
+
+/* Returns false if no time is left of it. */
+bool wait_clip(struct wait *wait, uint64_t from_ns, uint64_t to_ns);
+
+const struct wait *wait_last_between(const struct thread *thread, uint64_t from_ns, uint64_t to_ns);
+
+/* The CPU that the thread left, as far as it is known. */
+uint32_t wait_cpu(const struct wait *wait);
+
+/* "blocked", or "stopped" by a signal or a debugger. */
+const char *wait_verb(const struct wait *wait);
+
+/* The kernel function that says best what it waited for, such as futex_wait, or NULL. */
+const char *wait_channel(const struct trace *trace, const struct wait *wait);
+
+/* For the caller to free: "NAME (tid N)" or "an interrupt", or NULL if no wakeup was seen. */
+char *wait_waker(const struct wait *wait);
+
+/* For the caller to free: "a < b < c", innermost first, or NULL if there is no such stack. */
+char *wait_kernel_stack(const struct trace *trace, const struct wait *wait);
+char *wait_user_stack(const struct trace *trace, const struct wait *wait);

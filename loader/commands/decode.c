@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "loader/commands/commands.h"
+#include "loader/commands/decode_options.h"
+
+enum {
+	KEY_INLINE = DECODE_FIRST_OWN_KEY,
+	KEY_MAX_SLICES
+};
+
+static const struct decode_format formats[] = {
+	{ "timeline", view_timeline, RECORDING_TIMELINE, .next_step = TIMELINE_NEXT_STEP },
+	{ "calls", view_calls, .notes_stepping = true },
+	{ "insns", view_instructions, .notes_stepping = true },
+	{ .name = "sideband" },
+	{ "summary", view_summary, .notes_stepping = false },
+	{ 0 },
+};
+
+static const struct argp_option options[] = {
+	{ NULL, 0, NULL, 0, "Output:", 1 },
+	{ "format", 'f', "FORMAT", 0,
+	  "timeline (default), calls, insns, packets, sideband, summary or lldb", 0 },
+	{ "inline", KEY_INLINE, NULL, 0, "In insns, name the inlined functions too", 0 },
+	{ "max-slices", KEY_MAX_SLICES, "N", 0,
+	  "In a timeline, keep the longest N calls at most (default 2000000)", 0 },
+	{ 0 },
+};
+
+static const char help[] =
+	"Turn a trace into a timeline for Perfetto, a listing or an LLDB bundle. INPUT is a recording (default " RECORDING_DEFAULT_DIR
+	"), a perf.data file, an LLDB bundle or raw PT.\v"
+	"Examples:\n"
+	"  iptbpf decode\n"
+	"  iptbpf decode --time=120ms-125ms -o part.fxt\n"
+	"  iptbpf decode --format=calls --function=handle_request --min-duration=1us\n"
+	"  iptbpf decode --format=insns perf.data --symfs=/srv/root\n"
+	"  iptbpf decode --format=summary trace.pt --elf=a.out --cpu=6/94/3";
+
+static error_t parse_option(int key, char *text, struct argp_state *state)
+{
+	struct decode_request *request = state->input;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = request;
+		return 0;
+	case 'f':
+		return decode_choose_format(request, text, formats);
+	case KEY_INLINE:
+		request->options.inlined = true;
+		return 0;
+	case KEY_MAX_SLICES:
+		return argument_number("--max-slices", text, 1, UINT32_MAX,
+				       &request->options.max_slices);
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+int command_decode(int argc, char **argv)
+{
+	const struct argp_child children[] = { { .argp = &decode_shared_argp }, { 0 } };
+	const struct argp argp = { options, parse_option, "[INPUT]", help, .children = children };
+	struct decode_request request = { .format = formats };
+
+	return decode_command_run(&argp, argc, argv, &request);
+}

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The options that `decode` and `report` share. */
+#pragma once
+
+#include "decode/request.h"
+#include "loader/commands/arguments.h"
+
+/* Keys of a command's own options without a letter start here. */
+#define DECODE_FIRST_OWN_KEY 0x200
+
+/* The child parser of both. Its input is the request. */
+extern const struct argp decode_shared_argp;
+
+/* `formats` ends with a zeroed one. */
+error_t decode_choose_format(struct decode_request *request, const char *name,
+			     const struct decode_format *formats);
+
+/* Parses the arguments into the request, runs it and frees it. Returns the exit status. */
+int decode_command_run(const struct argp *argp, int argc, char **argv,
+		       struct decode_request *request);
