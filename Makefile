@@ -29,6 +29,9 @@ else
 step = @printf '  %-8s %s\n' $(1) $(or $(2),$@); mkdir -p $(@D);
 endif
 
+# Begins a recipe that runs under sudo: the build folder goes back to the user, whatever happens.
+RETURN_FILES = trap '[ -z "$$SUDO_UID" ] || chown -hR "$$SUDO_UID:$$SUDO_GID" $(O)' EXIT;
+
 .DELETE_ON_ERROR:
 .PHONY: all clean
 
@@ -40,10 +43,14 @@ $(PROGRAM): $(O)/loader/main.o $(LIBRARY)
 $(LIBRARY): $(LIBRARY_OBJECTS)
 	$(call step,AR) rm -f $@ && $(AR) qcs $@ $^
 
-$(O)/%.o: %.c
+$(O)/.packages: packaging/packages.txt
+	@CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' CLANG='$(CLANG)' BPFTOOL='$(BPFTOOL)' packaging/require build
+	@mkdir -p $(@D) && touch $@
+
+$(O)/%.o: %.c | $(O)/.packages
 	$(call step,CC) $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
-$(O)/bpf/%.bpf.o: bpf/%.bpf.c
+$(O)/bpf/%.bpf.o: bpf/%.bpf.c | $(O)/.packages
 	$(call step,BPF) $(CLANG) $(BPF_CFLAGS) -MMD -MP -c -o $@ $<
 
 $(O)/iptbpf.bpf.o: $(BPF_OBJECTS)
@@ -58,5 +65,5 @@ $(patsubst %.c,$(O)/%.o,$(shell grep -rl iptbpf.skel.h loader)): $(SKELETON)
 clean:
 	rm -rf $(O)
 
--include $(wildcard tests/tests.mk packaging/packaging.mk)
+include tests/tests.mk packaging/packaging.mk
 -include $(LIBRARY_OBJECTS:.o=.d) $(BPF_OBJECTS:.o=.d) $(O)/loader/main.d

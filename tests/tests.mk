@@ -1,3 +1,4 @@
+# make test    as root: installs what is missing, and runs everything
 # make check   unit and command-line tests, for every day
 # make unit    [UNIT='parse fxt']     tests/unit/NAME_test.c
 # make cli     [CLI='record doctor']  tests/cli/NAME.bats
@@ -9,7 +10,10 @@ export DEBUGINFOD_URLS :=
 TEST_ENVIRONMENT := WORKLOADS='$(abspath $(WORKLOADS))'
 RUN_TESTS := $(TEST_ENVIRONMENT) tests/tools/run-tests '$(RESULTS)'
 
-.PHONY: check unit cli workloads
+.PHONY: test test-programs check unit cli decoder-cli workloads
+
+test:
+	@$(RETURN_FILES) tests/tools/run-all $(O)
 
 check:
 	@$(MAKE) --no-print-directory -k unit cli
@@ -30,6 +34,8 @@ $(O)/tests/unit/%_test: $(O)/tests/unit/%_test.o $(SUPPORT_LIBRARY) $(LIBRARY)
 .SECONDARY: $(UNIT_PROGRAMS:=.o)
 -include $(UNIT_PROGRAMS:=.d) $(SUPPORT_OBJECTS:.o=.d)
 
+test-programs: all $(UNIT_PROGRAMS) workloads
+
 unit: $(UNIT_PROGRAMS) workloads
 	@$(RUN_TESTS) $(UNIT_PROGRAMS)
 
@@ -39,6 +45,10 @@ CLI ?= $(patsubst tests/cli/%.bats,%,$(sort $(wildcard tests/cli/*.bats)))
 
 cli: $(PROGRAM) workloads
 	@$(RUN_TESTS) $(CLI:%=tests/cli/%.bats)
+
+# Those that run under the sanitizers too.
+decoder-cli: $(PROGRAM) workloads
+	@$(RUN_TESTS) $(wildcard $(foreach name,decode report input,tests/cli/$(name)*.bats))
 
 # Workloads: the programs that tests trace. Their code must not depend on how iptbpf is built.
 
