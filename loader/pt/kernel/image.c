@@ -33,17 +33,15 @@ struct layout {
 
 static void gather_segments(const struct kallsyms *symbols, struct kernel_image *image)
 {
-	array_for_each(symbol, symbols) {
-		struct segment *last = image->segments.count ?
-					       &image->segments.items[image->segments.count - 1] :
-					       NULL;
+	for (size_t i = 0; i < symbols->count;) {
+		struct segment segment = { .address = symbols->items[i].address,
+					   .executable = true };
 
-		if (last && last->address + last->size == symbol->address)
-			last->size += symbol->size;
-		else
-			array_push(&image->segments, (struct segment){ .address = symbol->address,
-								       .size = symbol->size,
-								       .executable = true });
+		do
+			segment.size += symbols->items[i++].size;
+		while (i < symbols->count &&
+		       symbols->items[i].address == segment.address + segment.size);
+		array_push(&image->segments, segment);
 	}
 }
 

@@ -7,7 +7,7 @@
 struct kernel_trace;
 
 /* Those that return an int log their failure. */
-int kernel_trace_create(const struct source_host *host, struct kernel_trace **trace);
+int kernel_trace_create(const struct source_host *host, struct kernel_trace **created);
 void kernel_trace_destroy(struct kernel_trace *trace);
 
 /* Call it once BPF programs are attached and events are open, since both change the code. */
