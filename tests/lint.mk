@@ -17,8 +17,10 @@ lint-format:
 lint-includes:
 	$(call step,LINT,includes) tests/tools/check-includes $(LINTED_CODE)
 
+# shellcheck cannot follow bats' load, and so misjudges where variables are set.
 lint-shell:
-	$(call step,LINT,shellcheck) echo $(LINTED_SCRIPTS) | xargs -r shellcheck -x
+	$(call step,LINT,shellcheck) echo $(filter-out %.bats,$(LINTED_SCRIPTS)) | xargs -r shellcheck -x
+	@echo $(filter %.bats,$(LINTED_SCRIPTS)) | xargs -r shellcheck -x -e SC2030,SC2031,SC2154
 
 lint-tidy:
 	@$(if $(TIDIED),$(MAKE) --no-print-directory -k $(TIDIED:%=$(O)/tidy/%.ok))

@@ -2,7 +2,7 @@
 # Fills zsh's template, the second file, from collect's rows, the first.
 
 function escape(text) {
-	gsub(/[][:]/, "\\\\&", text)
+	gsub(/\[|\]|:/, "\\\\&", text)
 	gsub(/'/, "'\\''", text)
 	return text
 }
