@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The traced code: where it is, and what its instructions do to the flow. */
+#pragma once
+
+#include "decode/model/trace.h"
+
+#define INSTRUCTION_MAX_BYTES 15
+
+enum instruction_kind {
+	INSTRUCTION_PLAIN,
+	INSTRUCTION_CONDITIONAL,
+	INSTRUCTION_JUMP,
+	INSTRUCTION_CALL,
+	INSTRUCTION_INDIRECT_JUMP,
+	INSTRUCTION_INDIRECT_CALL,
+	INSTRUCTION_RETURN,
+	INSTRUCTION_FAR_CALL, /* system calls too */
+	INSTRUCTION_FAR_RETURN,
+	INSTRUCTION_FAR_JUMP,
+	INSTRUCTION_LOAD_CR3, /* may end tracing without being a branch */
+	INSTRUCTION_UNKNOWN, /* invalid, or too rare to be worth knowing */
+};
+
+struct instruction {
+	enum instruction_kind kind;
+	uint8_t size;
+	int32_t displacement; /* of a direct branch, from the next instruction */
+};
+
+struct instruction instruction_decode(const uint8_t *bytes, size_t size, unsigned int mode);
+
+/* All the memory that a run can execute. */
+struct code_view {
+	const struct space *user, *kernel;
+};
+
+/* The space that holds the address; the user's if neither does. */
+const struct space *code_space(const struct code_view *view, uint64_t address);
+const struct mapping *code_mapping(const struct code_view *view, uint64_t address);
+struct instruction code_instruction(const struct code_view *view, uint64_t address,
+				    unsigned int mode);
+
+/* An address that the flow reaches. */
+struct place {
+	uint64_t address;
+	const struct function *function;
+	bool is_entry;
+};
+
+struct place code_place(const struct trace *trace, const struct code_view *view, uint64_t address);
+
+/* Whether a jump between them matters to the call stack. Both are NULL if none is wanted. */
+static inline bool code_leaves_function(const struct function *from, const struct function *to)
+{
+	return from != to && !from->is_unbounded && !to->is_unbounded;
+}

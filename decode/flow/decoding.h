@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What all threads of one flow_run share. Only the graphs change. */
+#pragma once
+
+#include <intel-pt.h>
+
+#include "decode/flow/flow.h"
+
+#define TICK_FRACTION_BITS 24
+
+struct graph_set;
+
+struct decoding {
+	const struct trace *trace;
+	struct flow_options options;
+	struct pt_config ipt; /* without a buffer */
+	uint64_t ticks_per_crystal; /* in fixed point; 0 if MTC packets cannot be used */
+	uint64_t lag_ticks; /* how far the time that packets give may trail the truth; 0: unbounded
+			     */
+	struct graph_set *graphs; /* NULL if libipt does all the work */
+};
+
+/* Warns of a CPU that libipt does not know. */
+void decoding_init(struct decoding *decoding, const struct trace *trace,
+		   const struct flow_options *options);
+void decoding_free(struct decoding *decoding);
+
+/* A trace without timing packets stands still at its beginning. */
+static inline uint64_t decoding_ns(const struct decoding *decoding, uint64_t tsc)
+{
+	return tsc ? trace_tsc_to_ns(decoding->trace, tsc) : decoding->trace->begin_ns;
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Tells the user of trace errors, and writes the decoder's log. */
+#pragma once
+
+#include "decode/flow/passage.h"
+
+struct diagnosis;
+
+struct diagnosis *diagnosis_new(const struct decoding *decoding);
+
+/* Gives the count of errors, and frees it. */
+void diagnosis_finish(struct diagnosis *diagnosis, const struct flow_totals *totals);
+
+/* Takes the stream's next lines of the log. */
+void diagnosis_add_log(struct diagnosis *diagnosis, const struct stream *stream, const char *text,
+		       size_t size);
+
+void diagnosis_add_error(struct diagnosis *diagnosis, const struct event *error,
+			 const struct image *missing_image);

@@ -1,0 +1,362 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "decode/flow/frames.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "decode/flow/callers.h"
+
+/* longjmp and the unwinder make their final jump within this many frames of their entry. */
+#define UNWINDER_DEPTH 3
+
+void frames_close(struct track *track)
+{
+	callers_commit(track);
+	stack_leave_to(&track->stack, 0, EVENT_CUT);
+}
+
+static struct place place_of(const struct move *move)
+{
+	return (struct place){ move->address, move->function, move->to_entry };
+}
+
+static bool is_same_function(const struct function *a, const struct function *b)
+{
+	return a == b || ((a->is_cold_part || b->is_cold_part) && a->image == b->image &&
+			  strcmp(a->name, b->name) == 0);
+}
+
+static bool may_hold(const struct frame *frame, const struct function *function)
+{
+	return function->is_unbounded || is_same_function(frame->function, function);
+}
+
+static inline void enter(struct track *track, struct frame frame, unsigned int event_flags)
+{
+	struct stack *stack = &track->stack;
+	enum role role = role_of(track->roles, frame.function);
+
+	if (__builtin_expect(role != ROLE_ORDINARY || stack->frames.count >= STACK_MAX_DEPTH, 0)) {
+		if (stack->frames.count >= STACK_MAX_DEPTH)
+			frames_close(track);
+		if (role == ROLE_SETJMP && stack->frames.count)
+			stack_top(stack)->landing = frame.return_address;
+		if (role == ROLE_SWAP || role == ROLE_ABANDON)
+			frame.flags |= FRAME_SWITCHES;
+	}
+	stack_enter(stack, frame, event_flags);
+}
+
+/* The innermost frame goes on as another function, and returns for it. */
+static void replace_top(struct track *track, const struct function *function,
+			unsigned int event_flags)
+{
+	struct frame frame = stack_leave(&track->stack, 0);
+
+	frame.function = function;
+	frame.landing = 0;
+	frame.flags &= ~(FRAME_SWITCHES | FRAME_THUNK | FRAME_INFERRED);
+	enter(track, frame, event_flags);
+}
+
+/* The depth of the frame that called setjmp there, or 0. */
+static size_t find_landing(const struct stack *stack, uint64_t address)
+{
+	size_t depth = stack->frames.count;
+
+	while (depth && stack->frames.items[depth - 1].landing != address)
+		depth--;
+	return depth;
+}
+
+/* The depth of the frame that will return there, or 0. */
+static size_t find_return(const struct stack *stack, uint64_t address)
+{
+	size_t depth = stack->frames.count;
+
+	while (depth && stack->frames.items[depth - 1].return_address != address)
+		depth--;
+	return depth;
+}
+
+/* The thread turns up in the middle of a function. Returns whether that has a frame. */
+static bool unwind_to(struct track *track, struct place place)
+{
+	struct stack *stack = &track->stack;
+
+	callers_settle_coroutine(track);
+
+	size_t depth = find_landing(stack, place.address);
+
+	if (!depth)
+		for (depth = stack->frames.count; depth; depth--)
+			if (is_same_function(stack->frames.items[depth - 1].function,
+					     place.function))
+				break;
+	if (depth)
+		stack_leave_to(stack, depth, EVENT_UNWOUND);
+	return depth;
+}
+
+/* The innermost frame has been left for `place`, without a return address to check. */
+static void land_in_caller(struct track *track, struct place place)
+{
+	struct stack *stack = &track->stack;
+
+	if (!stack->frames.count)
+		callers_discover(track, place, false);
+	else if (!may_hold(stack_top(stack), place.function) && !unwind_to(track, place))
+		replace_top(track, place.function, EVENT_NOT_CALLED);
+}
+
+static void switch_stack(struct track *track, struct place place)
+{
+	struct stack *stack = &track->stack;
+	bool resumable = role_of(track->roles, stack_top(stack)->function) != ROLE_ABANDON;
+
+	callers_settle_coroutine(track);
+
+	size_t landing = find_landing(stack, place.address);
+
+	if (landing) {
+		stack_leave_to(stack, landing, EVENT_UNWOUND);
+		return;
+	}
+
+	uint64_t resume_address = stack_leave(stack, 0).return_address;
+
+	callers_switch_stack(track, place, resumable ? resume_address : 0);
+}
+
+static bool is_unwinding(struct track *track, const struct function *target)
+{
+	const struct stack *stack = &track->stack;
+
+	for (size_t i = 1; i <= MIN(stack->frames.count, UNWINDER_DEPTH); i++)
+		if (role_of(track->roles, stack->frames.items[stack->frames.count - i].function) ==
+		    ROLE_UNWIND)
+			return true;
+	return target->image != stack_top(&track->stack)->function->image;
+}
+
+static void jump(struct track *track, const struct move *move)
+{
+	struct stack *stack = &track->stack;
+	const struct frame *top = stack_top(stack);
+	const struct function *target = move->function;
+	bool is_call = (move->to_entry && !target->is_cold_part) || target->is_plt ||
+		       top->function->is_plt;
+
+	if (is_same_function(top->function, target))
+		return;
+	if (move->kind == MOVE_INDIRECT_JUMP && top->flags & FRAME_SWITCHES) {
+		switch_stack(track, place_of(move));
+	} else if (move->kind == MOVE_JUMP || is_call) {
+		replace_top(track, target, is_call ? EVENT_TAIL_CALL : EVENT_NOT_CALLED);
+	} else if (unwind_to(track, place_of(move))) {
+		return;
+	} else if (is_unwinding(track, target)) {
+		stack_leave_to(stack, 0, EVENT_UNWOUND);
+		callers_discover(track, place_of(move), true);
+	} else {
+		replace_top(track, target, EVENT_NOT_CALLED);
+	}
+}
+
+/* A return that does not go where its frame was called from. */
+static void stray_return(struct track *track, struct place place)
+{
+	struct stack *stack = &track->stack;
+	struct frame top = *stack_top(stack);
+	size_t depth = find_return(stack, place.address);
+
+	if (depth) {
+		stack_leave_to(stack, depth, EVENT_UNWOUND);
+		stack_leave(stack, 0);
+		if (depth == 1)
+			callers_discover(track, place, false);
+	} else if (top.flags & FRAME_GUESSED_RETURN) {
+		replace_top(track, place.function, EVENT_NOT_CALLED); /* the BPF stack lacked it */
+	} else if (top.flags & FRAME_THUNK && stack->frames.count > 1) {
+		stack_leave(stack, 0);
+		jump(track, &(struct move){ .kind = MOVE_INDIRECT_JUMP,
+					    .address = place.address,
+					    .function = place.function,
+					    .to_entry = place.is_entry });
+	} else if (address_is_kernel(place.address)) {
+		/* The kernel switches stacks a little after the time that its sideband gives. */
+		if (!unwind_to(track, place))
+			replace_top(track, place.function, EVENT_NOT_CALLED);
+	} else {
+		switch_stack(track, place);
+	}
+}
+
+static void leave(struct track *track, const struct move *move)
+{
+	struct stack *stack = &track->stack;
+	const struct frame *top = stack_top(stack);
+	bool is_known = top->return_address;
+
+	if (top->flags & FRAME_SWITCHES || role_of(track->roles, top->function) >= ROLE_SWAP) {
+		switch_stack(track, place_of(move));
+	} else if ((top->flags & (FRAME_SIGNAL | FRAME_FAR)) == FRAME_SIGNAL &&
+		   stack->frames.count > 1) {
+		track->after_sigreturn = stack_leave(stack, 0).return_address;
+	} else if (is_known && top->return_address != move->address) {
+		stray_return(track, place_of(move));
+	} else {
+		stack_leave(stack, 0);
+		if (move->leaves_trace && !stack->frames.count)
+			callers_commit(track);
+		else if (!stack->frames.count || (!is_known && !move->leaves_trace))
+			land_in_caller(track, place_of(move));
+	}
+}
+
+static void restart(struct track *track, struct place place, unsigned int event_flags)
+{
+	frames_close(track);
+	stack_begin(&track->stack, place.function, event_flags);
+}
+
+/* The kernel has sent the thread to `place`, not back to `expected`. */
+static void redirect(struct track *track, struct place place, uint64_t expected)
+{
+	struct stack *stack = &track->stack;
+
+	if (place.is_entry)
+		enter(track, (struct frame){ place.function, expected, .flags = FRAME_SIGNAL },
+		      EVENT_SIGNAL);
+	else if (!may_hold(stack_top(stack), place.function) && !unwind_to(track, place))
+		restart(track, place, EVENT_NOT_CALLED);
+}
+
+static void leave_far(struct track *track, const struct move *move)
+{
+	struct stack *stack = &track->stack;
+	size_t depth = stack->frames.count;
+
+	while (depth && !(stack->frames.items[depth - 1].flags & FRAME_FAR))
+		depth--;
+
+	uint64_t expected = depth ? stack->frames.items[depth - 1].return_address : 0;
+
+	stack_leave_to(stack, MAX(depth, 1), EVENT_UNWOUND);
+	stack_leave(stack, 0);
+	if (!move->address || move->leaves_trace)
+		return;
+	if (!stack->frames.count)
+		callers_discover(track, place_of(move), false);
+	else if (move->address != expected)
+		redirect(track, place_of(move), expected);
+}
+
+void frames_add_detail(struct track *track, const struct passage *passage, const struct move *move)
+{
+	bool is_ptwrite = move->kind == MOVE_PTWRITE;
+	struct event *event =
+		stack_add_event(&track->stack, is_ptwrite ? EVENT_PTWRITE : EVENT_INSTRUCTION, 0);
+
+	event->space = code_space(&passage->owner.view, move->address);
+	event->address = move->address;
+	event->payload = is_ptwrite ? move->operand : passage->mode;
+}
+
+static inline void call(struct track *track, const struct move *move)
+{
+	enter(track,
+	      (struct frame){ move->function, move->operand,
+			      .flags = move->to_entry || move->function->is_unbounded ||
+						       move->function !=
+							       stack_top(&track->stack)->function ?
+					       0 :
+					       FRAME_THUNK },
+	      0);
+}
+
+void frames_move(struct track *track, const struct passage *passage, const struct move *move)
+{
+	struct stack *stack = &track->stack;
+
+	if (move->kind == MOVE_INSTRUCTION || move->kind == MOVE_PTWRITE) {
+		frames_add_detail(track, passage, move);
+	} else if (!stack->frames.count) {
+		return;
+	} else if (move->kind == MOVE_CALL) {
+		call(track, move);
+	} else if (move->kind == MOVE_RETURN) {
+		leave(track, move);
+	} else if (move->kind == MOVE_FAR_CALL) {
+		uint64_t back = track->after_sigreturn ? track->after_sigreturn : move->operand;
+
+		track->after_sigreturn = 0;
+		enter(track, (struct frame){ move->function, back, .flags = FRAME_FAR }, 0);
+	} else if (move->kind == MOVE_FAR_RETURN) {
+		leave_far(track, move);
+	} else {
+		jump(track, move);
+
+		/* Neither side of its return will be traced. */
+		if (move->leaves_trace && !stack_top(stack)->return_address)
+			stack_leave(stack, EVENT_CUT);
+	}
+}
+
+void frames_follow(struct track *track, const struct passage *passage, const struct move *moves)
+{
+	struct stack *stack = &track->stack;
+	uint64_t instructions = stack->now.instructions, limit_ns = passage->owner.limit_ns;
+	const struct move *end = moves + passage->move_count;
+
+	for (const struct move *move = moves; move < end; move++) {
+		uint64_t time_ns = MIN(move->time_ns, limit_ns);
+		size_t depth = stack->frames.count;
+
+		stack->now.time_ns = MAX(stack->now.time_ns, time_ns);
+		stack->now.instructions = instructions + move->instructions;
+		if (move->kind == MOVE_CALL && depth)
+			call(track, move);
+		else if (move->kind == MOVE_RETURN && depth > 1 && !stack_top(stack)->flags &&
+			 stack_top(stack)->return_address == move->address)
+			stack_leave(stack, 0);
+		else
+			frames_move(track, passage, move);
+	}
+}
+
+/* The thread comes back from code that the address filter hides. */
+static void reenter(struct track *track, struct place place)
+{
+	struct stack *stack = &track->stack;
+	size_t depth = find_return(stack, place.address);
+
+	if (depth > 1)
+		stack_leave_to(stack, depth - 1, 0);
+	else if (place.is_entry)
+		enter(track, (struct frame){ .function = place.function }, 0);
+	else if (!unwind_to(track, place))
+		restart(track, place, EVENT_NOT_CALLED);
+}
+
+void frames_resume(struct track *track, const struct passage *passage)
+{
+	struct place start = passage->start;
+
+	if (!track->stack.frames.count) {
+		restart(track, start,
+			start.is_entry && passage->begin != BEGIN_MIDWAY ? 0 : EVENT_NOT_CALLED);
+		if (!track->has_trace)
+			callers_consult_samples(track, passage);
+	} else if (passage->begin == BEGIN_INTERRUPT) {
+		enter(track,
+		      (struct frame){ start.function, track->expected,
+				      .flags = FRAME_SIGNAL | FRAME_FAR },
+		      EVENT_SIGNAL);
+	} else if (!track->expected) {
+		reenter(track, start);
+	} else if (start.address != track->expected) {
+		start.is_entry &= passage->begin == BEGIN_ENABLE;
+		redirect(track, start, track->expected);
+	}
+}

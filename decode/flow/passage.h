@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * What decoding a piece of a stream yields, on any thread and with either engine. The thread
+ * that called flow_run puts passages in order, and makes call stacks of their moves.
+ */
+#pragma once
+
+#include "decode/flow/owner.h"
+
+enum move_kind {
+	MOVE_CALL,
+	MOVE_RETURN,
+	MOVE_JUMP, /* to another function */
+	MOVE_INDIRECT_JUMP, /* likewise */
+	MOVE_FAR_CALL,
+	MOVE_FAR_RETURN,
+	MOVE_INSTRUCTION,
+	MOVE_PTWRITE,
+};
+
+struct move {
+	uint64_t time_ns;
+	uint64_t address; /* the target, 0 if unknown; or that of the instruction */
+	uint64_t operand; /* a call's return address, or what PTWRITE wrote */
+	const struct function *function; /* at the target */
+	uint32_t instructions; /* that the passage had run before the target or the instruction */
+	uint8_t kind; /* enum move_kind */
+	bool to_entry;
+	bool leaves_trace; /* the target is outside the address filter */
+};
+
+enum passage_kind {
+	PASSAGE_RUN,
+	PASSAGE_PROBED, /* the kernel ran one displaced instruction, which led to `end_address` */
+	PASSAGE_GAP,
+	PASSAGE_ERROR,
+};
+
+struct counts {
+	uint64_t instructions, calls, returns;
+};
+
+struct passage {
+	enum passage_kind kind;
+	struct owner owner; /* a gap ends at its `end_ns` */
+	uint64_t offset;
+	size_t log_end; /* how much of the piece's log was written up to here */
+
+	struct place start; /* an error has only the address */
+	uint64_t end_address; /* where the thread is expected to go on, or 0 */
+	size_t first_move, move_count;
+	struct counts counts;
+	uint8_t begin; /* enum run_begin */
+	uint8_t end; /* enum run_end */
+	uint8_t mode;
+	bool starts_afresh; /* it has nothing to do with what the thread did before */
+
+	const char *reason;
+	const struct image *missing_image;
+	bool is_loss; /* a gap that nobody asked for */
+	bool is_echo; /* the same trouble, for one more of the threads that it hit */
+};
+
+/* A stretch of whole segments. */
+struct piece {
+	const struct stream *stream;
+	size_t begin, end;
+	size_t unbroken_end; /* of the trace that the piece is part of */
+	size_t first_gap, end_gap; /* the stream's gaps that it reports */
+
+	ARRAY(struct passage) passages;
+	ARRAY(struct move) moves;
+	bool has_instructions; /* among its moves */
+	uint64_t libipt_bytes;
+	char *log;
+	size_t log_size;
+};

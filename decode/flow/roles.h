@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The few functions that do not return as others do. Only their names give them away. */
+#pragma once
+
+#include "decode/model/trace.h"
+
+enum role {
+	ROLE_UNKNOWN, /* not looked up yet */
+	ROLE_ORDINARY,
+	ROLE_SETJMP, /* its caller may be jumped back to */
+	ROLE_UNWIND, /* it jumps to an outer frame */
+	ROLE_SWAP, /* it goes to another stack, and may be resumed */
+	ROLE_ABANDON, /* it goes to another stack for good */
+};
+
+struct roles {
+	ARRAY(uint8_t) by_function;
+};
+
+enum role roles_look_up(struct roles *roles, const struct function *function);
+
+static inline enum role role_of(struct roles *roles, const struct function *function)
+{
+	if (function->index < roles->by_function.count && roles->by_function.items[function->index])
+		return roles->by_function.items[function->index];
+	return roles_look_up(roles, function);
+}
