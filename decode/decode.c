@@ -6,25 +6,27 @@
 #include "decode/output_stream.h"
 #include "decode/views/view.h"
 
-/* Runs a view on the whole of a recording. */
-static int show_recording(const char *path, struct view view, int (*show)(const struct view *))
+static int show_recording(const char *path, const char *function, struct view view,
+			  int (*show)(const struct view *))
 {
-	struct selection everything = { 0 };
+	struct selection selection = { .function = function };
 	struct trace *trace;
 	int error = input_open(&(struct input_options){ .path = path }, &trace);
 
 	if (error)
 		return error;
-	selection_anchor(&everything, trace->begin_ns);
+	selection_anchor(&selection, trace->begin_ns);
 	view.trace = trace;
-	view.selection = &everything;
+	view.selection = &selection;
 	error = show(&view);
-	selection_free(&everything);
+	if (!error)
+		selection_warn_if_unmatched(&selection, trace);
+	selection_free(&selection);
 	trace_close(trace);
 	return error;
 }
 
-int decode_write_timeline(const char *path, const char *display_path, int fd)
+int decode_write_timeline(const char *path, const char *display_path, const char *function, int fd)
 {
 	char *name = memory_printf("%s/" RECORDING_TIMELINE, display_path), *contents = NULL;
 	struct output_stream stream;
@@ -32,7 +34,7 @@ int decode_write_timeline(const char *path, const char *display_path, int fd)
 
 	output_error = output_stream_open(&stream, fd, false);
 	if (!output_error)
-		error = show_recording(path,
+		error = show_recording(path, function,
 				       (struct view){ .input_name = display_path,
 						      .out = stream.file,
 						      .contents = &contents },
@@ -50,5 +52,6 @@ int decode_write_timeline(const char *path, const char *display_path, int fd)
 
 int decode_explain_trigger(const char *path, FILE *out)
 {
-	return show_recording(path, (struct view){ .input_name = path, .out = out }, view_trigger);
+	return show_recording(path, NULL, (struct view){ .input_name = path, .out = out },
+			      view_trigger);
 }

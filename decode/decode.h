@@ -6,9 +6,9 @@
 
 /*
  * Writes the timeline of the recording at `path` to `fd`, and logs one line about what it holds.
- * `display_path` stands for the recording in messages.
+ * `display_path` stands for the recording in messages. `function` is as --function, or NULL.
  */
-int decode_write_timeline(const char *path, const char *display_path, int fd);
+int decode_write_timeline(const char *path, const char *display_path, const char *function, int fd);
 
 /* Prints a few lines on where the time of a snapshot's triggering call went. */
 int decode_explain_trigger(const char *path, FILE *out);
