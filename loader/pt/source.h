@@ -61,6 +61,7 @@ struct buffer_state {
 struct source_state {
 	ARRAY(struct buffer_state) buffers; /* the caller frees it */
 	bool finished; /* it has traced all that was asked for */
+	bool failed; /* it could not, and has logged why */
 
 	/* perf's conversion from the TSC, where the kernel offers one. */
 	bool has_conversion;

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The messages from the stepper to the recorder, one to a SOCK_SEQPACKET packet. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "include/recording.h"
+
+#define STEP_MESSAGE_BYTES 16384
+
+enum step_message_kind {
+	MESSAGE_READY, /* every target is attached */
+	MESSAGE_LOG, /* the payload is the text */
+	MESSAGE_PACKETS, /* of thread `record.tid` */
+	MESSAGE_STREAM_ENDED,
+	MESSAGE_TASK, /* the payload is the thread's name */
+	MESSAGE_CODE, /* the payload is the bytes */
+	MESSAGE_MAPPINGS, /* of process `record.pid` have changed; the recorder answers with a byte
+			   */
+	MESSAGE_DONE, /* every thread has ended or is detached */
+};
+
+/* Both ends are the same program, so a record can travel as it is, without its pointers. */
+struct step_message {
+	enum step_message_kind kind;
+	int log_level;
+	bool function_found; /* MESSAGE_DONE */
+	struct record record;
+};
+
+/* Returns false once the recorder is gone. */
+bool step_channel_send(int channel, const struct step_message *message, const void *payload,
+		       size_t size);
