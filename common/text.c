@@ -61,6 +61,13 @@ char *text_printable_copy(const char *text)
 	return memory_resize(copy, strlen(copy) + 1, 1);
 }
 
+size_t text_byte_order_mark(const char *text, size_t size)
+{
+	static const char mark[] = { '\xef', '\xbb', '\xbf' };
+
+	return size >= sizeof(mark) && !memcmp(text, mark, sizeof(mark)) ? sizeof(mark) : 0;
+}
+
 static struct short_text scaled(uint64_t amount, double step, const char *const units[4])
 {
 	struct short_text result;

@@ -149,14 +149,14 @@ const struct segment *binary_segments(const struct binary *binary, size_t *count
 	return binary->segments.items;
 }
 
-uint64_t binary_base_address(const struct binary *binary)
+struct segment binary_lowest_segment(const struct binary *binary)
 {
 	const struct segment *lowest = NULL;
 
 	array_for_each(segment, &binary->segments)
 		if (!lowest || segment->address < lowest->address)
 			lowest = segment;
-	return lowest ? lowest->address - lowest->offset : 0;
+	return lowest ? *lowest : (struct segment){ 0 };
 }
 
 bool binary_offset_to_address(const struct binary *binary, uint64_t offset, uint64_t *address)

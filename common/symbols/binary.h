@@ -57,11 +57,9 @@ bool binary_address_to_offset(const struct binary *binary, uint64_t address, uin
 /* The file's bytes from `address` to the end of its segment, or NULL. */
 const uint8_t *binary_bytes_at(const struct binary *binary, uint64_t address, size_t *available);
 
-/* Where the file's first byte would lie: its lowest segment's address, less that one's offset. */
-uint64_t binary_base_address(const struct binary *binary);
-
 /* The loadable segments, in the file's order. */
 const struct segment *binary_segments(const struct binary *binary, size_t *count);
+struct segment binary_lowest_segment(const struct binary *binary); /* zeros if there is none */
 
 /* One symbol for each function, sorted by address and disjoint. */
 const struct symbol *binary_symbols(struct binary *binary, size_t *count);

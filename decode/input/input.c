@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/log.h"
+#include "common/parse.h"
 #include "common/symbols/binary.h"
 #include "common/symbols/build_id.h"
 #include "decode/input/reader.h"
@@ -25,6 +26,48 @@ void input_put_stream(struct input *input, struct stream_id id, const char *name
 {
 	if (input->builder && !input->error)
 		input->error = trace_builder_add_stream(input->builder, id, name, fd);
+}
+
+void input_put_segments(struct input *input, const struct record *mapping,
+			const struct binary *binary, uint64_t bias)
+{
+	struct record record = *mapping;
+	size_t count;
+	const struct segment *segments = binary_segments(binary, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		record.mapping.start = segments[i].address + bias;
+		record.mapping.size = segments[i].size;
+		record.mapping.file_offset = segments[i].offset;
+		record.mapping.image_address = segments[i].address;
+		if (address_is_kernel(record.mapping.start))
+			record.pid = RECORD_KERNEL_PID;
+		else
+			record.pid = mapping->pid;
+		if (segments[i].executable)
+			input_put(input, &record);
+	}
+}
+
+bool input_parse_cpu(const char *text, const char *separator, struct record_pt_config *config)
+{
+	char *copy = memory_string(text), *rest = copy;
+	uint64_t numbers[3] = { 0 };
+	bool is_valid = true;
+	size_t count = 0;
+
+	for (; rest && is_valid && count < ARRAY_SIZE(numbers); count++)
+		is_valid = !parse_number(strsep(&rest, separator), &numbers[count]) &&
+			   numbers[count] <= (count ? UINT8_MAX : UINT16_MAX);
+	is_valid &= !rest && count > 1;
+	free(copy);
+	if (is_valid) {
+		config->intel = true;
+		config->family = (uint32_t)numbers[0];
+		config->model = (uint32_t)numbers[1];
+		config->stepping = (uint32_t)numbers[2];
+	}
+	return is_valid;
 }
 
 void input_use_live_jit_maps(struct input *input)
@@ -167,7 +210,8 @@ static int refuse_other_forms(const struct input *input)
 
 static int choose_reader(const struct input *input, const struct input_reader **chosen)
 {
-	static const struct input_reader *const readers[] = { &recording_reader, &raw_reader };
+	static const struct input_reader *const readers[] = { &recording_reader, &perf_data_reader,
+							      &raw_reader, &bundle_reader };
 	const struct input_options *options = input->options;
 	int error = refuse_other_forms(input);
 	struct stat status;

@@ -20,21 +20,12 @@ static bool recognizes(const struct file_map *map)
 	return packets_find_psb(map->bytes, map->size, 0) < map->size;
 }
 
-static void put_mapping(struct input *input, const char *path, uint64_t start, uint64_t size,
-			uint64_t offset)
+static struct record mapping_of(const char *path)
 {
-	struct record record = {
-		.kind = RECORD_MAPPING,
-		.pid = address_is_kernel(start) ? RECORD_KERNEL_PID : RAW_PID,
-		.tid = RAW_PID,
-		.mapping = { .start = start,
-			     .size = size,
-			     .file_offset = offset,
-			     .path = path,
-			     .image = path },
-	};
-
-	input_put(input, &record);
+	return (struct record){ .kind = RECORD_MAPPING,
+				.pid = RAW_PID,
+				.tid = RAW_PID,
+				.mapping = { .path = path, .image = path } };
 }
 
 /* Takes ":NUMBER" off the end of `text`. A file's name may hold colons too. */
@@ -74,19 +65,13 @@ static int open_code(const char *option, const char *path)
 }
 
 /* As for ptxed, BASE is where the lowest segment goes, and 0 leaves it where it was linked. */
-static void put_segments(struct input *input, const char *path, const struct binary *binary,
-			 uint64_t base)
+static void put_elf(struct input *input, const char *path, const struct binary *binary,
+		    uint64_t base)
 {
-	uint64_t lowest = UINT64_MAX;
-	size_t count;
-	const struct segment *segments = binary_segments(binary, &count);
+	struct record record = mapping_of(path);
 
-	for (size_t i = 0; i < count; i++)
-		if (segments[i].address < lowest)
-			lowest = segments[i].address;
-	for (size_t i = 0; i < count; i++)
-		put_mapping(input, path, segments[i].address + (base ? base - lowest : 0),
-			    segments[i].size, segments[i].offset);
+	input_put_segments(input, &record, binary,
+			   base ? base - binary_lowest_segment(binary).address : 0);
 }
 
 static int read_elf_option(struct input *input, char *path)
@@ -104,7 +89,7 @@ static int read_elf_option(struct input *input, char *path)
 		log_error("--elf %s is not an x86 ELF file; give bare code as --raw FILE:BASE",
 			  path);
 	else
-		put_segments(input, path, binary, base);
+		put_elf(input, path, binary, base);
 	binary_close(binary);
 	file_close(&fd);
 	return error;
@@ -113,6 +98,7 @@ static int read_elf_option(struct input *input, char *path)
 static int read_raw_option(struct input *input, char *path)
 {
 	uint64_t base, from = 0, to = UINT64_MAX, size;
+	struct record record;
 	int fd;
 
 	if (!take_number(path, &base))
@@ -133,7 +119,12 @@ static int read_raw_option(struct input *input, char *path)
 				   "--raw %s selects no bytes of a file of %" PRIu64
 				   "; check FROM and TO",
 				   path, size);
-	put_mapping(input, path, base, to - from, from);
+	record = mapping_of(path);
+	record.pid = address_is_kernel(base) ? RECORD_KERNEL_PID : RAW_PID;
+	record.mapping.start = base;
+	record.mapping.size = to - from;
+	record.mapping.file_offset = from;
+	input_put(input, &record);
 	return 0;
 }
 
@@ -147,28 +138,14 @@ static int read_option(struct input *input, const char *value,
 	return error;
 }
 
-static int read_cpu_option(struct input *input, char *text)
+static int put_cpu(struct input *input, const char *cpu)
 {
 	struct record record = { .kind = RECORD_PT_CONFIG, .pt_config = { .user = true } };
-	uint64_t numbers[3] = { 0 };
-	size_t count = 0;
 
-	if (strcmp(text, "none") != 0) {
-		for (const char *part; (part = strsep(&text, "/")); count++)
-			if (count == ARRAY_SIZE(numbers) || parse_number(part, &numbers[count]) ||
-			    numbers[count] > (count ? UINT8_MAX : UINT16_MAX))
-				break;
-			else if (!text && count)
-				record.pt_config.intel = true;
-		if (!record.pt_config.intel)
-			return log_failure(
-				-EINVAL,
-				"--cpu %s is not FAMILY/MODEL[/STEPPING]; write it as in 6/94/3",
-				input->options->cpu);
-	}
-	record.pt_config.family = (uint32_t)numbers[0];
-	record.pt_config.model = (uint32_t)numbers[1];
-	record.pt_config.stepping = (uint32_t)numbers[2];
+	if (cpu && strcmp(cpu, "none") != 0 && !input_parse_cpu(cpu, "/", &record.pt_config))
+		return log_failure(-EINVAL,
+				   "--cpu %s is not FAMILY/MODEL[/STEPPING]; write it as in 6/94/3",
+				   cpu);
 	input_put(input, &record);
 	return 0;
 }
@@ -183,7 +160,7 @@ static int read_raw(struct input *input)
 					   .start = { .source = SOURCE_THREAD,
 						      .tool_version = "",
 						      .kernel_release = "" } });
-	error = read_option(input, options->cpu ? options->cpu : "none", read_cpu_option);
+	error = put_cpu(input, options->cpu);
 	input_put(input, &(struct record){ .kind = RECORD_TASK,
 					   .pid = RAW_PID,
 					   .tid = RAW_PID,

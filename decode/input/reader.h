@@ -34,6 +34,13 @@ extern const struct input_reader recording_reader, perf_data_reader, bundle_read
 void input_put(struct input *input, const struct record *record);
 void input_put_stream(struct input *input, struct stream_id id, const char *name, int fd);
 
+/* Maps each executable segment, `bias` above its own address. `mapping` has the other fields. */
+void input_put_segments(struct input *input, const struct record *mapping,
+			const struct binary *binary, uint64_t bias);
+
+/* FAMILY, MODEL and perhaps STEPPING, with `separator` between them. Returns whether it is that. */
+bool input_parse_cpu(const char *text, const char *separator, struct record_pt_config *config);
+
 /* Lets JIT code be named from /tmp, where compilers leave their maps. */
 void input_use_live_jit_maps(struct input *input);
 

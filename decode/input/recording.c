@@ -186,10 +186,11 @@ static int read_recording(struct input *input)
 static int find_image(void *context, const struct record_mapping *mapping, char **local_path)
 {
 	const struct input *input = context;
-	int fd =
-		input_check_image(file_open_regular(input->images_fd, mapping->image, FILE_BENEATH),
-				  &mapping->build_id);
+	int fd = file_open_regular(input->images_fd, mapping->image, FILE_BENEATH);
 
+	/* The kernel's image is made by the recorder, and need not carry its build id. */
+	if (!address_is_kernel(mapping->start))
+		fd = input_check_image(fd, &mapping->build_id);
 	if (fd < 0)
 		return input_find_in_symfs(context, mapping, local_path);
 	*local_path = memory_printf("%s/%s", input->images_path, mapping->image);

@@ -20,6 +20,9 @@ struct trace_builder *trace_builder_new(enum input_kind input, image_finder *fin
 #define LOSS_ON_ONE_CPU "perf"
 int trace_builder_add(struct trace_builder *builder, const struct record *record);
 
+/* The order of a trace's streams: -1, 0 or 1. */
+int stream_id_compare(struct stream_id a, struct stream_id b);
+
 /* Maps the file as a stream; `fd` stays the caller's. */
 int trace_builder_add_stream(struct trace_builder *builder, struct stream_id id, const char *name,
 			     int fd);

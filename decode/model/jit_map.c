@@ -4,7 +4,8 @@
 #include <ctype.h>
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#include "common/text.h"
+
 #define MAX_NAME_BYTES 4096
 
 /* In the tree, an offset has the symbol's index above these bits, and its own offset in them. */
@@ -68,9 +69,7 @@ struct jit_map *jit_map_parse(const char *text, size_t size)
 	struct jit_map *map = memory_new(struct jit_map);
 	const char *end = text + size;
 
-	if (size >= strlen(BYTE_ORDER_MARK) &&
-	    !memcmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
-		text += strlen(BYTE_ORDER_MARK);
+	text += text_byte_order_mark(text, size);
 	for (size_t number = 1; text < end; number++) {
 		struct span line = { text, text };
 

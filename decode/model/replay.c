@@ -63,8 +63,6 @@ static int replay(struct trace_builder *builder)
 	int error = 0;
 
 	builder->cpus = memory_zeroed(trace->cpus.count, sizeof(*builder->cpus));
-	for (size_t cpu = 0; cpu < trace->cpus.count; cpu++)
-		builder->cpus[cpu].since_ns = trace->begin_ns;
 	order_by_time(&records, &builder->records);
 	order_by_time(&moments, &builder->moments);
 	while (!error && (record < records.count || moment < moments.count)) {

@@ -39,16 +39,18 @@ struct thread_entry {
 	uint64_t first_seen_ns, start_ns;
 	uint64_t dead_ns; /* its last switch-out, or TIME_NEVER */
 	uint32_t cpu; /* where it is thought to run, or NO_CPU */
-	bool has_switched, is_waiting;
+	uint64_t switch_ns; /* its latest, if `has_switched` */
+	bool has_switched, was_hinted, is_waiting;
 	UT_hash_handle hh;
 };
 
 struct cpu_state {
 	struct thread_entry *current; /* NULL if idle, or running what is not traced */
 	uint64_t since_ns;
+	struct thread_entry *hint; /* seen here since the last switch, which did not bring it in */
+	uint64_t hint_ns;
 	int32_t priority;
 	bool has_switched;
-	bool is_guess; /* `current` comes from a hint, which the next switch may overrule */
 	bool is_broken; /* `current` turned up elsewhere */
 };
 

@@ -8,6 +8,7 @@
 #include "decode/model/replay.h"
 
 #define STACK_TO_SWITCH_NS NS_PER_MS
+#define HINT_AGE_NS (10 * NS_PER_MS) /* from reading that a task runs to recording so, at most */
 
 static uint64_t later(uint64_t a, uint64_t b)
 {
@@ -18,8 +19,8 @@ static void add_slice(struct trace_builder *builder, uint32_t cpu,
 		      const struct thread_entry *thread, uint64_t end_ns, uint8_t end_state)
 {
 	const struct cpu_state *state = &builder->cpus[cpu];
-	struct slice slice = { state->since_ns, end_ns, thread ? &thread->thread : NULL,
-			       state->priority, end_state };
+	struct slice slice = { later(state->since_ns, builder->trace->begin_ns), end_ns,
+			       thread ? &thread->thread : NULL, state->priority, end_state };
 
 	if (slice.begin_ns < end_ns || (thread && slice.begin_ns == end_ns))
 		array_push(&builder->trace->cpus.items[cpu].slices, slice);
@@ -48,10 +49,12 @@ static void end_wait(struct thread_entry *thread, uint64_t time_ns)
 
 	if (!wait)
 		return;
-	wait->end_ns = later(time_ns, wait->begin_ns);
+	wait->end_ns = time_ns;
 	if (wait->runnable_ns > wait->end_ns)
 		wait->runnable_ns = wait->end_ns;
 	thread->is_waiting = false;
+	/* It may have ended before the trace began. */
+	thread->thread.waits.count -= time_ns < wait->begin_ns;
 }
 
 /* The thread is not where it was thought to be. */
@@ -62,8 +65,7 @@ static void take_off_cpu(struct trace_builder *builder, struct thread_entry *thr
 	if (thread->cpu == NO_CPU)
 		return;
 	state = &builder->cpus[thread->cpu];
-	state->is_broken = !state->is_guess;
-	state->is_guess = false;
+	state->is_broken = true;
 	state->current = NULL;
 	thread->cpu = NO_CPU;
 }
@@ -73,14 +75,32 @@ void schedule_hint(struct trace_builder *builder, struct thread_entry *thread, u
 {
 	struct cpu_state *state = &builder->cpus[cpu];
 
-	if (thread->has_switched || thread->cpu != NO_CPU || state->current || state->is_broken)
+	thread->was_hinted = true;
+	if (thread == state->current || thread == state->hint)
 		return;
-	/* On a CPU that has switched, an untraced thread has become a traced one. */
-	state->since_ns =
-		state->has_switched ? time_ns : later(state->since_ns, thread->thread.begin_ns);
-	state->current = thread;
-	state->is_guess = true;
+	state->hint = thread;
+	state->hint_ns = time_ns;
+}
+
+/* Until the hint, the CPU's thread is unknown, unless nothing had been seen of either. */
+static void follow_hint(struct trace_builder *builder, uint32_t cpu)
+{
+	struct cpu_state *state = &builder->cpus[cpu];
+	struct thread_entry *thread = state->hint;
+
+	if (state->current || state->is_broken)
+		add_slice(builder, cpu, NULL, state->hint_ns, 0);
+	if (state->current)
+		state->current->cpu = NO_CPU;
+	take_off_cpu(builder, thread);
+	*state = (struct cpu_state){
+		.current = thread,
+		.since_ns = state->has_switched || thread->has_switched ? state->hint_ns :
+									  thread->thread.begin_ns,
+		.has_switched = true,
+	};
 	thread->cpu = cpu;
+	end_wait(thread, state->since_ns);
 }
 
 void schedule_hand_over(struct trace_builder *builder, struct thread_entry *old,
@@ -89,6 +109,10 @@ void schedule_hand_over(struct trace_builder *builder, struct thread_entry *old,
 	struct cpu_state *state;
 
 	end_wait(old, time_ns);
+	for (uint32_t cpu = 0;
+	     !old->has_switched && old->was_hinted && cpu < builder->trace->cpus.count; cpu++)
+		if (builder->cpus[cpu].hint == old)
+			follow_hint(builder, cpu);
 	if (old->cpu == NO_CPU)
 		return;
 	take_off_cpu(builder, heir);
@@ -128,11 +152,13 @@ static void end_slice(struct trace_builder *builder, const struct moment *moment
 	struct cpu_state *state = &builder->cpus[moment->cpu];
 	bool known = !state->is_broken && state->current == leaving;
 
-	if (!known && !state->is_broken && (!state->has_switched || state->is_guess)) {
+	if (!state->has_switched && !(leaving && leaving->has_switched)) {
 		/* The first switch is the authority on who ran until then. */
-		known = !leaving || (!leaving->has_switched && !state->has_switched);
-		if (known && leaving)
-			state->since_ns = later(builder->trace->begin_ns, leaving->thread.begin_ns);
+		known = true;
+		state->since_ns = leaving ? leaving->thread.begin_ns : 0;
+	} else if (!known && leaving && leaving == state->hint) {
+		follow_hint(builder, moment->cpu);
+		known = true;
 	}
 	if (!known)
 		add_slice(builder, moment->cpu, NULL, moment->time_ns, 0);
@@ -152,10 +178,12 @@ static void replay_switch(struct trace_builder *builder, const struct moment *mo
 	if (leaving) {
 		take_off_cpu(builder, leaving);
 		leaving->has_switched = true;
+		leaving->switch_ns = moment->time_ns;
 		if (moment->state == LEAVE_DEAD)
 			leaving->dead_ns = moment->time_ns;
 		else
-			begin_wait(leaving, moment->time_ns, moment->state);
+			begin_wait(leaving, later(moment->time_ns, builder->trace->begin_ns),
+				   moment->state);
 	}
 	if (!moment->other_tid)
 		return;
@@ -164,6 +192,7 @@ static void replay_switch(struct trace_builder *builder, const struct moment *mo
 	end_wait(next, moment->time_ns);
 	next->thread.bystander = false;
 	next->has_switched = true;
+	next->switch_ns = moment->time_ns;
 	next->cpu = moment->cpu;
 	state->current = next;
 	state->priority = moment->priority;
@@ -177,7 +206,7 @@ static void replay_wakeup(struct trace_builder *builder, const struct moment *mo
 
 	thread->thread.bystander = false;
 	/* It was just born, or has slept since before the trace. */
-	if (!thread->has_switched && !thread->is_waiting && thread->cpu == NO_CPU) {
+	if (!thread->has_switched && !thread->is_waiting && !thread->was_hinted) {
 		uint64_t begin_ns = builder->trace->begin_ns;
 		bool slept = !thread->thread.begin_ns && begin_ns && begin_ns < moment->time_ns;
 
@@ -186,7 +215,7 @@ static void replay_wakeup(struct trace_builder *builder, const struct moment *mo
 	wait = open_wait(thread);
 	if (!wait || wait->runnable_ns != TIME_NEVER)
 		return;
-	wait->runnable_ns = moment->time_ns;
+	wait->runnable_ns = later(moment->time_ns, wait->begin_ns);
 	wait->woken = true;
 	wait->wakeup_cpu = moment->cpu;
 	if (moment->other_tid)
@@ -252,6 +281,9 @@ void schedule_finish(struct trace_builder *builder)
 	for (uint32_t cpu = 0; scheduled && cpu < trace->cpus.count; cpu++) {
 		const struct cpu_state *state = &builder->cpus[cpu];
 
+		if (state->hint && (!state->hint->has_switched ||
+				    state->hint->switch_ns + HINT_AGE_NS < state->hint_ns))
+			follow_hint(builder, cpu);
 		if (state->current || state->is_broken)
 			add_slice(builder, cpu, state->current, trace->end_ns, 0);
 	}

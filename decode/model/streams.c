@@ -4,14 +4,14 @@
 
 #include "decode/model/replay.h"
 
-static int compare_ids(struct stream_id a, struct stream_id b)
+int stream_id_compare(struct stream_id a, struct stream_id b)
 {
 	return COMPARE(a.per_thread, b.per_thread) ?: COMPARE(a.number, b.number);
 }
 
 static int compare_streams(const void *a, const void *b)
 {
-	return compare_ids(((const struct stream *)a)->id, ((const struct stream *)b)->id);
+	return stream_id_compare(((const struct stream *)a)->id, ((const struct stream *)b)->id);
 }
 
 static struct stream_id stream_of(const struct record *record)
@@ -21,7 +21,7 @@ static struct stream_id stream_of(const struct record *record)
 
 static int compare_records(const void *a, const void *b)
 {
-	return compare_ids(stream_of(a), stream_of(b));
+	return stream_id_compare(stream_of(a), stream_of(b));
 }
 
 static int compare_gaps(const void *left, const void *right)

@@ -1,0 +1,250 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "decode/input/perf/aux.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <unistd.h>
+
+#include "common/bisect.h"
+#include "common/log.h"
+#include "decode/input/packets.h"
+#include "decode/input/perf/clock.h"
+
+#define MAX_PADDING 7 /* perf rounds each piece up to 8 bytes */
+#define IN_MEMORY_BYTES (16UL << 20) /* the size of a file whose streams may be kept there */
+#define OVERLAP_EFFORT 8 /* how often a snapshot's bytes may be compared */
+
+struct piece_list {
+	struct aux_piece *items;
+	size_t count;
+};
+
+static struct stream_id stream_for(bool per_cpu, uint32_t cpu, uint32_t tid)
+{
+	return (struct stream_id){ .per_thread = !per_cpu, .number = per_cpu ? cpu : tid };
+}
+
+void perf_aux_add(struct perf_aux *aux, struct perf_record *record)
+{
+	struct byte_cursor *body = &record->body;
+	uint64_t first = cursor_u64(body), second = cursor_u64(body), third = cursor_u64(body);
+	uint32_t tid, cpu;
+
+	if (record->type == PERF_RECORD_AUX) {
+		if (third & PERF_AUX_FLAG_TRUNCATED)
+			array_push(&aux->truncations,
+				   (struct aux_truncation){
+					   stream_for(aux->per_cpu, record->cpu, record->tid),
+					   first + second, record->time_ns });
+		return;
+	}
+	cursor_u32(body);
+	tid = cursor_u32(body);
+	cpu = cursor_u32(body);
+	if (body->overran || !record->payload.left)
+		return;
+	aux->is_system_wide |= tid == PERF_NO_ID;
+	array_push(&aux->pieces, (struct aux_piece){ .id = stream_for(cpu != PERF_NO_ID, cpu, tid),
+						     .bytes = record->payload.at,
+						     .size = record->payload.left,
+						     .position = second,
+						     .read_tsc = third });
+}
+
+static size_t common_length(const uint8_t *a, const uint8_t *b, size_t limit)
+{
+	size_t length = 0;
+
+	while (length < limit && a[length] == b[length])
+		length++;
+	return length;
+}
+
+static bool ends_in_padding(const struct aux_piece *piece, uint64_t size)
+{
+	static const uint8_t zeros[MAX_PADDING];
+
+	return size <= MAX_PADDING && size <= piece->size &&
+	       !memcmp(piece->bytes + piece->size - size, zeros, size);
+}
+
+/*
+ * A snapshot of a wrapped buffer may repeat the end of the one before. Positions do not say how
+ * often it wrapped, so the bytes from its first PSB on are looked for there.
+ */
+static bool remove_overlap(struct aux_piece *old, struct aux_piece *new)
+{
+	size_t psb = packets_find_psb(new->bytes, new->size, 0), effort = 0, at = 0;
+
+	while (psb < new->size && effort < OVERLAP_EFFORT * old->size &&
+	       (at = packets_find_psb(old->bytes, old->size, at)) < old->size) {
+		size_t in_old = old->size - at, in_new = new->size - psb;
+		size_t same = common_length(old->bytes + at, new->bytes + psb,
+					    in_old < in_new ? in_old : in_new);
+
+		if (ends_in_padding(old, in_old - same)) {
+			/* The old one gives way, so that a third snapshot finds its overlap whole.
+			 */
+			old->size = at;
+			new->bytes += psb;
+			new->size -= psb;
+			return true;
+		}
+		effort += same;
+		at += PSB_BYTES;
+	}
+	return false;
+}
+
+static void join_pieces(struct piece_list pieces, bool is_snapshot)
+{
+	for (size_t i = 1; i < pieces.count; i++) {
+		struct aux_piece *old = &pieces.items[i - 1], *new = &pieces.items[i];
+		uint64_t padding = old->position + old->size - new->position;
+		const uint8_t *first_byte = new->bytes;
+
+		if (ends_in_padding(old, padding))
+			old->size -= padding;
+		else
+			new->follows_hole = !is_snapshot || !remove_overlap(old, new);
+		new->position += (uint64_t)(new->bytes - first_byte);
+		new->stream_offset = old->stream_offset + old->size;
+	}
+}
+
+/* The gap lasts until the next PSB, if that is in the same piece and has a time. */
+static void put_gap(struct input *input, const struct timebase *timebase,
+		    const struct aux_piece *piece, size_t inside, uint64_t begin_ns)
+{
+	uint64_t end_ns =
+		perf_clock_first_ns(timebase, piece->bytes + inside, piece->size - inside);
+
+	if (!begin_ns || (end_ns && end_ns < begin_ns))
+		begin_ns = end_ns;
+	input_put(input, &(struct record){ .kind = RECORD_GAP,
+					   .time_ns = begin_ns,
+					   .gap = { .id = piece->id,
+						    .cause = GAP_OVERRUN,
+						    .offset = piece->stream_offset + inside,
+						    .end_ns = end_ns ? end_ns : begin_ns } });
+}
+
+static uint64_t read_ns(const struct timebase *timebase, const struct aux_piece *piece)
+{
+	return piece->read_tsc && timebase->points.count ?
+		       timebase_to_ns(timebase, piece->read_tsc) :
+		       0;
+}
+
+/* Both lists are sorted. `*next` is the first truncation that no earlier stream has taken. */
+static void put_gaps(const struct perf_aux *aux, size_t *next, struct piece_list pieces,
+		     struct input *input, const struct timebase *timebase)
+{
+	for (; *next < aux->truncations.count; ++*next) {
+		const struct aux_truncation *full = &aux->truncations.items[*next];
+		int order = stream_id_compare(full->id, pieces.items->id);
+		const struct aux_piece *piece = bisect_last(&pieces, position, full->position);
+		uint64_t inside = piece ? full->position - piece->position : 0;
+
+		if (order > 0)
+			break;
+		if (!order && piece && !aux->is_snapshot && inside <= piece->size &&
+		    (inside || !piece->follows_hole))
+			put_gap(input, timebase, piece, inside, full->time_ns);
+	}
+	for (size_t i = 1; i < pieces.count; i++)
+		if (pieces.items[i].follows_hole)
+			put_gap(input, timebase, &pieces.items[i], 0,
+				read_ns(timebase, &pieces.items[i - 1]));
+}
+
+/* The decoder needs a stream in one piece. A large one goes to a nameless file, not to memory. */
+static int open_scratch(const struct input *input, bool is_large)
+{
+	const char *folders[] = { secure_getenv("TMPDIR"), "/var/tmp", "/tmp", input->folder };
+	int fd = -1;
+
+	for (size_t i = 0; is_large && fd < 0 && i < ARRAY_SIZE(folders); i++)
+		if (folders[i])
+			fd = open(folders[i], O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+	if (fd < 0)
+		fd = memfd_create("pt", MFD_CLOEXEC);
+	return fd < 0 ? -errno : fd;
+}
+
+static int copy_piece(const struct input *input, const struct aux_piece *piece, int fd)
+{
+	off_t offset = piece->bytes - input->map.bytes;
+
+	for (size_t left = piece->size; left;) {
+		ssize_t copied = sendfile(fd, input->fd, &offset, left);
+
+		if (copied <= 0)
+			return file_write_all(fd, piece->bytes + piece->size - left, left);
+		left -= (size_t)copied;
+	}
+	return 0;
+}
+
+static int put_stream(struct input *input, struct piece_list pieces)
+{
+	struct stream_id id = pieces.items->id;
+	int fd = open_scratch(input, input->map.size > IN_MEMORY_BYTES), error = fd < 0 ? fd : 0;
+	char name[48];
+
+	snprintf(name, sizeof(name), "perf.data:%s%u", id.per_thread ? "thr" : "cpu", id.number);
+	for (size_t i = 0; i < pieces.count && !error; i++)
+		error = copy_piece(input, &pieces.items[i], fd);
+	if (error)
+		log_error(
+			"cannot put the PT of %s together: %s; set TMPDIR to a folder with room for it",
+			input->path, strerror(-error));
+	else
+		input_put_stream(input, id, name, fd);
+	file_close(&fd);
+	return error ?: input->error;
+}
+
+static int compare_pieces(const void *left, const void *right)
+{
+	const struct aux_piece *a = left, *b = right;
+
+	return stream_id_compare(a->id, b->id) ?: COMPARE(a->bytes, b->bytes);
+}
+
+static int compare_truncations(const void *left, const void *right)
+{
+	const struct aux_truncation *a = left, *b = right;
+
+	return stream_id_compare(a->id, b->id) ?: COMPARE(a->position, b->position);
+}
+
+int perf_aux_put(struct perf_aux *aux, struct input *input, const struct timebase *timebase)
+{
+	size_t next_truncation = 0;
+	int error = 0;
+
+	array_sort(&aux->pieces, compare_pieces);
+	array_sort(&aux->truncations, compare_truncations);
+	for (size_t first = 0; first < aux->pieces.count && !error;) {
+		struct piece_list pieces = { &aux->pieces.items[first], 1 };
+
+		while (++first < aux->pieces.count &&
+		       !stream_id_compare(aux->pieces.items[first].id, pieces.items->id))
+			pieces.count++;
+		join_pieces(pieces, aux->is_snapshot);
+		put_gaps(aux, &next_truncation, pieces, input, timebase);
+		if (input->builder)
+			error = put_stream(input, pieces);
+	}
+	return error;
+}
+
+void perf_aux_free(struct perf_aux *aux)
+{
+	array_free(&aux->pieces);
+	array_free(&aux->truncations);
+}

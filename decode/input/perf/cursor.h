@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Reads untrusted, unaligned, little-endian fields. Past the end it gives zeros, and remembers. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+struct byte_cursor {
+	const uint8_t *at;
+	size_t left;
+	bool overran;
+};
+
+static inline struct byte_cursor cursor_take(struct byte_cursor *cursor, uint64_t size)
+{
+	struct byte_cursor part = { cursor->at, size, false };
+
+	if (size > cursor->left) {
+		cursor->overran = true;
+		cursor->left = 0;
+		return *cursor;
+	}
+	cursor->at += size;
+	cursor->left -= size;
+	return part;
+}
+
+static inline uint64_t cursor_number(struct byte_cursor *cursor, size_t size)
+{
+	struct byte_cursor part = cursor_take(cursor, size);
+	uint64_t value = 0;
+
+	if (part.left)
+		memcpy(&value, part.at, part.left);
+	return value;
+}
+
+static inline uint16_t cursor_u16(struct byte_cursor *cursor)
+{
+	return (uint16_t)cursor_number(cursor, sizeof(uint16_t));
+}
+
+static inline uint32_t cursor_u32(struct byte_cursor *cursor)
+{
+	return (uint32_t)cursor_number(cursor, sizeof(uint32_t));
+}
+
+static inline uint64_t cursor_u64(struct byte_cursor *cursor)
+{
+	return cursor_number(cursor, sizeof(uint64_t));
+}
+
+/* The text that the rest begins with. */
+static inline const char *cursor_text(struct byte_cursor *cursor)
+{
+	if (cursor->left && memchr(cursor->at, '\0', cursor->left))
+		return (const char *)cursor->at;
+	cursor->overran = true;
+	return "";
+}

@@ -1,0 +1,226 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "decode/input/perf/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "common/bisect.h"
+#include "common/log.h"
+
+#define PIPE_HEADER_BYTES 16
+#define SECTION_BYTES 16
+#define FEATURE_DIR_FORMAT 24
+#define MAX_ATTRS 4096
+
+/* The fields that identify a record, in the order in which they trail it. */
+#define TRAILER_FIELDS                                                                 \
+	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
+	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
+#define SAMPLE_FIELDS_BEFORE_ID \
+	(PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR)
+
+/* The part of the file that an offset and a size name, as far as it is there. */
+static struct byte_cursor take_section(struct byte_cursor *from, const struct file_map *map)
+{
+	uint64_t offset = cursor_u64(from), size = cursor_u64(from);
+	size_t room = offset < map->size ? map->size - offset : 0;
+
+	return (struct byte_cursor){ map->bytes + map->size - room, size < room ? size : room,
+				     size > room || from->overran };
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+	const struct perf_event_id *a = left, *b = right;
+
+	return COMPARE(a->id, b->id) ?: COMPARE(a->attr, b->attr);
+}
+
+static bool read_attrs(struct perf_file *file, const struct file_map *map, struct byte_cursor attrs,
+		       uint64_t entry_size)
+{
+	if (entry_size < PERF_ATTR_SIZE_VER0 + SECTION_BYTES || attrs.left / entry_size > MAX_ATTRS)
+		return false;
+	while (attrs.left >= entry_size) {
+		struct byte_cursor bytes = cursor_take(&attrs, entry_size - SECTION_BYTES);
+		struct byte_cursor ids = take_section(&attrs, map);
+		struct perf_event_attr attr = { 0 };
+
+		memcpy(&attr, bytes.at, bytes.left < sizeof(attr) ? bytes.left : sizeof(attr));
+		if (ids.overran || (file->ids.count * sizeof(uint64_t) + ids.left) > map->size)
+			return false;
+		while (ids.left >= sizeof(uint64_t))
+			array_push(&file->ids,
+				   (struct perf_event_id){ cursor_u64(&ids), file->attrs.count });
+		array_push(&file->attrs, attr);
+	}
+	array_sort(&file->ids, compare_ids);
+	return file->attrs.count && !attrs.overran;
+}
+
+/* Their table follows the data, with an entry for each bit that is set. */
+static void read_features(struct perf_file *file, const struct file_map *map, uint64_t bits)
+{
+	const uint8_t *end = file->data.at + file->data.left;
+	struct byte_cursor table = { end, (size_t)(map->bytes + map->size - end), false };
+
+	for (size_t i = 0; i < PERF_FEATURE_COUNT; i++)
+		if (bits >> i & 1) {
+			file->features[i] = take_section(&table, map);
+			file->is_whole &= !file->features[i].overran;
+		}
+}
+
+int perf_file_open(struct perf_file *file, const struct input *input)
+{
+	const struct file_map *map = &input->map;
+	struct byte_cursor header = { map->bytes, map->size, false }, attrs;
+	uint64_t entry_size, features;
+
+	*file = (struct perf_file){ .path = input->path, .bytes = map->bytes };
+	if (memcmp(cursor_take(&header, 8).at, "PERFILE2", 8) != 0)
+		return log_failure(
+			-EINVAL,
+			"%s is perf.data of a big-endian machine or of a very old perf, and has no Intel PT; read it with perf script",
+			file->path);
+	if (cursor_u64(&header) == PIPE_HEADER_BYTES)
+		return log_failure(
+			-EINVAL,
+			"%s is piped perf.data; convert it with: perf inject -i - -o converted.data < '%s'",
+			file->path, file->path);
+	entry_size = cursor_u64(&header);
+	attrs = take_section(&header, map);
+	file->data = take_section(&header, map);
+	take_section(&header, map);
+	features = cursor_u64(&header);
+	if (header.overran || !read_attrs(file, map, attrs, entry_size))
+		return log_failure(
+			-EBADMSG,
+			"%s is cut short or damaged in its header, before offset %zu; record again",
+			file->path, (size_t)(attrs.at - map->bytes) + attrs.left);
+	if (features >> FEATURE_DIR_FORMAT & 1 && !faccessat(input->folder_fd, "data.0", F_OK, 0))
+		return log_failure(
+			-EINVAL,
+			"%s is perf.data in parts, from perf record --threads; join them with: perf inject -i '%s' -o converted.data",
+			input->folder, input->folder);
+	/* perf writes the data's size last, so a killed one leaves 0. */
+	file->is_whole = file->data.left && !file->data.overran;
+	if (file->is_whole)
+		read_features(file, map, features);
+	else
+		file->data = (struct byte_cursor){ file->data.at,
+						   (size_t)(map->bytes + map->size - file->data.at),
+						   false };
+	return 0;
+}
+
+void perf_file_close(struct perf_file *file)
+{
+	array_free(&file->attrs);
+	array_free(&file->ids);
+}
+
+const char *perf_file_text(const struct perf_file *file, enum perf_feature feature)
+{
+	struct byte_cursor cursor = file->features[feature];
+
+	cursor_u32(&cursor);
+	return cursor_text(&cursor);
+}
+
+static size_t field_bytes(uint64_t sample_type, uint64_t fields)
+{
+	return (size_t)__builtin_popcountll(sample_type & fields) * sizeof(uint64_t);
+}
+
+/* perf sees to it that the id has the same place in the records of every event. */
+static const struct perf_event_attr *attr_of(const struct perf_file *file,
+					     const struct perf_record *record)
+{
+	const struct perf_event_attr *first = file->attrs.items;
+	uint64_t type = first->sample_type, id;
+	struct byte_cursor body = record->body;
+	const struct perf_event_id *found;
+	bool is_outermost = type & PERF_SAMPLE_IDENTIFIER;
+
+	if (!(type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID)))
+		return first;
+	if (record->type == PERF_RECORD_SAMPLE)
+		cursor_take(&body, is_outermost ? 0 : field_bytes(type, SAMPLE_FIELDS_BEFORE_ID));
+	else
+		cursor_take(&body,
+			    body.left - sizeof(id) -
+				    (is_outermost ? 0 :
+						    field_bytes(type, PERF_SAMPLE_STREAM_ID |
+									      PERF_SAMPLE_CPU)));
+	id = cursor_u64(&body);
+	found = bisect_last(&file->ids, id, id);
+	return found && found->id == id ? &first[found->attr] : first;
+}
+
+static void take_ids(struct byte_cursor *cursor, uint64_t type, struct perf_record *record)
+{
+	if (type & PERF_SAMPLE_TID) {
+		record->pid = cursor_u32(cursor);
+		record->tid = cursor_u32(cursor);
+	}
+	if (type & PERF_SAMPLE_TIME)
+		record->time_ns = cursor_u64(cursor);
+	cursor_take(cursor,
+		    field_bytes(type, PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID));
+	if (type & PERF_SAMPLE_CPU)
+		record->cpu = (uint32_t)cursor_u64(cursor);
+}
+
+static bool identify(const struct perf_file *file, struct perf_record *record)
+{
+	struct byte_cursor *body = &record->body, trailer = *body;
+	uint64_t type;
+
+	record->attr = attr_of(file, record);
+	type = record->attr->sample_type;
+	if (record->type == PERF_RECORD_SAMPLE) {
+		cursor_take(body, field_bytes(type, PERF_SAMPLE_IDENTIFIER));
+		if (type & PERF_SAMPLE_IP)
+			record->ip = cursor_u64(body);
+		take_ids(body, type, record);
+	} else if (record->attr->sample_id_all) {
+		*body = cursor_take(&trailer, body->left - field_bytes(type, TRAILER_FIELDS));
+		take_ids(&trailer, type & TRAILER_FIELDS, record);
+	}
+	/* Records that perf makes up have a trailer of zeros, or of ones. */
+	if (record->time_ns == UINT64_MAX)
+		record->time_ns = 0;
+	return !body->overran;
+}
+
+int perf_file_next(const struct perf_file *file, struct byte_cursor *data,
+		   struct perf_record *record)
+{
+	struct byte_cursor rest = *data;
+	uint16_t size;
+
+	if (!data->left)
+		return 0;
+	*record = (struct perf_record){ .pid = PERF_NO_ID, .tid = PERF_NO_ID, .cpu = PERF_NO_ID };
+	record->type = cursor_u32(&rest);
+	record->misc = cursor_u16(&rest);
+	size = cursor_u16(&rest);
+	if (!rest.overran && size < sizeof(struct perf_event_header))
+		return -EBADMSG;
+	record->body = cursor_take(&rest, size - sizeof(struct perf_event_header));
+	if (rest.overran)
+		return -ENODATA;
+	if (record->type < PERF_TOOL_FIRST && !identify(file, record))
+		return -EBADMSG;
+	if (record->type == PERF_TOOL_AUXTRACE) {
+		struct byte_cursor body = record->body;
+		uint64_t bytes = cursor_u64(&body);
+
+		/* The start of a cut piece of trace is still good. */
+		record->payload = cursor_take(&rest, bytes < rest.left ? bytes : rest.left);
+	}
+	*data = rest;
+	return 1;
+}

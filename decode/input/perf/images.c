@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "decode/input/perf/images.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/utsname.h>
+
+#include "common/symbols/binary.h"
+#include "common/symbols/build_id.h"
+#include "decode/input/perf/kallsyms.h"
+
+#define KERNEL_NAME "[kernel.kallsyms]"
+#define KCORE "kcore_dir/kcore"
+#define KALLSYMS "kcore_dir/kallsyms"
+#define VDSO "[vdso]"
+#define OWN_VDSO "own" /* as an image's name: ours will do, unchecked */
+
+#define ID_BYTES 20
+#define ID_FIELD_BYTES 24
+#define MISC_ID_HAS_SIZE (1 << 15)
+
+static int compare_paths(const void *a, const void *b)
+{
+	return strcmp(((const struct perf_build_id *)a)->path,
+		      ((const struct perf_build_id *)b)->path);
+}
+
+static void read_build_ids(struct perf_images *images, struct byte_cursor table)
+{
+	while (table.left) {
+		struct perf_build_id entry = { .id.size = ID_BYTES };
+		struct byte_cursor body, id;
+		uint16_t misc;
+
+		cursor_u32(&table);
+		misc = cursor_u16(&table);
+		body = cursor_take(&table, cursor_u16(&table) - sizeof(struct perf_event_header));
+		cursor_u32(&body);
+		id = cursor_take(&body, ID_FIELD_BYTES);
+		entry.path = cursor_text(&body);
+		if (body.overran)
+			break;
+		if (misc & MISC_ID_HAS_SIZE && id.at[ID_BYTES] < ID_BYTES)
+			entry.id.size = id.at[ID_BYTES];
+		memcpy(entry.id.bytes, id.at, entry.id.size);
+		array_push(&images->build_ids, entry);
+	}
+	array_sort(&images->build_ids, compare_paths);
+}
+
+void perf_images_open(struct perf_images *images, const struct perf_file *file)
+{
+	struct utsname system;
+
+	read_build_ids(images, file->features[PERF_FEATURE_BUILD_ID]);
+	images->ran_on_this_kernel =
+		!uname(&system) &&
+		!strcmp(system.release, perf_file_text(file, PERF_FEATURE_OS_RELEASE));
+}
+
+void perf_images_close(struct perf_images *images)
+{
+	array_free(&images->build_ids);
+}
+
+static int open_path(char *path, const struct build_id *id, char **local_path)
+{
+	int fd = input_check_image(file_open_regular(AT_FDCWD, path, FILE_ANYWHERE), id);
+
+	if (fd >= 0 && local_path)
+		*local_path = path;
+	else
+		free(path);
+	return fd;
+}
+
+/* `leaf` is the file's name in the id's folder. `checked` is the id that the file must have. */
+static int open_cached(const struct input *input, const struct build_id *id, const char *leaf,
+		       const struct build_id *checked, char **local_path)
+{
+	const char *caches[][2] = { { input->options->symfs, "" },
+				    { input->options->symfs, "/.debug" },
+				    { secure_getenv("PERF_BUILDID_DIR"), "" },
+				    { secure_getenv("HOME"), "/.debug" } };
+	struct build_id_text hex = build_id_text(id);
+	int fd = -ENOENT;
+
+	for (size_t i = 0; i < ARRAY_SIZE(caches) && fd < 0 && id->size; i++)
+		if (caches[i][0])
+			fd = open_path(memory_printf("%s%s/.build-id/%.2s/%s%s", caches[i][0],
+						     caches[i][1], hex.text, hex.text + 2, leaf),
+				       checked, local_path);
+	return fd;
+}
+
+static int open_own_vdso(void)
+{
+	// NOLINTNEXTLINE(performance-no-int-to-ptr)
+	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	int fd = header ? memfd_create("vdso", MFD_CLOEXEC) : -1;
+
+	if (fd >= 0 &&
+	    file_write_all(fd, header,
+			   header->e_shoff + (size_t)header->e_shnum * header->e_shentsize))
+		file_close(&fd);
+	return fd < 0 ? -ENOENT : fd;
+}
+
+int perf_images_find(void *context, const struct record_mapping *mapping, char **local_path)
+{
+	const struct build_id *id = &mapping->build_id;
+	const struct input *input = context;
+	bool is_vdso = !strcmp(mapping->path, VDSO);
+	int fd;
+
+	if (!strcmp(mapping->image, KCORE)) {
+		*local_path = memory_printf("%s/" KCORE, input->folder);
+		return file_open_regular(input->folder_fd, KCORE, FILE_BENEATH);
+	}
+	/* The kernel relocates and patches its code, so no file on disk has what ran. */
+	if (address_is_kernel(mapping->start))
+		return -ENOENT;
+	fd = input_find_in_symfs(context, mapping, local_path);
+	if (fd < 0)
+		fd = open_cached(input, id, is_vdso ? "/vdso" : "/elf", id, local_path);
+	if (fd < 0)
+		fd = open_cached(input, id, "", id, local_path);
+	if (fd < 0 && is_vdso && (id->size || !strcmp(mapping->image, OWN_VDSO)))
+		fd = input_check_image(open_own_vdso(), id);
+	/* With --symfs the trace is another machine's, and only an id can vouch for a file here. */
+	if (fd < 0 && mapping->path[0] == '/' && (id->size || !input->options->symfs))
+		fd = open_path(memory_string(mapping->path), id, local_path);
+	return fd;
+}
+
+void perf_images_put_kcore(struct perf_images *images, struct input *input)
+{
+	int fd = file_open_regular(input->folder_fd, KCORE, FILE_BENEATH);
+	struct record record = { .kind = RECORD_MAPPING,
+				 .pid = RECORD_KERNEL_PID,
+				 .mapping = { .path = "[kernel]", .image = KCORE } };
+	struct binary *kcore;
+
+	images->has_kcore = fd >= 0 && !binary_open(fd, NULL, &kcore);
+	file_close(&fd);
+	if (!images->has_kcore)
+		return;
+	input_put_segments(input, &record, kcore, 0);
+	binary_close(kcore);
+	fd = file_open_regular(input->folder_fd, KALLSYMS, FILE_BENEATH);
+	kallsyms_put(input, fd, NULL, 0);
+	file_close(&fd);
+}
+
+/* perf appends the name of a symbol to the kernel's, and gives its address as the file offset. */
+static void put_cached_kallsyms(struct input *input, const struct record_mapping *mapping,
+				const char *symbol)
+{
+	int fd = open_cached(input, &mapping->build_id, "/kallsyms", &(struct build_id){ 0 }, NULL);
+
+	kallsyms_put(input, fd, symbol, mapping->file_offset);
+	file_close(&fd);
+}
+
+void perf_images_put(struct perf_images *images, struct input *input, struct record *record)
+{
+	struct record_mapping *mapping = &record->mapping;
+	const struct perf_build_id *known = NULL;
+	const char *symbol = NULL;
+
+	if (record->pid == RECORD_KERNEL_PID && images->has_kcore)
+		return;
+	if (record->pid == RECORD_KERNEL_PID &&
+	    !strncmp(mapping->path, KERNEL_NAME, strlen(KERNEL_NAME))) {
+		symbol = mapping->path + strlen(KERNEL_NAME);
+		mapping->path = KERNEL_NAME;
+	}
+	if (!mapping->build_id.size && images->build_ids.count)
+		known = bsearch(&(struct perf_build_id){ .path = mapping->path },
+				images->build_ids.items, images->build_ids.count, sizeof(*known),
+				compare_paths);
+	if (known)
+		mapping->build_id = known->id;
+	if (symbol && !images->has_kallsyms) {
+		put_cached_kallsyms(input, mapping, symbol);
+		images->has_kallsyms = true;
+	}
+	if (images->ran_on_this_kernel && !strcmp(mapping->path, VDSO) &&
+	    mapping->start > UINT32_MAX)
+		mapping->image = OWN_VDSO;
+	input_put(input, record);
+}

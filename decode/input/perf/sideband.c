@@ -1,0 +1,294 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "decode/input/perf/sideband.h"
+
+#define MMAP2_IDENTITY_BYTES 24
+#define MISC_MMAP_BUILD_ID (1 << 14)
+
+static uint32_t known(uint32_t id)
+{
+	return id == PERF_NO_ID ? 0 : id;
+}
+
+static void put_whole(struct perf_sideband *sideband, const struct perf_record *from,
+		      const struct record *record)
+{
+	if (!from->body.overran)
+		input_put(sideband->input, record);
+}
+
+static void take_ids(struct perf_record *from, struct record *record)
+{
+	record->pid = known(cursor_u32(&from->body));
+	record->tid = known(cursor_u32(&from->body));
+}
+
+static void put_mapping(struct perf_sideband *sideband, struct perf_record *from,
+			struct record *record)
+{
+	struct record_mapping *mapping = &record->mapping;
+	unsigned int mode = from->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+
+	record->kind = RECORD_MAPPING;
+	take_ids(from, record);
+	mapping->start = cursor_u64(&from->body);
+	mapping->size = cursor_u64(&from->body);
+	mapping->file_offset = cursor_u64(&from->body);
+	if (from->type == PERF_RECORD_MMAP2) {
+		struct byte_cursor identity = cursor_take(&from->body, MMAP2_IDENTITY_BYTES);
+		uint8_t size = (uint8_t)cursor_u32(&identity);
+
+		if (from->misc & MISC_MMAP_BUILD_ID && size <= identity.left) {
+			mapping->build_id.size = size;
+			memcpy(mapping->build_id.bytes, identity.at, size);
+		}
+		cursor_u64(&from->body);
+	}
+	mapping->path = cursor_text(&from->body);
+	mapping->image = "";
+	if (mode == PERF_RECORD_MISC_KERNEL)
+		record->pid = RECORD_KERNEL_PID;
+	if (!from->body.overran && !(from->misc & PERF_RECORD_MISC_MMAP_DATA) &&
+	    mode != PERF_RECORD_MISC_GUEST_KERNEL && mode != PERF_RECORD_MISC_GUEST_USER)
+		perf_images_put(&sideband->images, sideband->input, record);
+}
+
+static void put_comm(struct perf_sideband *sideband, struct perf_record *from,
+		     struct record *record)
+{
+	take_ids(from, record);
+	record->task.comm = cursor_text(&from->body);
+	record->task.exec = from->misc & PERF_RECORD_MISC_COMM_EXEC;
+	record->kind = record->time_ns || record->task.exec ? RECORD_COMM : RECORD_TASK;
+	put_whole(sideband, from, record);
+	if (record->task.exec) {
+		record->kind = RECORD_EXEC;
+		record->task.exec = false;
+		record->task.old_tid = record->tid;
+		put_whole(sideband, from, record);
+	}
+}
+
+static void put_switch(struct perf_sideband *sideband, struct perf_cpu *cpu, struct record *record,
+		       struct record_switch next)
+{
+	record->kind = RECORD_SWITCH;
+	record->sched_switch = next;
+	input_put(sideband->input, record);
+	cpu->pid = next.next_pid;
+	cpu->tid = next.next_tid;
+	cpu->exited_tid = 0;
+	cpu->has_switched = true;
+}
+
+static void put_birth_or_death(struct perf_sideband *sideband, struct perf_record *from,
+			       struct record *record, struct perf_cpu *cpu)
+{
+	record->pid = known(cursor_u32(&from->body));
+	record->task.parent_pid = known(cursor_u32(&from->body));
+	record->tid = known(cursor_u32(&from->body));
+	record->task.parent_tid = known(cursor_u32(&from->body));
+	record->task.comm = "";
+	/* Without a time, it only shows that the task existed. */
+	if (!record->time_ns)
+		record->kind = RECORD_TASK;
+	else
+		record->kind = from->type == PERF_RECORD_FORK ? RECORD_FORK : RECORD_EXIT;
+	put_whole(sideband, from, record);
+	if (record->kind != RECORD_EXIT || !cpu)
+		return;
+	cpu->exited_tid = record->tid;
+	/* A task's own events end with it, so its last switch is never reported. */
+	if (sideband->has_task_switches)
+		put_switch(sideband, cpu, record, (struct record_switch){ .state = LEAVE_DEAD });
+}
+
+/* A CPU-wide switch is told twice, by each of its two threads. */
+static void translate_switch(struct perf_sideband *sideband, struct perf_record *from,
+			     struct record *record, struct perf_cpu *cpu)
+{
+	struct record_switch next = { .state = LEAVE_BLOCKED };
+	uint32_t other_pid = 0, other_tid = 0;
+
+	if (from->type == PERF_RECORD_SWITCH_CPU_WIDE) {
+		other_pid = known(cursor_u32(&from->body));
+		other_tid = known(cursor_u32(&from->body));
+	} else if (!sideband->has_task_switches) {
+		return;
+	}
+	if (from->misc & PERF_RECORD_MISC_SWITCH_OUT) {
+		if (from->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT)
+			next.state = LEAVE_PREEMPTED;
+		else if (from->tid == PERF_NO_ID || (from->tid && from->tid == cpu->exited_tid))
+			next.state = LEAVE_DEAD;
+		/* A thread that has been reaped has no id any more. */
+		if (from->tid == PERF_NO_ID) {
+			record->pid = cpu->pid;
+			record->tid = cpu->tid;
+		}
+		next.next_pid = other_pid;
+		next.next_tid = other_tid;
+		put_switch(sideband, cpu, record, next);
+	} else if (sideband->has_task_switches || !cpu->has_switched || cpu->tid != record->tid) {
+		next.next_pid = record->pid;
+		next.next_tid = record->tid;
+		record->pid = other_pid;
+		record->tid = other_tid;
+		put_switch(sideband, cpu, record, next);
+	}
+}
+
+static void skip_counts(struct byte_cursor *body, uint64_t format)
+{
+	const uint64_t format_lost = 1 << 4;
+	uint64_t times = format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING);
+	uint64_t each = 1 + (uint64_t)__builtin_popcountll(format & (PERF_FORMAT_ID | format_lost));
+	uint64_t count = format & PERF_FORMAT_GROUP ? (uint32_t)cursor_u64(body) : 1;
+
+	cursor_take(body,
+		    ((uint64_t)__builtin_popcountll(times) + count * each) * sizeof(uint64_t));
+}
+
+static void put_sample(struct perf_sideband *sideband, struct perf_record *from,
+		       struct record *record)
+{
+	const struct perf_event_attr *attr = from->attr, *sampled = sideband->sampled;
+	struct record_sample *sample = &record->sample;
+	uint64_t frames[RECORD_MAX_FRAMES], count = 0;
+
+	/* A hybrid CPU has an event for each kind of core, which differ in the upper half. */
+	if (!sampled || attr->type != sampled->type ||
+	    (uint32_t)attr->config != (uint32_t)sampled->config || !record->tid)
+		return;
+	if (attr->sample_type & PERF_SAMPLE_PERIOD)
+		cursor_u64(&from->body);
+	if (attr->sample_type & PERF_SAMPLE_READ)
+		skip_counts(&from->body, attr->read_format);
+	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
+		count = cursor_u64(&from->body);
+	for (; count && !from->body.overran && sample->frame_count < RECORD_MAX_FRAMES; count--) {
+		uint64_t address = cursor_u64(&from->body);
+
+		if (address < PERF_CONTEXT_MAX)
+			frames[sample->frame_count++] = address;
+	}
+	sample->end = count || !sample->frame_count || attr->exclude_callchain_user ?
+			      STACK_DEPTH_LIMIT :
+			      STACK_WHOLE;
+	if (!sample->frame_count)
+		frames[sample->frame_count++] = from->ip;
+	record->kind = RECORD_SAMPLE;
+	sample->frames = frames;
+	put_whole(sideband, from, record);
+	sample->frames = NULL;
+}
+
+static void put_loss(struct perf_sideband *sideband, struct perf_record *from,
+		     struct record *record, const struct perf_cpu *cpu)
+{
+	bool of_samples = from->type == PERF_RECORD_LOST_SAMPLES;
+
+	/* At the end, perf adds up the losses once more, without a time. */
+	if (of_samples && !from->time_ns)
+		return;
+	if (!of_samples)
+		cursor_u64(&from->body);
+	record->kind = RECORD_LOSS;
+	record->loss = (struct record_loss){ .what = of_samples ? "sample" : LOSS_ON_ONE_CPU,
+					     .count = cursor_u64(&from->body),
+					     .since_ns = cpu ? cpu->last_ns : record->time_ns };
+	put_whole(sideband, from, record);
+}
+
+static void put_kernel_symbol(struct perf_sideband *sideband, struct perf_record *from,
+			      struct record *record)
+{
+	struct record_kernel_symbol *symbol = &record->kernel_symbol;
+	uint16_t flags;
+
+	record->kind = RECORD_KERNEL_SYMBOL;
+	symbol->address = cursor_u64(&from->body);
+	symbol->size = cursor_u32(&from->body);
+	symbol->module = cursor_u16(&from->body) == PERF_RECORD_KSYMBOL_TYPE_BPF ? "bpf" : "";
+	flags = cursor_u16(&from->body);
+	symbol->name = cursor_text(&from->body);
+	if (!(flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER))
+		put_whole(sideband, from, record);
+}
+
+static void put_text_poke(struct perf_sideband *sideband, struct perf_record *from,
+			  struct record *record)
+{
+	uint16_t old_size;
+
+	record->kind = RECORD_CODE;
+	record->pid = RECORD_KERNEL_PID;
+	record->code.address = cursor_u64(&from->body);
+	old_size = cursor_u16(&from->body);
+	record->code.size = cursor_u16(&from->body);
+	cursor_take(&from->body, old_size);
+	record->code.bytes = cursor_take(&from->body, record->code.size).at;
+	if (record->code.size && record->code.size <= RECORD_MAX_CODE_BYTES)
+		put_whole(sideband, from, record);
+}
+
+static void put_trace_start(struct perf_sideband *sideband, struct perf_record *from,
+			    struct record *record)
+{
+	record->kind = RECORD_TASK;
+	take_ids(from, record);
+	record->task = (struct record_task){ .comm = "", .on_cpu = from->cpu < TRACE_MAX_CPUS };
+	if (record->tid)
+		put_whole(sideband, from, record);
+}
+
+bool perf_sideband_put(struct perf_sideband *sideband, struct perf_record *from)
+{
+	struct perf_cpu *cpu = from->cpu < TRACE_MAX_CPUS ? &sideband->cpus[from->cpu] : NULL;
+	uint64_t time_ns = sideband->is_timeless ? 0 : from->time_ns;
+	struct record record;
+
+	memset(&record, 0, sizeof(record));
+	record.cpu = cpu ? from->cpu : 0;
+	record.pid = known(from->pid);
+	record.tid = known(from->tid);
+	record.time_ns = time_ns;
+	switch (from->type) {
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
+		put_mapping(sideband, from, &record);
+		break;
+	case PERF_RECORD_COMM:
+		put_comm(sideband, from, &record);
+		break;
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+		put_birth_or_death(sideband, from, &record, cpu);
+		break;
+	case PERF_RECORD_SWITCH:
+	case PERF_RECORD_SWITCH_CPU_WIDE:
+		if (cpu && time_ns)
+			translate_switch(sideband, from, &record, cpu);
+		break;
+	case PERF_RECORD_SAMPLE:
+		put_sample(sideband, from, &record);
+		break;
+	case PERF_RECORD_LOST:
+	case PERF_RECORD_LOST_SAMPLES:
+		put_loss(sideband, from, &record, cpu);
+		break;
+	case PERF_RECORD_ITRACE_START:
+		put_trace_start(sideband, from, &record);
+		break;
+	case PERF_RECORD_KSYMBOL:
+		put_kernel_symbol(sideband, from, &record);
+		break;
+	case PERF_RECORD_TEXT_POKE:
+		put_text_poke(sideband, from, &record);
+		break;
+	default:
+		break;
+	}
+	if (cpu && time_ns)
+		cpu->last_ns = time_ns;
+	return !from->body.overran;
+}
