@@ -11,8 +11,10 @@ static const struct decode_format formats[] = {
 	{ "timeline", view_timeline, RECORDING_TIMELINE, .next_step = TIMELINE_NEXT_STEP },
 	{ "calls", view_calls, .notes_stepping = true },
 	{ "insns", view_instructions, .notes_stepping = true },
+	{ .name = "packets", .view = view_packets },
 	{ .name = "sideband" },
-	{ "summary", view_summary, .notes_stepping = false },
+	{ .name = "summary", .view = view_summary },
+	{ "lldb", view_lldb, "lldb-bundle", "in LLDB, 'trace load' the trace.json there", .is_folder = true },
 	{ 0 },
 };
 

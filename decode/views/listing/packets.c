@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Each packet with its offset. Filters keep or drop whole runs from one PSB to the next. */
+#include <inttypes.h>
+
+#include "common/bisect.h"
+#include "common/record/codec.h"
+#include "common/text.h"
+#include "decode/flow/packets.h"
+#include "decode/input/packets.h"
+#include "decode/views/view.h"
+
+struct run {
+	uint64_t begin_ns; /* never less than the last run's */
+	size_t offset, end;
+	bool kept;
+};
+
+struct runs {
+	struct run *items;
+	size_t count, capacity;
+};
+
+struct chooser {
+	const struct trace *trace;
+	struct runs *streams;
+	struct event last; /* the last instruction that was looked up */
+};
+
+static void find_runs(const struct trace *trace, const struct stream *stream, struct runs *runs)
+{
+	uint64_t time_ns = 0;
+
+	for (size_t at = psb_find(stream->bytes, 0, stream->size), end; at < stream->size;
+	     at = end) {
+		uint64_t tsc = packets_psb_tsc(stream->bytes, stream->size, at);
+
+		end = psb_find(stream->bytes, at + PSB_SIZE, stream->size);
+		if (tsc && trace_tsc_to_ns(trace, tsc) > time_ns)
+			time_ns = trace_tsc_to_ns(trace, tsc);
+		array_push(runs, (struct run){ time_ns, at, end, false });
+	}
+}
+
+/* Runs that begin at the same time cannot be told apart, so all of them are kept. */
+static void keep_between(struct runs *runs, uint64_t from_ns, uint64_t to_ns)
+{
+	const struct run *first = bisect_last(runs, begin_ns, from_ns);
+	uint64_t least_ns = first ? first->begin_ns : 0;
+
+	for (size_t i = bisect_count(runs, begin_ns, to_ns);
+	     i && runs->items[i - 1].begin_ns >= least_ns && !runs->items[i - 1].kept; i--)
+		runs->items[i - 1].kept = true;
+}
+
+static int keep_runs_of_instructions(void *context, const struct event *events, size_t count)
+{
+	struct chooser *chooser = context;
+	struct event *last = &chooser->last;
+
+	for (const struct event *event = events; event < events + count; event++) {
+		if (event->kind != EVENT_INSTRUCTION ||
+		    (event->time_ns == last->time_ns && event->thread == last->thread))
+			continue;
+		*last = *event;
+		array_for_each(stream, &chooser->trace->streams)
+			if (stream->id.number ==
+			    (stream->id.per_thread ? event->thread->tid : event->cpu))
+				keep_between(&chooser->streams[stream->index], event->time_ns,
+					     event->time_ns);
+	}
+	return 0;
+}
+
+/* Packets alone cannot tell which function or, in a CPU's stream, which thread they are of. */
+static bool needs_flow(const struct view *view)
+{
+	const struct selection *selection = view->selection;
+	bool needed = selection->function || selection->min_duration_ns;
+
+	array_for_each(stream, &view->trace->streams)
+		needed |= stream->id.per_thread ? selection->cpus.count :
+						  selection->pids.count || selection->tids.count;
+	return needed;
+}
+
+static int choose_runs(const struct view *view, struct runs *streams)
+{
+	struct chooser chooser = { .trace = view->trace, .streams = streams };
+	bool by_flow = needs_flow(view);
+	struct flow_totals totals;
+
+	array_for_each(stream, &view->trace->streams) {
+		if (selection_has_stream(view->selection, stream))
+			find_runs(view->trace, stream, &streams[stream->index]);
+		if (!by_flow)
+			keep_between(&streams[stream->index], view->selection->from_ns,
+				     view->selection->to_ns);
+	}
+	if (!by_flow)
+		return 0;
+	return view_run_flow(view, FLOW_INSTRUCTIONS,
+			     &(struct event_sink){ keep_runs_of_instructions, &chooser }, &totals);
+}
+
+static void print_failure(FILE *out, const uint8_t *bytes, size_t offset, size_t left, int status)
+{
+	const char *name = packet_unknown_name(bytes + offset);
+
+	fprintf(out, "%016zx  [", offset);
+	if (status == -pte_eos)
+		fputs("a packet is cut short", out);
+	else if (name)
+		fprintf(out, "libipt cannot read a %s packet", name);
+	else
+		fputs(pt_errstr(pt_errcode(status)), out);
+	fprintf(out, "; skipping %zu byte%s]\n", left, text_plural(left));
+}
+
+static void print_packets(const struct view *view, const struct stream *stream, size_t at,
+			  size_t end)
+{
+	struct pt_packet_decoder *decoder = packet_decoder_new(stream->bytes + at, end - at);
+	struct pt_packet packet;
+	int size;
+
+	for (; at < end; at += (size_t)size) {
+		size = pt_pkt_next(decoder, &packet, sizeof(packet));
+		if (size <= 0) {
+			print_failure(view->out, stream->bytes, at, end - at, size);
+			break;
+		}
+		fprintf(view->out, "%016zx  ", at);
+		packet_print(view->out, &packet);
+		if (packet.type == ppt_tsc && view->trace->has_clock) {
+			uint64_t ns = trace_tsc_to_ns(view->trace, packet.payload.tsc.tsc);
+
+			fprintf(view->out, "  (%" PRIu64 ".%09" PRIu64 ")", ns / 1000000000,
+				ns % 1000000000);
+		}
+		fputc('\n', view->out);
+	}
+	pt_pkt_free_decoder(decoder);
+}
+
+static void print_run(const struct view *view, const struct stream *stream, const struct run *run)
+{
+	size_t at = run->offset;
+
+	for (size_t i = bisect_count(&stream->gaps, offset, at);
+	     i < stream->gaps.count && stream->gaps.items[i].offset <= run->end; i++) {
+		const struct stream_gap *gap = &stream->gaps.items[i];
+
+		if (at < gap->offset)
+			print_packets(view, stream, at, gap->offset);
+		fprintf(view->out, "%016" PRIx64 "  [gap: %s]\n", gap->offset,
+			record_gap_reason(gap->cause));
+		at = gap->breaks_packets || at == run->end ? run->end : gap->offset;
+	}
+	if (at < run->end)
+		print_packets(view, stream, at, run->end);
+}
+
+static void print_stream(const struct view *view, const struct stream *stream,
+			 const struct runs *runs)
+{
+	size_t skipped = runs->count ? runs->items[0].offset : stream->size;
+	char name[256];
+
+	fprintf(view->out, "# %s: %zu bytes", text_printable(stream->name, name, sizeof(name)),
+		stream->size);
+	if (skipped)
+		fprintf(view->out, ", of which %zu come before any PSB", skipped);
+	fputc('\n', view->out);
+	array_for_each(run, runs)
+		if (run->kept && !view_output_status(view))
+			print_run(view, stream, run);
+}
+
+int view_packets(const struct view *view)
+{
+	struct runs *streams = memory_zeroed(view->trace->streams.count, sizeof(*streams));
+	int error = view_require_pt(view);
+
+	if (!error)
+		error = choose_runs(view, streams);
+	array_for_each(stream, &view->trace->streams) {
+		if (!error && selection_has_stream(view->selection, stream))
+			print_stream(view, stream, &streams[stream->index]);
+		array_free(&streams[stream->index]);
+	}
+	free(streams);
+	return error;
+}

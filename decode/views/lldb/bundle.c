@@ -1,0 +1,252 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * A bundle for LLDB's `trace load`. LLDB loses each time slice of a CPU's trace that has no PSB of
+ * its own, and knows nothing of our gaps or filters, so each thread's flow is encoded anew.
+ */
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "common/file.h"
+#include "common/log.h"
+#include "common/symbols/binary.h"
+#include "common/text.h"
+#include "decode/views/lldb/encoder.h"
+#include "decode/views/lldb/modules.h"
+#include "decode/views/view.h"
+
+#define DESCRIPTION_FILE "trace.json"
+#define FLUSH_BYTES 65536
+
+/* The packets are ours, so any CPU that LLDB's libipt knows will do. This is a Skylake. */
+#define CPU_FAMILY 6
+#define CPU_MODEL 85
+#define CPU_STEPPING 4
+
+struct known_instruction {
+	struct code_key key;
+	struct successors successors;
+	enum module_verdict verdict;
+};
+
+struct exporter {
+	const struct view *view;
+	struct thread_encoder *threads;
+	struct modules *processes;
+	struct known_instruction *cache;
+	uint64_t instructions[MODULE_VERDICT_COUNT];
+	uint64_t gaps, ptwrites;
+};
+
+static int append_to_file(int folder_fd, const char *name, const void *bytes, size_t size)
+{
+	int fd = openat(folder_fd, name, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC,
+			0600);
+	int error = fd < 0 ? -errno : file_write_all(fd, bytes, size);
+
+	file_close(&fd);
+	return error;
+}
+
+static struct short_text file_of(const struct thread *thread)
+{
+	struct short_text name;
+
+	snprintf(name.text, sizeof(name.text), "thread%u-%u.pt", thread->index, thread->tid);
+	return name;
+}
+
+static int flush_thread(struct exporter *exporter, const struct thread *thread)
+{
+	struct thread_encoder *encoder = &exporter->threads[thread->index];
+	size_t size = encoder->bytes.count;
+
+	encoder->bytes.count = 0;
+	return append_to_file(exporter->view->folder_fd, file_of(thread).text, encoder->bytes.items,
+			      size);
+}
+
+static void add_instruction(struct exporter *exporter, const struct event *event)
+{
+	struct known_instruction *known = &exporter->cache[code_cache_position(event)];
+	struct thread_encoder *encoder = &exporter->threads[event->thread->index];
+
+	if (code_key_replace(&known->key, event)) {
+		struct modules *modules = &exporter->processes[event->thread->process->index];
+		struct code code;
+
+		code_decode(&code, exporter->view->trace, event);
+		known->verdict = code.is_valid ? modules_add(modules, code.mapping) : MODULE_NOT_ELF;
+		if (known->verdict == MODULE_ADDED)
+			known->successors = successors_of(&code, event->address);
+	}
+	exporter->instructions[known->verdict]++;
+	if (known->verdict == MODULE_ADDED)
+		thread_encoder_add(encoder, event, &known->successors);
+	else
+		thread_encoder_stop(encoder, false);
+}
+
+static int take(void *context, const struct event *events, size_t count)
+{
+	struct exporter *exporter = context;
+	int error = 0;
+
+	for (const struct event *event = events; !error && event < events + count; event++) {
+		bool lost = event->kind == EVENT_GAP || event->kind == EVENT_ERROR;
+
+		exporter->gaps += lost;
+		exporter->ptwrites += event->kind == EVENT_PTWRITE;
+		if (!event->thread)
+			continue;
+		if (event->kind == EVENT_INSTRUCTION)
+			add_instruction(exporter, event);
+		else if (lost)
+			thread_encoder_stop(&exporter->threads[event->thread->index], true);
+		if (exporter->threads[event->thread->index].bytes.count >= FLUSH_BYTES)
+			error = flush_thread(exporter, event->thread);
+	}
+	return error;
+}
+
+/* Returns the description of the thread's process, and adds that if it is the first. */
+static json_t *describe_process(struct exporter *exporter, const struct process *process,
+				json_t **described, int *error)
+{
+	const struct modules *modules = &exporter->processes[process->index];
+	json_t *list;
+
+	if (described[process->index])
+		return described[process->index];
+	list = json_array();
+	*error = modules_export(modules, exporter->view->folder_fd, list);
+	described[process->index] = json_pack(
+		"{sI ss s[] so}", "pid", (json_int_t)process->pid, "triple",
+		binary_is_32_bit(modules->items[modules->count - 1].image->binary) ?
+			"i386-*-linux" :
+			"x86_64-*-linux",
+		"threads", "modules", list);
+	return described[process->index];
+}
+
+static int describe_processes(struct exporter *exporter, json_t *processes)
+{
+	const struct trace *trace = exporter->view->trace;
+	json_t **described = memory_zeroed(trace->processes.count, sizeof(json_t *));
+	struct id_list tids = { 0 };
+	int error = 0;
+
+	for (size_t i = 0; !error && i < trace->threads.count; i++) {
+		const struct thread *thread = trace->threads.items[i];
+		json_t *process;
+
+		if (!exporter->threads[i].synchronized)
+			continue;
+		if (id_list_has(&tids, thread->tid)) {
+			log_warning(
+				"LLDB cannot tell two threads with tid %u apart, so only the first is in the bundle; choose with --time",
+				thread->tid);
+			continue;
+		}
+		id_list_add(&tids, thread->tid);
+		thread_encoder_stop(&exporter->threads[i], false);
+		process = describe_process(exporter, thread->process, described, &error);
+		json_array_append_new(json_object_get(process, "threads"),
+				      json_pack("{sI ss}", "tid", (json_int_t)thread->tid,
+						"iptTrace", file_of(thread).text));
+		if (!error)
+			error = flush_thread(exporter, thread);
+	}
+	for (size_t i = 0; i < trace->processes.count; i++)
+		if (described[i])
+			json_array_append_new(processes, described[i]);
+	array_free(&tids);
+	free(described);
+	return error;
+}
+
+static int write_description(struct exporter *exporter)
+{
+	json_t *processes = json_array();
+	int error = describe_processes(exporter, processes);
+	json_t *bundle = json_pack("{ss s{ss si si si} s{si si si} so}", "type", "intel-pt",
+				   "cpuInfo", "vendor", "GenuineIntel", "family", CPU_FAMILY,
+				   "model", CPU_MODEL, "stepping", CPU_STEPPING,
+				   "tscPerfZeroConversion", "timeMult", 1, "timeShift", 0,
+				   "timeZero", 0, "processes", processes);
+	char *text = json_dumps(bundle, JSON_INDENT(2));
+
+	if (!error)
+		error = text ? append_to_file(exporter->view->folder_fd, DESCRIPTION_FILE, text,
+					      strlen(text)) :
+			       -ENOMEM;
+	json_decref(bundle);
+	free(text);
+	return error;
+}
+
+static void warn_of_losses(const struct exporter *exporter)
+{
+	const uint64_t *counts = exporter->instructions;
+
+	if (counts[MODULE_NOT_ELF])
+		log_warning(
+			"LLDB takes only user code in ELF files, so %s instructions of kernel, JIT or raw code are left out; --format=insns lists them",
+			text_count(counts[MODULE_NOT_ELF]).text);
+	if (counts[MODULE_DISPLACED])
+		log_warning(
+			"LLDB keeps one file at each address, so %s instructions of files that replaced others are left out; export them apart with --time",
+			text_count(counts[MODULE_DISPLACED]).text);
+	if (exporter->gaps)
+		log_warning(
+			"LLDB shows each gap or decode error (%s) as an overflow; --format=calls gives their causes",
+			text_count(exporter->gaps).text);
+	if (exporter->ptwrites)
+		log_warning("the bundle leaves out %s PTWRITE values; --format=insns lists them",
+			    text_count(exporter->ptwrites).text);
+}
+
+static int export(struct exporter *exporter)
+{
+	const struct view *view = exporter->view;
+	struct flow_totals totals;
+	int error = view_run_flow(view, FLOW_INSTRUCTIONS, &(struct event_sink){ take, exporter },
+				  &totals);
+	uint64_t count = exporter->instructions[MODULE_ADDED];
+
+	if (!error)
+		error = write_description(exporter);
+	if (error)
+		return log_failure(error,
+				   "cannot write the bundle: %s; make room, or select less with --time",
+				   strerror(-error));
+	warn_of_losses(exporter);
+	if (!count)
+		return log_failure(-ENODATA,
+				   "no instruction is left for the bundle; check the filters, and that the binaries were found");
+	*view->contents =
+		memory_printf("%s instruction%s", text_count(count).text, text_plural(count));
+	return 0;
+}
+
+int view_lldb(const struct view *view)
+{
+	const struct trace *trace = view->trace;
+	struct exporter exporter = {
+		.view = view,
+		.threads = memory_zeroed(trace->threads.count, sizeof(*exporter.threads)),
+		.processes = memory_zeroed(trace->processes.count, sizeof(*exporter.processes)),
+		.cache = memory_zeroed(CODE_CACHE_ENTRIES, sizeof(*exporter.cache)),
+	};
+	int error = view_require_pt(view);
+
+	if (!error)
+		error = export(&exporter);
+	for (size_t i = 0; i < trace->threads.count; i++)
+		array_free(&exporter.threads[i].bytes);
+	for (size_t i = 0; i < trace->processes.count; i++)
+		array_free(&exporter.processes[i]);
+	free(exporter.threads);
+	free(exporter.processes);
+	free(exporter.cache);
+	return error;
+}

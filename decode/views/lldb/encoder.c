@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "decode/views/lldb/encoder.h"
+
+#include <intel-pt.h>
+
+#define MAX_PACKET_BYTES 16
+#define BITS_PER_TNT 6
+
+struct successors successors_of(const struct code *code, uint64_t address)
+{
+	struct successors after = { .kind = FOLLOWS_ALWAYS,
+				    .next = address + code->instruction.length };
+
+	switch (code->instruction.mnemonic) {
+	case ZYDIS_MNEMONIC_XBEGIN:
+	case ZYDIS_MNEMONIC_XEND:
+	case ZYDIS_MNEMONIC_XABORT:
+	case ZYDIS_MNEMONIC_BOUND:
+		return after; /* Zydis counts these as branches, and PT does not */
+	case ZYDIS_MNEMONIC_VMCALL:
+		after.kind = FOLLOWS_PACKET;
+		return after;
+	default:
+		break;
+	}
+	switch (code->instruction.meta.category) {
+	case ZYDIS_CATEGORY_COND_BR:
+		after.kind = FOLLOWS_CONDITION;
+		after.target = code->target;
+		break;
+	case ZYDIS_CATEGORY_UNCOND_BR:
+	case ZYDIS_CATEGORY_CALL:
+	case ZYDIS_CATEGORY_RET:
+	case ZYDIS_CATEGORY_SYSCALL:
+	case ZYDIS_CATEGORY_SYSRET:
+	case ZYDIS_CATEGORY_INTERRUPT:
+		if (code->has_target)
+			after.next = code->target;
+		else
+			after.kind = FOLLOWS_PACKET;
+		break;
+	default:
+		break;
+	}
+	return after;
+}
+
+static void put_packet(struct thread_encoder *encoder, struct pt_packet packet)
+{
+	struct pt_config config = { .size = sizeof(config) };
+	struct pt_encoder *writer;
+	int size;
+
+	array_reserve(&encoder->bytes, encoder->bytes.count + MAX_PACKET_BYTES);
+	config.begin = encoder->bytes.items + encoder->bytes.count;
+	config.end = config.begin + MAX_PACKET_BYTES;
+	writer = pt_alloc_encoder(&config);
+	size = pt_enc_next(writer, &packet);
+	if (size > 0)
+		encoder->bytes.count += (size_t)size;
+	pt_free_encoder(writer);
+}
+
+static void flush_bits(struct thread_encoder *encoder)
+{
+	if (encoder->bit_count)
+		put_packet(encoder, (struct pt_packet){
+					    .type = ppt_tnt_8,
+					    .payload.tnt = { encoder->bit_count, encoder->bits } });
+	encoder->bits = encoder->bit_count = 0;
+}
+
+static void put_bit(struct thread_encoder *encoder, bool taken)
+{
+	encoder->bits = (uint8_t)(encoder->bits << 1 | taken);
+	if (++encoder->bit_count == BITS_PER_TNT)
+		flush_bits(encoder);
+}
+
+static void put_address(struct thread_encoder *encoder, enum pt_packet_type type, uint64_t address)
+{
+	flush_bits(encoder);
+	put_packet(encoder,
+		   (struct pt_packet){ .type = type, .payload.ip = { pt_ipc_full, address } });
+}
+
+static void put_time(struct thread_encoder *encoder, uint64_t time_ns)
+{
+	flush_bits(encoder);
+	put_packet(encoder, (struct pt_packet){ .type = ppt_tsc, .payload.tsc.tsc = time_ns });
+	encoder->time_ns = time_ns;
+}
+
+void thread_encoder_stop(struct thread_encoder *encoder, bool lost)
+{
+	if (encoder->enabled) {
+		if (encoder->last.kind == FOLLOWS_CONDITION)
+			put_bit(encoder, false);
+		if (encoder->last.kind != FOLLOWS_PACKET)
+			put_address(encoder, ppt_fup, encoder->last.next);
+		flush_bits(encoder);
+		put_packet(encoder, (struct pt_packet){ .type = ppt_tip_pgd,
+							.payload.ip.ipc = pt_ipc_suppressed });
+		encoder->enabled = false;
+	}
+	if (lost && encoder->synchronized)
+		put_packet(encoder, (struct pt_packet){ .type = ppt_ovf });
+}
+
+static void start(struct thread_encoder *encoder, const struct event *instruction)
+{
+	enum pt_exec_mode mode = instruction->payload == 16 ? ptem_16bit :
+				 instruction->payload == 32 ? ptem_32bit :
+							      ptem_64bit;
+
+	if (!encoder->synchronized)
+		put_packet(encoder, (struct pt_packet){ .type = ppt_psb });
+	put_time(encoder, instruction->time_ns);
+	if (!encoder->synchronized)
+		put_packet(encoder, (struct pt_packet){ .type = ppt_psbend });
+	put_packet(encoder,
+		   (struct pt_packet){ .type = ppt_mode,
+				       .payload.mode = { pt_mol_exec,
+							 .bits.exec = pt_set_exec_mode(mode) } });
+	put_address(encoder, ppt_tip_pge, instruction->address);
+	encoder->synchronized = encoder->enabled = true;
+	encoder->mode = instruction->payload;
+}
+
+static bool can_follow(const struct thread_encoder *encoder, const struct event *instruction)
+{
+	const struct successors *last = &encoder->last;
+
+	return encoder->enabled && instruction->payload == encoder->mode &&
+	       (last->kind == FOLLOWS_PACKET || instruction->address == last->next ||
+		(last->kind == FOLLOWS_CONDITION && instruction->address == last->target));
+}
+
+void thread_encoder_add(struct thread_encoder *encoder, const struct event *instruction,
+			const struct successors *successors)
+{
+	if (!can_follow(encoder, instruction)) {
+		thread_encoder_stop(encoder, false);
+		start(encoder, instruction);
+	} else if (encoder->last.kind != FOLLOWS_ALWAYS) {
+		if (instruction->time_ns != encoder->time_ns)
+			put_time(encoder, instruction->time_ns);
+		if (encoder->last.kind == FOLLOWS_PACKET)
+			put_address(encoder, ppt_tip, instruction->address);
+		else
+			put_bit(encoder, instruction->address != encoder->last.next);
+	}
+	encoder->last = *successors;
+}

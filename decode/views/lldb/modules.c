@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "decode/views/lldb/modules.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/file.h"
+#include "common/symbols/binary.h"
+#include "common/text.h"
+
+/* Where the file's first byte would be mapped. */
+static bool find_load_address(const struct mapping *mapping, uint64_t *address)
+{
+	const struct binary *binary = mapping->image->binary;
+	uint64_t first, own;
+
+	if (!binary || mapping->image->is_kernel || !binary_offset_to_address(binary, 0, &first) ||
+	    !binary_offset_to_address(binary, mapping->offset, &own))
+		return false;
+	*address = mapping->start - (own - first);
+	return true;
+}
+
+enum module_verdict modules_add(struct modules *modules, const struct mapping *mapping)
+{
+	struct module added;
+
+	if (!mapping || !find_load_address(mapping, &added.begin))
+		return MODULE_NOT_ELF;
+	added.image = mapping->image;
+	added.end = mapping->end;
+	array_for_each(module, modules) {
+		if (module->image == added.image && module->begin == added.begin) {
+			module->end = added.end > module->end ? added.end : module->end;
+			return MODULE_ADDED;
+		}
+	}
+	array_for_each(module, modules)
+		if (module->begin < added.end && added.begin < module->end)
+			return MODULE_DISPLACED;
+	array_push(modules, added);
+	return MODULE_ADDED;
+}
+
+/* LLDB loads a file only once in a process, so one that was at two addresses needs two copies. */
+static char *name_of_copy(const struct modules *modules, const struct module *module)
+{
+	unsigned int earlier = 0;
+	char name[128];
+
+	for (const struct module *other = modules->items; other < module; other++)
+		earlier += other->image == module->image;
+	text_printable(module->image->name, name, sizeof(name));
+	for (char *slash = name; (slash = strchr(slash, '/'));)
+		*slash = '_';
+	return earlier ? memory_printf("%u.%u-%s", module->image->index, earlier, name) :
+			 memory_printf("%u-%s", module->image->index, name);
+}
+
+static int copy_image(const struct image *image, int folder_fd, const char *name)
+{
+	int fd = openat(folder_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600), error;
+
+	if (fd < 0)
+		return errno == EEXIST ? 0 : -errno; /* another process has it too */
+	error = file_write_all(fd, image->bytes, image->size);
+	close(fd);
+	return error;
+}
+
+int modules_export(const struct modules *modules, int folder_fd, json_t *list)
+{
+	array_for_each(module, modules) {
+		char *name = name_of_copy(modules, module);
+		char *path = text_printable_copy(module->image->path);
+		int error = copy_image(module->image, folder_fd, name);
+
+		json_array_append_new(list, json_pack("{ss ss so}", "systemPath", path, "file", name,
+						      "loadAddress",
+						      json_sprintf("0x%" PRIx64, module->begin)));
+		free(path);
+		free(name);
+		if (error)
+			return error;
+	}
+	return 0;
+}

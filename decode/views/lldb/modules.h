@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The modules of a process in an LLDB bundle, which has one address space for all time. */
+#pragma once
+
+#include <jansson.h>
+
+#include "decode/model/trace.h"
+
+struct module {
+	const struct image *image;
+	uint64_t begin, end; /* from its first byte to the end of its code */
+};
+
+struct modules {
+	struct module *items;
+	size_t count, capacity;
+};
+
+enum module_verdict {
+	MODULE_ADDED, /* now or before */
+	MODULE_NOT_ELF,
+	MODULE_DISPLACED, /* another got that address first */
+	MODULE_VERDICT_COUNT
+};
+
+enum module_verdict modules_add(struct modules *modules, const struct mapping *mapping);
+
+/* Copies the files into the bundle, and appends a description of each to `list`. */
+int modules_export(const struct modules *modules, int folder_fd, json_t *list);
