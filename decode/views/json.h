@@ -5,6 +5,8 @@
 #include <jansson.h>
 #include <stdint.h>
 
+#include "decode/views/view.h"
+
 struct json_count {
 	const char *key;
 	uint64_t value;
@@ -19,9 +21,14 @@ static inline void json_add_counts(json_t *object, const struct json_count *coun
 							 (json_int_t)counts[i].value));
 }
 
-/* Takes the object over. */
-static inline void json_print(FILE *out, json_t *object)
+/* Takes the object over, and adds to it whether the trace was stepped. */
+static inline void json_print(const struct view *view, json_t *object)
 {
+	FILE *out = view->out;
+
+	json_object_set_new(object, "stepped", json_boolean(view_is_stepped(view)));
+	if (view_is_stepped(view))
+		json_object_set_new(object, "note", json_string(STEPPED_NOTICE));
 	json_dumpf(object, out, JSON_INDENT(2) | JSON_REAL_PRECISION(4));
 	fputc('\n', out);
 	json_decref(object);

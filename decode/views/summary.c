@@ -98,8 +98,7 @@ static void print_summary(const struct view *view, const struct flow_totals *tot
 							 (double)sideband.samples) :
 					       json_null());
 	json_object_set_new(summary, "complete", json_boolean(trace->complete));
-	json_object_set_new(summary, "stepped", json_boolean(view_is_stepped(view)));
-	json_print(view->out, summary);
+	json_print(view, summary);
 }
 
 int view_summary(const struct view *view)

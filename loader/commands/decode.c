@@ -13,8 +13,9 @@ static const struct decode_format formats[] = {
 	{ "insns", view_instructions, .notes_stepping = true },
 	{ .name = "packets", .view = view_packets },
 	{ .name = "sideband" },
-	{ .name = "summary", .view = view_summary },
-	{ "lldb", view_lldb, "lldb-bundle", "in LLDB, 'trace load' the trace.json there", .is_folder = true },
+	{ "summary", view_summary, .notes_stepping = true },
+	{ "lldb", view_lldb, "lldb-bundle", "in LLDB, 'trace load' the trace.json there",
+	  .is_folder = true },
 	{ 0 },
 };
 

@@ -15,7 +15,7 @@ enum {
 
 static const struct decode_format formats[] = {
 	{ "table", view_table, .notes_stepping = true, .explains_trigger = true },
-	{ .name = "json", .view = view_json },
+	{ "json", view_json, .notes_stepping = true },
 	{ .name = "folded", .view = view_folded },
 	{ .name = "svg", .view = view_svg },
 	{ "pprof", view_pprof, "profile.pb.gz", "open it with 'go tool pprof'", .is_gzip = true },

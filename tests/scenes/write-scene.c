@@ -31,7 +31,9 @@
 #define RETURN_OFFSET 4
 
 /* Every function is "top: jz out; call *%rax; jmp top; out: ret". */
-static const uint8_t function_code[FUNCTION_BYTES] = { 0x74, 4, 0xff, 0xd0, 0xeb, 0xfa, 0xc3, 0x90 };
+static const uint8_t function_code[FUNCTION_BYTES] = {
+	0x74, 4, 0xff, 0xd0, 0xeb, 0xfa, 0xc3, 0x90
+};
 static const char *const kernel_stack[] = { "__schedule", "schedule", "futex_wait",
 					    "do_syscall_64" };
 
@@ -229,8 +231,10 @@ static void do_gap(char *arguments)
 	uint64_t back_ns = take_time(&arguments);
 
 	disable();
-	put_record(RECORD_GAP, (struct record){ .gap = { { true, now.tid }, GAP_OVERRUN,
-							 (uint64_t)ftell(actor->pt), back_ns } });
+	put_record(RECORD_GAP, (struct record){ .gap = { { true, now.tid },
+							 GAP_OVERRUN,
+							 (uint64_t)ftell(actor->pt),
+							 back_ns } });
 	now.time_ns = back_ns;
 	enable();
 }
@@ -260,7 +264,8 @@ static void do_lose(char *arguments)
 {
 	uint64_t count = take_number(&arguments);
 
-	put_record(RECORD_LOSS, (struct record){ .loss = { "sample", count, take_time(&arguments) } });
+	put_record(RECORD_LOSS,
+		   (struct record){ .loss = { "sample", count, take_time(&arguments) } });
 }
 
 static bool act(const char *action, char *arguments)

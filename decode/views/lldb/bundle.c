@@ -75,7 +75,8 @@ static void add_instruction(struct exporter *exporter, const struct event *event
 		struct code code;
 
 		code_decode(&code, exporter->view->trace, event);
-		known->verdict = code.is_valid ? modules_add(modules, code.mapping) : MODULE_NOT_ELF;
+		known->verdict =
+			code.is_valid ? modules_add(modules, code.mapping) : MODULE_NOT_ELF;
 		if (known->verdict == MODULE_ADDED)
 			known->successors = successors_of(&code, event->address);
 	}
@@ -119,12 +120,12 @@ static json_t *describe_process(struct exporter *exporter, const struct process 
 		return described[process->index];
 	list = json_array();
 	*error = modules_export(modules, exporter->view->folder_fd, list);
-	described[process->index] = json_pack(
-		"{sI ss s[] so}", "pid", (json_int_t)process->pid, "triple",
-		binary_is_32_bit(modules->items[modules->count - 1].image->binary) ?
-			"i386-*-linux" :
-			"x86_64-*-linux",
-		"threads", "modules", list);
+	described[process->index] =
+		json_pack("{sI ss s[] so}", "pid", (json_int_t)process->pid, "triple",
+			  binary_is_32_bit(modules->items[modules->count - 1].image->binary) ?
+				  "i386-*-linux" :
+				  "x86_64-*-linux",
+			  "threads", "modules", list);
 	return described[process->index];
 }
 
@@ -168,11 +169,11 @@ static int write_description(struct exporter *exporter)
 {
 	json_t *processes = json_array();
 	int error = describe_processes(exporter, processes);
-	json_t *bundle = json_pack("{ss s{ss si si si} s{si si si} so}", "type", "intel-pt",
-				   "cpuInfo", "vendor", "GenuineIntel", "family", CPU_FAMILY,
-				   "model", CPU_MODEL, "stepping", CPU_STEPPING,
-				   "tscPerfZeroConversion", "timeMult", 1, "timeShift", 0,
-				   "timeZero", 0, "processes", processes);
+	json_t *bundle =
+		json_pack("{ss s{ss si si si} s{si si si} so}", "type", "intel-pt", "cpuInfo",
+			  "vendor", "GenuineIntel", "family", CPU_FAMILY, "model", CPU_MODEL,
+			  "stepping", CPU_STEPPING, "tscPerfZeroConversion", "timeMult", 1,
+			  "timeShift", 0, "timeZero", 0, "processes", processes);
 	char *text = json_dumps(bundle, JSON_INDENT(2));
 
 	if (!error)
@@ -216,13 +217,14 @@ static int export(struct exporter *exporter)
 	if (!error)
 		error = write_description(exporter);
 	if (error)
-		return log_failure(error,
-				   "cannot write the bundle: %s; make room, or select less with --time",
-				   strerror(-error));
+		return log_failure(
+			error, "cannot write the bundle: %s; make room, or select less with --time",
+			strerror(-error));
 	warn_of_losses(exporter);
 	if (!count)
-		return log_failure(-ENODATA,
-				   "no instruction is left for the bundle; check the filters, and that the binaries were found");
+		return log_failure(
+			-ENODATA,
+			"no instruction is left for the bundle; check the filters, and that the binaries were found");
 	*view->contents =
 		memory_printf("%s instruction%s", text_count(count).text, text_plural(count));
 	return 0;

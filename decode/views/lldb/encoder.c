@@ -119,9 +119,9 @@ static void start(struct thread_encoder *encoder, const struct event *instructio
 	if (!encoder->synchronized)
 		put_packet(encoder, (struct pt_packet){ .type = ppt_psbend });
 	put_packet(encoder,
-		   (struct pt_packet){ .type = ppt_mode,
-				       .payload.mode = { pt_mol_exec,
-							 .bits.exec = pt_set_exec_mode(mode) } });
+		   (struct pt_packet){
+			   .type = ppt_mode,
+			   .payload.mode = { pt_mol_exec, .bits.exec = pt_set_exec_mode(mode) } });
 	put_address(encoder, ppt_tip_pge, instruction->address);
 	encoder->synchronized = encoder->enabled = true;
 	encoder->mode = instruction->payload;

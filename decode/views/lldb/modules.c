@@ -78,8 +78,8 @@ int modules_export(const struct modules *modules, int folder_fd, json_t *list)
 		char *path = text_printable_copy(module->image->path);
 		int error = copy_image(module->image, folder_fd, name);
 
-		json_array_append_new(list, json_pack("{ss ss so}", "systemPath", path, "file", name,
-						      "loadAddress",
+		json_array_append_new(list, json_pack("{ss ss so}", "systemPath", path, "file",
+						      name, "loadAddress",
 						      json_sprintf("0x%" PRIx64, module->begin)));
 		free(path);
 		free(name);

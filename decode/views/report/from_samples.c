@@ -36,20 +36,31 @@ static void add_stack(struct profile *profile, const struct thread *thread,
 	}
 }
 
+/* Switch-out stacks are rationed, so a wait may have none. Its time still counts. */
+static bool resolve_wait(const struct view *view, const struct sample *sample, struct stack *stack)
+{
+	if (!sample) {
+		stack->functions[0] = &stack_missing_callers;
+		stack->count = 1;
+		stack->ends_early = false;
+		return !view->selection->function;
+	}
+	/* As with PT, the wait belongs to the function that entered the kernel. */
+	return stack_resolve(
+		view->trace, view->selection, sample,
+		sample->kernel_frame_count < sample->frame_count ? sample->kernel_frame_count : 0,
+		stack);
+}
+
 static void add_wait(struct profile *profile, const struct view *view, const struct thread *thread,
 		     struct wait wait)
 {
-	struct selection *selection = view->selection;
-	const struct sample *sample = wait.stack;
+	const struct selection *selection = view->selection;
 	struct stack stack;
-	size_t skipped;
 
-	if (!sample || !selection_has_cpu(selection, sample->cpu) ||
-	    !wait_clip(&wait, selection->from_ns, selection->to_ns))
-		return;
-	/* As with PT, the wait belongs to the function that entered the kernel. */
-	skipped = sample->kernel_frame_count < sample->frame_count ? sample->kernel_frame_count : 0;
-	if (stack_resolve(view->trace, selection, sample, skipped, &stack))
+	if (selection_has_cpu(selection, wait_cpu(&wait)) &&
+	    wait_clip(&wait, selection->from_ns, selection->to_ns) &&
+	    resolve_wait(view, wait.stack, &stack))
 		add_stack(profile, thread, &stack,
 			  &(struct cost){ .elapsed_ns = wait.end_ns - wait.begin_ns,
 					  .runnable_ns = wait.end_ns - wait.runnable_ns,

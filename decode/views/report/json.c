@@ -38,16 +38,15 @@ static int print_json(const struct view *view, struct profile *profile)
 		{ "gaps", profile->totals.gaps },
 		{ "lost_records", view->trace->lost_records },
 	};
-	json_t *report =
-		json_pack("{ss sb ss}", "source", profile->from_pt ? "pt" : "samples", "stepped",
-			  view_is_stepped(view), "weight", profile_weight_name(profile->weight));
+	json_t *report = json_pack("{ss ss}", "source", profile->from_pt ? "pt" : "samples",
+				   "weight", profile_weight_name(profile->weight));
 	json_t *functions = json_array();
 
 	json_add_counts(report, counts, ARRAY_SIZE(counts));
 	array_for_each(row, &profile->rows)
 		json_array_append_new(functions, describe_row(row));
 	json_object_set_new(report, "functions", functions);
-	json_print(view->out, report);
+	json_print(view, report);
 	return 0;
 }
 
