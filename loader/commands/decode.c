@@ -55,6 +55,11 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 	case KEY_MAX_SLICES:
 		return argument_number("--max-slices", text, 1, UINT32_MAX,
 				       &request->options.max_slices);
+	case ARGP_KEY_SUCCESS:
+		if (!request->format->view &&
+		    (request->selection.function || request->selection.has_min_duration))
+			return argument_error("the sideband holds no calls; leave out --function and --min-duration");
+		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
 	}

@@ -1,0 +1,132 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: BSD-2-Clause
+# shellcheck disable=SC2154 # bats sets $stderr.
+
+load ../support/helpers
+load ../support/scenes
+
+has_draft() {
+	compgen -G '.iptbpf-*' >/dev/null
+}
+
+@test "calls is an indented tree with times and waits" {
+	server_scene
+	assert_text "$("$IPTBPF" decode --format=calls --function=handle)" <<-EOF
+		#        TIME (s) CPU     TID   DURATION (us)  FUNCTION
+		    100.000100000   0      10                  handle {
+		    100.000110000   0      10          20.000    parse
+		    100.000200000   0      10         100.000  } handle
+		    100.001000000   0      10                  handle {
+		    100.001010000   0      10          40.000    parse
+		    100.001100000   0      10                    lock {
+		    100.001200000   -      10        4000.000      [blocked on futex_wait, woken by flusher (tid 11); __schedule < schedule < futex_wait < do_syscall_64]
+		    100.005200000   -      10         500.000      [runnable]
+		    100.005800000   1      10        4700.000    } lock
+		    100.005800000   1      10        3000.000    checksum
+		    100.009000000   1      10        8000.000  } handle
+	EOF
+}
+
+@test "insns has one instruction a line, and comments for the rest" {
+	printf '%s\n' '1 10 start 0 main' '2 10 call f' '3 10 return' '4 10 gap 6' '7 10 end' | scene iptbpf.data
+	"$IPTBPF" decode --format=insns -o out
+	assert_text "$(grep -v '^#' out | tr -s ' ' | cut -d' ' -f5-)" <<-EOF
+		400000 main jz 0x400006 <main+0x6>
+		400002 main+0x2 call rax
+		400008 f jz 0x40000e <f+0x6>
+		40000e f+0x6 ret
+	EOF
+	assert_contains "$(grep '^#' out)" "[gap of 2.00 us: buffer full]"
+}
+
+@test "--min-duration drops a short call's instructions with it" {
+	server_scene
+	count() { "$IPTBPF" decode --format=insns "$@" | grep -c ' parse+0x6 *ret'; }
+	assert_equal "$(count) $(count --min-duration=30us) $(count --min-duration=41us)" "3 2 1"
+}
+
+@test "packets are listed with their offsets, and cut at PSBs" {
+	psbs() { "$IPTBPF" decode --format=packets "$@" | grep -c '  psb$'; }
+
+	server_scene
+	assert_equal "$(psbs) $(psbs --tid=10) $(psbs --function=checksum) $(psbs --time=-100us)" "5 2 1 2"
+	assert_equal "$(psbs --cpu-id=2) $(psbs --pid=20 --min-duration=1s 2>/dev/null)" "2 0"
+	printf '%s\n' '1 10 start 0 main' '2 10 garbage' '3 10 gap 4' '5 10 end' | scene damaged
+	run "$IPTBPF" decode --format=packets damaged
+	assert_contains "$output" "0000000000000010  tsc"
+	assert_contains "$output" "(100.000001000)"
+	assert_contains "$output" "skipping 2 bytes]"
+	assert_contains "$output" "[gap: buffer full]"
+}
+
+@test "the summary and the sideband honour filters" {
+	server_scene
+	counts() { "$IPTBPF" decode --format=summary "$@" | jq -r '[.calls, .returns, .instructions, .samples] | join(" ")'; }
+	assert_equal "$(counts)" "$(counts --tid=10,11,20)"
+	assert_equal "$(counts --function=parse)" "3 3 6 0"
+	assert_equal "$(summary_of iptbpf.data libipt_bytes --engine=libipt)" "$(summary_of iptbpf.data bytes)"
+	assert_equal "$("$IPTBPF" decode --format=sideband --tid=11 --time=1ms-2ms | cut -d' ' -f1,2 | paste -sd,)" \
+		"100.001000000 sample,100.002000000 sample"
+}
+
+@test "every output is the same for each engine and number of jobs" {
+	server_scene
+	for view in "report -f "{table,json,folded,svg,pprof} "decode -f "{timeline,calls,insns}; do
+		# shellcheck disable=SC2086
+		"$IPTBPF" $view -q -j1 --engine=libipt -o one && "$IPTBPF" $view -q -j3 -o other
+		cmp one other
+	done
+}
+
+@test "the decoder's log goes where it is sent, and only when wanted" {
+	server_scene
+	assert_equal "$("$IPTBPF" decode --format=summary --log-on-error 2>&1 >/dev/null)" ""
+	assert_equal "$("$IPTBPF" decode --format=summary --log --log-file=log 2>&1 >/dev/null)" ""
+	grep -q tip.pge log
+	printf '%s\n' '1 10 start 0 main' '2 10 garbage' '5 10 end' | scene damaged
+	assert_contains "$("$IPTBPF" decode --format=summary damaged --log-on-error=4K 2>&1)" tip.pge
+}
+
+@test "wrong usage is refused in one line" {
+	server_scene samples
+	assert_refused 2 "choose timeline, calls" "$IPTBPF" decode --format=svg
+	assert_refused 2 "FROM-TO" "$IPTBPF" decode --time=5ms
+	assert_refused 2 "ends before it begins" "$IPTBPF" report --time=5ms-2ms
+	assert_refused 2 "second input" "$IPTBPF" report one two
+	assert_refused 2 "-j cannot be '0'" "$IPTBPF" decode -j0
+	assert_refused 1 "holds no instruction trace" "$IPTBPF" decode --format=calls
+	assert_refused 1 "cannot write nowhere/out" "$IPTBPF" decode -o nowhere/out
+	assert_refused 1 "is the input" "$IPTBPF" decode -o iptbpf.data/trace.fxt
+	assert_refused 1 "No space left" "$IPTBPF" report -o /dev/full
+}
+
+@test "a failed write keeps the old file, and leaves nothing else" {
+	limited() { ulimit -f 1 && "$@"; }
+
+	server_scene
+	mkdir out
+	echo old >out/timeline
+	assert_refused 1 "cannot write out/timeline" limited "$IPTBPF" decode -o out/timeline
+	assert_equal "$(ls -A out) $(<out/timeline)" "timeline old"
+}
+
+@test "an interrupted decode leaves nothing" {
+	server_scene
+	mkfifo log # nobody reads it, so the decode waits there
+	spawn "$IPTBPF" decode --log-file=log -o timeline
+	wait_until has_draft
+	kill -TERM $!
+	wait $! || assert_equal $? 143
+	assert_equal "$(ls -A)" $'iptbpf.data\nlog'
+}
+
+@test "root replaces a planted link, and gives the file to the folder's owner" {
+	require_root
+	server_scene
+	echo precious >victim
+	ln -s ../victim iptbpf.data/timeline.fxt
+	chown 65534:65534 iptbpf.data
+	"$IPTBPF" decode
+	assert_equal "$(<victim)" precious
+	assert_equal "$(stat -c '%F %a %u %g' iptbpf.data/timeline.fxt)" "regular file 600 65534 65534"
+}

@@ -1,0 +1,193 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: BSD-2-Clause
+# shellcheck disable=SC2154 # bats sets $stderr.
+
+load ../support/helpers
+load ../support/scenes
+
+PPROF_SCHEMA=/usr/share/gocode/src/github.com/google/pprof/proto
+
+# The text of each frame's tooltip in an SVG, up to its first newline.
+svg_frames() {
+	local count
+
+	count=$(xmllint --xpath 'count(//*[local-name()="title"])' "$1")
+	for ((i = 1; i <= count; i++)); do
+		xmllint --xpath "string((//*[local-name()='title'])[$i])" "$1" | sed -n 1p
+	done
+}
+
+read_pprof() {
+	[[ -e $PPROF_SCHEMA/profile.proto || ${CI:-} ]] || skip "needs golang-github-google-pprof-dev"
+	gunzip <"$1" | protoc -I "$PPROF_SCHEMA" --decode perftools.profiles.Profile profile.proto >"$2"
+}
+
+@test "PT gives each function its calls, times and depth" {
+	server_scene
+	assert_equal "$(row_of handle '.calls, .self_ns, .total_ns, .max_depth')" "2 340000 8100000 3"
+	assert_equal "$(row_of parse '.calls, .p50_ns, .p99_ns, .max_ns')" "3 40000 300000 300000"
+	assert_equal "$(row_of checksum '.samples, .self_samples, .total_ns')" "3 3 3000000"
+	assert_equal "$(row_of main '.calls, .max_depth, .samples, .self_samples')" "0 1 3 0"
+}
+
+@test "time splits into running, runnable and blocked, with and without PT" {
+	server_scene
+	assert_equal "$(row_of lock '.running_ns, .runnable_ns, .blocked_ns')" "200000 500000 4000000"
+	assert_equal "$(row_of flush '.running_ns, .runnable_ns, .blocked_ns')" "4240000 1000000 0"
+	assert_equal "$(row_of handle '.running_ns, .runnable_ns, .blocked_ns' --from=samples)" \
+		"3000000 500000 4000000"
+}
+
+@test "recursion counts once in the total, and on each thread" {
+	scene iptbpf.data <<-EOF
+		1 10 start 0 main
+		10 10 call walk
+		20 10 call walk
+		25 10 sample
+		30 10 return
+		50 10 return
+		60 10 end
+		2 11 start 1 worker
+		15 11 call walk
+		22 11 return
+		23 11 end
+	EOF
+	assert_equal "$(row_of walk '.calls, .self_ns, .total_ns, .samples')" "3 47000 47000 1"
+}
+
+@test "the table ranks by running time, or as asked" {
+	first() { "$IPTBPF" report --tid=10 "$@" | awk 'found { print $(NF - 1); exit } /^ *SHARE/ { found = 1 }'; }
+
+	server_scene
+	assert_equal "$(first)" checksum
+	assert_equal "$(first --weight=blocked)" lock
+	assert_equal "$(first --sort=total)" main
+	assert_equal "$(first --sort=max)" serve
+	assert_contains "$("$IPTBPF" report --limit=2)" "... and 7 more"
+}
+
+@test "folded stacks count samples, and mark a stack that ends early" {
+	server_scene samples
+	assert_text "$("$IPTBPF" report --format=folded)" <<-EOF
+		flusher;[incomplete stack];flush 1
+		flusher;worker;flush 1
+		server;main;serve;handle;checksum 3
+	EOF
+	assert_equal "$("$IPTBPF" report --format=folded --weight=blocked)" \
+		"server;main;serve;handle;lock 4000000"
+	assert_equal "$(summary_of iptbpf.data samples) $(summary_of iptbpf.data whole_stack_share)" "5 0.8"
+}
+
+@test "folded stacks from PT count nanoseconds" {
+	server_scene
+	assert_text "$("$IPTBPF" report --format=folded --function=handle)" <<-EOF
+		server;handle 340000
+		server;handle;checksum 3000000
+		server;handle;lock 200000
+		server;handle;parse 60000
+	EOF
+}
+
+@test "every filter narrows a report from PT" {
+	server_scene
+	assert_equal "$(calls_of iptbpf.data parse --pid=10)" 2
+	assert_equal "$(calls_of iptbpf.data parse --tid=11,20)" 1
+	assert_equal "$(row_of parse '.calls, .max_depth' --function=handle)" "2 2"
+	assert_equal "$(calls_of iptbpf.data parse --min-duration=40us)" 2
+	assert_equal "$(row_of handle '.calls, .total_ns' --cpu-id=1)" "0 3300000"
+	assert_equal "$(row_of handle '.calls, .total_ns' --cpu-id=0)" "2 300000"
+	for range in 120us-1020us +0.00012-+0.00102 100.00012-100.00102 0.00012,0.00102; do
+		assert_equal "$(row_of parse '.calls, .total_ns' --pid=10 --time=$range)" "1 20000"
+	done
+	assert_equal "$(row_of lock '.total_ns, .blocked_ns' --time=2ms-3ms)" "1000000 1000000"
+}
+
+@test "every filter narrows a report from samples" {
+	folded() { "$IPTBPF" report --format=folded "$@" | paste -sd,; }
+
+	server_scene samples
+	assert_equal "$(folded --tid=10 --time=6.5ms-)" "server;main;serve;handle;checksum 2"
+	assert_equal "$(folded --function=handle)" "server;handle;checksum 3"
+	assert_equal "$(folded --cpu-id=2 --time=-1.5ms)" "flusher;worker;flush 1"
+	assert_equal "$(folded --tid=10 --min-duration=4ms)" "server;main;serve;handle 3"
+}
+
+@test "a filter that matches nothing is pointed out" {
+	server_scene
+	assert_contains "$("$IPTBPF" report --function=nothing 2>&1)" "no call of 'nothing'"
+	assert_contains "$("$IPTBPF" report --pid=77 2>&1)" "no thread matches"
+	assert_contains "$("$IPTBPF" report --time=5s-6s 2>&1)" "offsets from 0 to 9.60 ms"
+}
+
+@test "a slow call is explained, with and without PT" {
+	server_scene
+	assert_text "$("$IPTBPF" report | sed '/^$/,$d')" <<-EOF
+		handle took 8.00 ms on server (tid 10), under main > serve
+		  4.00 ms  50%  blocked in lock, on futex_wait, woken by flusher (tid 11)
+		  3.00 ms  38%  computed, in checksum
+		   500 us   6%  runnable, waiting for a CPU
+		   260 us   3%  computed, in handle
+		   240 us   3%  elsewhere
+	EOF
+	scene sampled samples <"$ROOT/tests/scenes/server.scene"
+	assert_text "$("$IPTBPF" report sampled | sed '/^$/,$d')" <<-EOF
+		handle took 8.00 ms on server (tid 10), under main > serve
+		  4.00 ms  50%  blocked in lock, on futex_wait, woken by flusher (tid 11)
+		  3.50 ms  44%  computed, in checksum
+		   500 us   6%  runnable, waiting for a CPU
+	EOF
+}
+
+@test "a signal is placed on its stack" {
+	printf '%s\n' '1 10 start 0 main' '2 10 call load(char const*)' '3 10 signal SIGSEGV' | scene iptbpf.data samples
+	assert_equal "$("$IPTBPF" report | sed -n 1p)" "SIGSEGV arrived on scene (tid 10), in main > load"
+}
+
+@test "the flame graph is XML, with widths in proportion" {
+	width_of() { xmllint --xpath "string(//*[*[1][starts-with(., '$1')]]/*[2]/@width)" out.svg; }
+
+	server_scene samples
+	"$IPTBPF" report --format=svg -o out.svg
+	assert_equal "$(svg_frames out.svg | paste -sd,)" \
+		"all,flusher,[incomplete stack],flush,worker,flush,server,main,serve,handle,checksum"
+	assert_equal "$(width_of all) $(width_of checksum)" "1180.000 708.000"
+}
+
+@test "pprof's schema reads the profile" {
+	server_scene
+	"$IPTBPF" report --format=pprof --function=lock
+	read_pprof iptbpf.data/profile.pb.gz profile
+	assert_equal "$(sed -n 's/^ *value: //p' profile | paste -sd' ')" "200000 500000 4000000 4700000 2"
+	assert_contains "$(<profile)" 'string_table: "lock"'
+}
+
+@test "hostile names stay text in every output" {
+	name=$'<a href="x">&\'; b\e[31m\xff]]>'
+	shown='<a href="x">&'\''; b\x1b[31m\xff]]>'
+	printf '%s\n' '1 10 start 0 main' '1 10 name t;\n<"' "2 10 call $name" '500 10 sample' '900 10 return' \
+		'901 10 end' | scene 'my <data>'
+	cd 'my <data>'
+	assert_equal "$("$IPTBPF" report --format=json . | jq -r '.functions[0].name')" "$shown"
+	assert_equal "$("$IPTBPF" report --format=folded --from=samples .)" \
+		't\x3b\x0a<";main;'"${shown/;/\\x3b} 1"
+	"$IPTBPF" report --format=svg "$PWD" -o out.svg
+	assert_equal "$(svg_frames out.svg | sed -n 4p)" "$shown"
+	for view in "report -f table" "decode -f "{calls,insns,sideband,packets}; do
+		# shellcheck disable=SC2086
+		"$IPTBPF" $view . -o out.txt
+		assert_equal "$(LC_ALL=C tr -d '\n -~' <out.txt)" ""
+	done
+	require_perfetto
+	"$IPTBPF" decode .
+	assert_equal "$(perfetto-query timeline.fxt "select name from slice where category = 'call'")" "$shown"
+}
+
+@test "every view of a stepped recording says that its times are not real" {
+	server_scene stepped
+	for view in "report -f "{table,json,folded,svg,pprof} "decode -f "{timeline,calls,insns,packets,sideband,summary}; do
+		# shellcheck disable=SC2086
+		assert_contains "$("$IPTBPF" $view 2>&1)" "times are not real"
+	done
+	assert_equal "$("$IPTBPF" report --format=json | jq -r '.functions[0].name')" handle
+	assert_equal "$(row_of lock .blocked_ns)" 0
+}
