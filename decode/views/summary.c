@@ -3,30 +3,44 @@
 #include "decode/views/stack.h"
 #include "decode/views/view.h"
 
+struct counted_thread {
+	uint64_t entered_at; /* its instructions when its outermost frame opened */
+	bool has_returned; /* by its last event, unless a tail call follows */
+};
+
 struct counter {
 	struct flow_totals totals;
-	uint64_t *entered_at; /* by thread: its instructions when its outermost frame opened */
+	struct counted_thread *threads;
+	uint32_t least_called_depth; /* no instruction in the trace calls a thread's first frame */
 };
+
+static void count_frame(struct counter *counter, const struct event *event)
+{
+	struct counted_thread *thread = &counter->threads[event->thread->index];
+	struct flow_totals *totals = &counter->totals;
+
+	if (event->kind == EVENT_ENTER) {
+		totals->calls += !event->flags && event->depth >= counter->least_called_depth;
+		totals->returns -= thread->has_returned && event->flags & EVENT_TAIL_CALL;
+		if (event->depth == 1)
+			thread->entered_at = event->instructions;
+	} else if (event->depth == 1) {
+		totals->instructions += event->instructions - thread->entered_at;
+	}
+	thread->has_returned = event->kind == EVENT_LEAVE && !event->flags;
+	totals->returns += thread->has_returned;
+}
 
 /* The flow's own totals know nothing of filters, so these are counted from the frames kept. */
 static int count_events(void *context, const struct event *events, size_t count)
 {
 	struct counter *counter = context;
-	struct flow_totals *totals = &counter->totals;
 
 	for (const struct event *event = events; event < events + count; event++) {
-		if (event->kind == EVENT_ENTER) {
-			totals->calls += !event->flags;
-			if (event->depth == 1)
-				counter->entered_at[event->thread->index] = event->instructions;
-		} else if (event->kind == EVENT_LEAVE) {
-			totals->returns += !event->flags;
-			if (event->depth == 1)
-				totals->instructions += event->instructions -
-							counter->entered_at[event->thread->index];
-		}
-		totals->gaps += event->kind == EVENT_GAP;
-		totals->errors += event->kind == EVENT_ERROR;
+		if (event->kind == EVENT_ENTER || event->kind == EVENT_LEAVE)
+			count_frame(counter, event);
+		counter->totals.gaps += event->kind == EVENT_GAP;
+		counter->totals.errors += event->kind == EVENT_ERROR;
 	}
 	return 0;
 }
@@ -34,8 +48,10 @@ static int count_events(void *context, const struct event *events, size_t count)
 static int count_flow(const struct view *view, struct flow_totals *totals)
 {
 	bool filtered = selection_limits_scope(view->selection) || view->selection->min_duration_ns;
-	struct counter counter = { .entered_at = memory_zeroed(view->trace->threads.count,
-							       sizeof(uint64_t)) };
+	struct counter counter = {
+		.threads = memory_zeroed(view->trace->threads.count, sizeof(*counter.threads)),
+		.least_called_depth = view->selection->function ? 1 : 2,
+	};
 	int error = view_run_flow(view, filtered ? FLOW_CALLS : FLOW_COUNTS,
 				  &(struct event_sink){ count_events, &counter }, totals);
 
@@ -44,7 +60,7 @@ static int count_flow(const struct view *view, struct flow_totals *totals)
 		counter.totals.libipt_bytes = totals->libipt_bytes;
 		*totals = counter.totals;
 	}
-	free(counter.entered_at);
+	free(counter.threads);
 	return error;
 }
 

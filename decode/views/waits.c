@@ -54,12 +54,19 @@ void wait_cursor_measure(struct wait_cursor *cursor, uint64_t from_ns, uint64_t 
 bool wait_cursor_next(struct wait_cursor *cursor, uint64_t from_ns, uint64_t to_ns,
 		      struct wait *wait)
 {
+	from_ns = MAX(from_ns, cursor->given_ns);
 	while (cursor->due_ns < to_ns) {
-		*wait = *cursor->next;
-		/* An event just inside a wait belongs before it. */
-		if (wait->begin_ns + (wait->end_ns - wait->begin_ns) / 2 > to_ns &&
-		    to_ns - wait->begin_ns < WAIT_CLOCK_SKEW_NS)
+		uint64_t before_ns = to_ns - cursor->next->begin_ns;
+		uint64_t after_ns = cursor->next->end_ns - MIN(cursor->next->end_ns, to_ns);
+
+		/* An event just inside a wait belongs outside it. One deep inside divides it. */
+		if (before_ns < MIN(after_ns, WAIT_CLOCK_SKEW_NS))
 			return false;
+		*wait = *cursor->next;
+		if (after_ns >= WAIT_CLOCK_SKEW_NS) {
+			cursor->given_ns = to_ns;
+			return wait_clip(wait, from_ns, to_ns);
+		}
 		cursor->next++;
 		update_due(cursor);
 		if (wait_clip(wait, from_ns, to_ns))

@@ -8,6 +8,7 @@
 struct wait_cursor {
 	const struct wait *next, *end;
 	uint64_t due_ns; /* the cursor has nothing to say up to this time */
+	uint64_t given_ns; /* how far the next wait has been given out already */
 };
 
 /* A stepped trace has no waits worth showing: nearly all are the stepper's doing. */
@@ -18,7 +19,7 @@ void wait_cursor_measure(struct wait_cursor *cursor, uint64_t from_ns, uint64_t 
 			 uint64_t *runnable_ns, uint64_t *blocked_ns);
 
 /*
- * Gives each wait once, cut to fit between two events of its thread, even where the clocks of
+ * Gives the waits in turn, cut to fit between two events of its thread, even where the clocks of
  * PT and of the scheduler disagree a little.
  */
 bool wait_cursor_next(struct wait_cursor *cursor, uint64_t from_ns, uint64_t to_ns,

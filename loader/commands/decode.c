@@ -58,7 +58,8 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 	case ARGP_KEY_SUCCESS:
 		if (!request->format->view &&
 		    (request->selection.function || request->selection.has_min_duration))
-			return argument_error("the sideband holds no calls; leave out --function and --min-duration");
+			return argument_error(
+				"the sideband holds no calls; leave out --function and --min-duration");
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;

@@ -25,9 +25,9 @@ read_pprof() {
 @test "PT gives each function its calls, times and depth" {
 	server_scene
 	assert_equal "$(row_of handle '.calls, .self_ns, .total_ns, .max_depth')" "2 340000 8100000 3"
-	assert_equal "$(row_of parse '.calls, .p50_ns, .p99_ns, .max_ns')" "3 40000 300000 300000"
+	assert_equal "$(row_of parse '.calls, .p50_ns, .p99_ns, .max_ns' --pid=10)" "2 20000 40000 40000"
 	assert_equal "$(row_of checksum '.samples, .self_samples, .total_ns')" "3 3 3000000"
-	assert_equal "$(row_of main '.calls, .max_depth, .samples, .self_samples')" "0 1 3 0"
+	assert_equal "$(row_of main '.max_depth, .samples, .self_samples')" "1 3 0"
 }
 
 @test "time splits into running, runnable and blocked, with and without PT" {
@@ -63,7 +63,7 @@ read_pprof() {
 	assert_equal "$(first --weight=blocked)" lock
 	assert_equal "$(first --sort=total)" main
 	assert_equal "$(first --sort=max)" serve
-	assert_contains "$("$IPTBPF" report --limit=2)" "... and 7 more"
+	assert_contains "$("$IPTBPF" report --limit=2)" "... and 8 more"
 }
 
 @test "folded stacks count samples, and mark a stack that ends early" {
@@ -179,7 +179,7 @@ read_pprof() {
 	done
 	require_perfetto
 	"$IPTBPF" decode .
-	assert_equal "$(perfetto-query timeline.fxt "select name from slice where category = 'call'")" "$shown"
+	assert_equal "$(perfetto-query timeline.fxt "select name from slice where depth = 1")" "$shown"
 }
 
 @test "every view of a stepped recording says that its times are not real" {

@@ -32,7 +32,7 @@ slices() {
 			join stack_profile_frame on frame_id = stack_profile_frame.id group by name" \
 		"select name from stack_profile_callsite join stack_profile_frame on frame_id = stack_profile_frame.id
 			where depth = 0 order by name")" <<-EOF
-			10 9590 0 ongoing main
+			10 9590 0 call main
 			20 9480 1 call serve
 			100 100 2 call handle
 			110 20 3 call parse
@@ -90,7 +90,7 @@ slices() {
 	assert_text "$(query "$(slices "category in ('gap', 'pause', 'loss')")" \
 		"select count(*) from slice where category = 'error' and name like 'decode error: _%'" \
 		"select count(*) from slice where dur < 0 or (name = 'work' and ts < 100000040000 and ts + dur > 100000040000)")" <<-EOF
-			30 20 0 gap gap: buffer full
+			30 20 0 gap gap: overrun: the trace buffer was full
 			80 10 0 pause paused: target stopped
 			85 10 0 loss lost: 7 sample records
 			1
@@ -112,6 +112,7 @@ slices() {
 	assert_text "$(query "select name, count(*), min(dur) from slice where category = 'call' group by name")" <<-EOF
 		deep 249 10000000
 		f 10 91000
+		main 1 39999000
 	EOF
 }
 

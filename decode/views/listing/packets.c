@@ -104,16 +104,9 @@ static int choose_runs(const struct view *view, struct runs *streams)
 
 static void print_failure(FILE *out, const uint8_t *bytes, size_t offset, size_t left, int status)
 {
-	const char *name = packet_unknown_name(bytes + offset);
-
-	fprintf(out, "%016zx  [", offset);
-	if (status == -pte_eos)
-		fputs("a packet is cut short", out);
-	else if (name)
-		fprintf(out, "libipt cannot read a %s packet", name);
-	else
-		fputs(pt_errstr(pt_errcode(status)), out);
-	fprintf(out, "; skipping %zu byte%s]\n", left, text_plural(left));
+	fprintf(out, "%016zx  [%s; skipping %zu byte%s]\n", offset,
+		status == -pte_eos ? "a packet is cut short" : packet_refusal(bytes + offset), left,
+		text_plural(left));
 }
 
 static void print_packets(const struct view *view, const struct stream *stream, size_t at,
