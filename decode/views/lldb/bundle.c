@@ -149,7 +149,7 @@ static int describe_processes(struct exporter *exporter, json_t *processes)
 			continue;
 		}
 		id_list_add(&tids, thread->tid);
-		thread_encoder_stop(&exporter->threads[i], false);
+		thread_encoder_finish(&exporter->threads[i]);
 		process = describe_process(exporter, thread->process, described, &error);
 		json_array_append_new(json_object_get(process, "threads"),
 				      json_pack("{sI ss}", "tid", (json_int_t)thread->tid,

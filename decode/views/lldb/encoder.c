@@ -107,6 +107,15 @@ void thread_encoder_stop(struct thread_encoder *encoder, bool lost)
 		put_packet(encoder, (struct pt_packet){ .type = ppt_ovf });
 }
 
+void thread_encoder_finish(struct thread_encoder *encoder)
+{
+	thread_encoder_stop(encoder, false);
+	/* libipt loses a last return if the trace ends with the packet that follows it. */
+	put_packet(encoder, (struct pt_packet){ .type = ppt_psb });
+	put_time(encoder, encoder->time_ns);
+	put_packet(encoder, (struct pt_packet){ .type = ppt_psbend });
+}
+
 static void start(struct thread_encoder *encoder, const struct event *instruction)
 {
 	enum pt_exec_mode mode = instruction->payload == 16 ? ptem_16bit :

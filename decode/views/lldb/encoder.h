@@ -31,3 +31,4 @@ void thread_encoder_add(struct thread_encoder *encoder, const struct event *inst
 
 /* Ends the flow after the last instruction, with an overflow if trace was lost there. */
 void thread_encoder_stop(struct thread_encoder *encoder, bool lost);
+void thread_encoder_finish(struct thread_encoder *encoder);
