@@ -102,10 +102,16 @@ static int refuse_overwriting_input(const char *input_path, const char *path)
 	return same ? log_failure(-EINVAL, "%s is the input; write to another file", path) : 0;
 }
 
+static bool selects_time(const struct selection *selection)
+{
+	return selection->from.kind || selection->to.kind || selection->min_duration_ns;
+}
+
 static int run_view(struct decode_request *request, struct view *view)
 {
 	static const struct decode_format log_format = { .name = "log" };
 	const struct decode_format *format = request->format;
+	uint64_t begin_ns = view_begin_ns(view->trace);
 	struct output log = { 0 };
 	int error = 0;
 
@@ -113,7 +119,10 @@ static int run_view(struct decode_request *request, struct view *view)
 		error = output_open(&log, request->log_path, true, &log_format);
 	if (request->log)
 		view->flow.log_file = request->log_path ? log.stream.file : stderr;
-	selection_anchor(view->selection, view->trace->begin_ns);
+	selection_anchor(view->selection, begin_ns);
+	view->instructions_as_time = !begin_ns && view_pt_bytes(view) && (format->needs_time || selects_time(view->selection));
+	if (view->instructions_as_time)
+		log_info("the trace has no timestamps, so each instruction counts as a nanosecond");
 	if (!error && view_is_stepped(view) && !format->notes_stepping)
 		log_info(STEPPED_NOTICE);
 	if (!error && format->explains_trigger && view_find_trigger(view->trace)) {

@@ -13,6 +13,7 @@ struct decode_format {
 	bool is_folder;
 	bool is_gzip;
 	bool notes_stepping; /* its own text says that stepped times are not real */
+	bool needs_time; /* it would show nothing of a trace without timestamps */
 	bool explains_trigger;
 };
 

@@ -2,7 +2,17 @@
 #include "decode/views/view.h"
 
 #include "common/log.h"
+#include "decode/input/packets.h"
 #include "decode/views/filter/stages.h"
+
+static int count_time_in_instructions(void *context, const struct event *events, size_t count)
+{
+	struct event_batch *batch = context;
+
+	for (size_t i = 0; i < count; i++)
+		event_batch_add(batch, &events[i])->time_ns = events[i].instructions;
+	return event_batch_flush(batch);
+}
 
 int view_run_flow(const struct view *view, enum flow_detail detail, const struct event_sink *sink,
 		  struct flow_totals *totals)
@@ -11,6 +21,7 @@ int view_run_flow(const struct view *view, enum flow_detail detail, const struct
 	struct scope_stage *scope = NULL;
 	struct flow_options options = view->flow;
 	struct event_sink first = *sink;
+	struct event_batch retimed;
 	int error;
 
 	*totals = (struct flow_totals){ 0 };
@@ -21,11 +32,31 @@ int view_run_flow(const struct view *view, enum flow_detail detail, const struct
 			duration_stage_new(view->trace, view->selection->min_duration_ns, &first);
 	if (selection_limits_scope(view->selection))
 		scope = scope_stage_new(view->trace, view->selection, &first);
+	if (view->instructions_as_time) {
+		retimed = (struct event_batch){ .next = first };
+		first = (struct event_sink){ count_time_in_instructions, &retimed };
+	}
 	options.detail = detail;
 	error = flow_run(view->trace, &options, &first, totals);
 	scope_stage_free(scope);
 	duration_stage_free(duration);
 	return error;
+}
+
+uint64_t view_begin_ns(const struct trace *trace)
+{
+	uint64_t earliest = 0;
+
+	if (trace->begin_ns)
+		return trace->begin_ns;
+	array_for_each(stream, &trace->streams) {
+		uint64_t tsc = packets_psb_tsc(stream->bytes, stream->size,
+					       packets_find_psb(stream->bytes, stream->size, 0));
+
+		if (tsc && (!earliest || tsc < earliest))
+			earliest = tsc;
+	}
+	return earliest ? trace_tsc_to_ns(trace, earliest) : 0;
 }
 
 uint64_t view_pt_bytes(const struct view *view)

@@ -47,6 +47,7 @@ struct view {
 	struct selection *selection;
 	struct flow_options flow;
 	struct view_options options;
+	bool instructions_as_time; /* a nanosecond for each, where the trace has no time */
 	FILE *out;
 	int folder_fd; /* in place of `out`, for a view that writes several files */
 	char **contents; /* may be set to a few words on what was written, for the caller to free */
@@ -72,6 +73,9 @@ const struct record *view_find_trigger(const struct trace *trace);
 /* Decodes the PT, and gives the sink the events that the view's selection keeps. */
 int view_run_flow(const struct view *view, enum flow_detail detail, const struct event_sink *sink,
 		  struct flow_totals *totals);
+
+/* What offsets count from; 0 if the trace has no time at all. */
+uint64_t view_begin_ns(const struct trace *trace);
 
 uint64_t view_pt_bytes(const struct view *view);
 

@@ -8,8 +8,8 @@ enum {
 };
 
 static const struct decode_format formats[] = {
-	{ "timeline", view_timeline, RECORDING_TIMELINE, .next_step = TIMELINE_NEXT_STEP },
-	{ "calls", view_calls, .notes_stepping = true },
+	{ "timeline", view_timeline, RECORDING_TIMELINE, TIMELINE_NEXT_STEP, .needs_time = true },
+	{ "calls", view_calls, .notes_stepping = true, .needs_time = true },
 	{ "insns", view_instructions, .notes_stepping = true },
 	{ .name = "packets", .view = view_packets },
 	{ .name = "sideband" },

@@ -109,11 +109,12 @@ void thread_encoder_stop(struct thread_encoder *encoder, bool lost)
 
 void thread_encoder_finish(struct thread_encoder *encoder)
 {
+	/* LLDB loses a last return unless it has a target. Nothing is run there. */
+	if (encoder->enabled && encoder->last.kind == FOLLOWS_PACKET) {
+		put_address(encoder, ppt_tip, encoder->last.next);
+		encoder->last.kind = FOLLOWS_ALWAYS;
+	}
 	thread_encoder_stop(encoder, false);
-	/* libipt loses a last return if the trace ends with the packet that follows it. */
-	put_packet(encoder, (struct pt_packet){ .type = ppt_psb });
-	put_time(encoder, encoder->time_ns);
-	put_packet(encoder, (struct pt_packet){ .type = ppt_psbend });
 }
 
 static void start(struct thread_encoder *encoder, const struct event *instruction)
