@@ -120,7 +120,8 @@ static int run_view(struct decode_request *request, struct view *view)
 	if (request->log)
 		view->flow.log_file = request->log_path ? log.stream.file : stderr;
 	selection_anchor(view->selection, begin_ns);
-	view->instructions_as_time = !begin_ns && view_pt_bytes(view) && (format->needs_time || selects_time(view->selection));
+	view->instructions_as_time = !begin_ns && view_pt_bytes(view) &&
+				     (format->needs_time || selects_time(view->selection));
 	if (view->instructions_as_time)
 		log_info("the trace has no timestamps, so each instruction counts as a nanosecond");
 	if (!error && view_is_stepped(view) && !format->notes_stepping)

@@ -6,7 +6,7 @@
 
 /* The time that was neither runnable nor blocked was spent running. */
 struct cost {
-	uint64_t elapsed_ns, runnable_ns, blocked_ns, instructions;
+	uint64_t elapsed_ns, instructions, runnable_ns, blocked_ns;
 };
 
 static inline void cost_add(struct cost *sum, const struct cost *more)
@@ -20,9 +20,9 @@ static inline void cost_add(struct cost *sum, const struct cost *more)
 static inline struct cost cost_minus(const struct cost *whole, const struct cost *part)
 {
 	return (struct cost){ whole->elapsed_ns - part->elapsed_ns,
+			      whole->instructions - part->instructions,
 			      whole->runnable_ns - part->runnable_ns,
-			      whole->blocked_ns - part->blocked_ns,
-			      whole->instructions - part->instructions };
+			      whole->blocked_ns - part->blocked_ns };
 }
 
 static inline uint64_t cost_weight(const struct cost *cost, enum weight weight)

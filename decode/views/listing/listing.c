@@ -8,16 +8,18 @@
 
 #define FLUSH_BYTES 65536
 
+static char three_digits[1000][4];
+
 static void put_three_digits(char *at, uint32_t value)
 {
-	at[0] = (char)('0' + value / 100);
-	at[1] = (char)('0' + value / 10 % 10);
-	at[2] = (char)('0' + value % 10);
+	memcpy(at, three_digits[value], 3);
 }
 
 void listing_open(struct listing *listing, const struct view *view, const char *more)
 {
 	*listing = (struct listing){ .view = view };
+	for (unsigned int i = 0; i < ARRAY_SIZE(three_digits); i++)
+		snprintf(three_digits[i], sizeof(three_digits[i]), "%03u", i);
 	if (view_is_stepped(view))
 		fputs("# " STEPPED_NOTICE "\n", view->out);
 	fprintf(view->out, LISTING_HEADING "%s\n", more);

@@ -11,7 +11,7 @@ struct frame {
 
 struct profiled_thread {
 	ARRAY(struct frame) frames; /* the first stands for the thread itself */
-	struct cost clock; /* the time of its last event, and all it had used by then */
+	uint64_t now_ns, runnable_ns, blocked_ns; /* at its last event */
 	struct wait_cursor waits;
 };
 
@@ -46,6 +46,13 @@ static void switch_to(struct profiler *profiler, const struct thread *next)
 	count_open_frames(profiler, 1);
 }
 
+/* All that the thread had used by then; only differences mean anything. */
+static struct cost clock_at(const struct profiled_thread *thread, const struct event *event)
+{
+	return (struct cost){ event->time_ns, event->instructions, thread->runnable_ns,
+			      thread->blocked_ns };
+}
+
 static void enter(struct profile *profile, struct profiled_thread *thread,
 		  const struct event *event)
 {
@@ -56,7 +63,7 @@ static void enter(struct profile *profile, struct profiled_thread *thread,
 
 	array_reserve(&thread->frames, thread->frames.count + 1);
 	frame = &thread->frames.items[thread->frames.count++];
-	frame->at_entry = thread->clock;
+	frame->at_entry = clock_at(thread, event);
 	frame->in_callees = (struct cost){ 0 };
 	frame->row = number;
 	frame->called = !(event->flags & EVENT_NOT_CALLED);
@@ -72,7 +79,8 @@ static void leave(struct profile *profile, struct profiled_thread *thread,
 {
 	struct frame *frame = &thread->frames.items[--thread->frames.count];
 	struct profile_row *row = &profile->rows.items[frame->row];
-	struct cost total = cost_minus(&thread->clock, &frame->at_entry);
+	struct cost now = clock_at(thread, event);
+	struct cost total = cost_minus(&now, &frame->at_entry);
 	struct cost self = cost_minus(&total, &frame->in_callees);
 
 	cost_add(&frame[-1].in_callees, &total);
@@ -92,7 +100,6 @@ static int take(void *context, const struct event *events, size_t count)
 
 	for (const struct event *event = events; event < events + count; event++) {
 		struct profiled_thread *thread;
-		struct cost *clock;
 
 		if (event->kind != EVENT_ENTER && event->kind != EVENT_LEAVE)
 			continue;
@@ -102,12 +109,10 @@ static int take(void *context, const struct event *events, size_t count)
 				switch_to(profiler, last);
 		}
 		thread = profiler->current;
-		clock = &thread->clock;
 		if (event->time_ns > thread->waits.due_ns)
-			wait_cursor_measure(&thread->waits, clock->elapsed_ns, event->time_ns,
-					    &clock->runnable_ns, &clock->blocked_ns);
-		clock->elapsed_ns = event->time_ns;
-		clock->instructions = event->instructions;
+			wait_cursor_measure(&thread->waits, thread->now_ns, event->time_ns,
+					    &thread->runnable_ns, &thread->blocked_ns);
+		thread->now_ns = event->time_ns;
 		if (event->kind == EVENT_ENTER)
 			enter(profiler->profile, thread, event);
 		else
