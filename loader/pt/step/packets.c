@@ -238,7 +238,7 @@ void step_packets_instruction(struct step_packets *packets, const struct step_po
 		put_psb(packets, target);
 }
 
-void step_packets_system_call(struct step_packets *packets, const struct step_point *point)
+void step_packets_enter_kernel(struct step_packets *packets, const struct step_point *point)
 {
 	step_packets_enable(packets, point->address);
 	put_time(packets);

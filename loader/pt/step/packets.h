@@ -22,8 +22,9 @@ void step_packets_enable(struct step_packets *packets, uint64_t ip);
 void step_packets_instruction(struct step_packets *packets, const struct step_point *point,
 			      uint64_t target);
 
-/* Tracing goes off: by a system call; by a branch to `target`; before the instruction at `ip`. */
-void step_packets_system_call(struct step_packets *packets, const struct step_point *point);
+/* Tracing goes off: by a system call or int3; by a branch to `target`; before the instruction at
+ * `ip`. */
+void step_packets_enter_kernel(struct step_packets *packets, const struct step_point *point);
 void step_packets_leave(struct step_packets *packets, const struct step_point *point,
 			uint64_t target);
 void step_packets_interrupt(struct step_packets *packets, uint64_t ip);

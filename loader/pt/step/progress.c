@@ -87,6 +87,10 @@ void stepper_settle_single_step(struct stepper *stepper, struct step_thread *thr
 			step_packets_interrupt(thread->packets, from.address);
 		return;
 	}
+	if (from.flow == STEP_TRAP) {
+		step_packets_enter_kernel(thread->packets, &from);
+		return;
+	}
 	if (thread->plan.pushes_flags && !(thread->registers.eflags & FLAG_TRAP))
 		step_clear_pushed_trap_flag(thread);
 	if (from.flow == STEP_FAR) {

@@ -3,7 +3,9 @@
 #include "loader/pt/step/step.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -94,6 +96,11 @@ static void take_message(struct step_source *step, struct step_message *message,
 
 static void reap_stepper(struct step_source *step)
 {
+	int silent = eventfd(0, EFD_CLOEXEC);
+
+	/* A channel that has ended would be readable for ever. */
+	dup3(silent, step->source.poll_fd, O_CLOEXEC);
+	file_close(&silent);
 	step->ended = true;
 	waitpid(step->stepper, NULL, 0);
 	if (step->done)

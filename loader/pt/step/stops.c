@@ -42,7 +42,7 @@ static void on_system_call_entry(struct stepper *stepper, struct step_thread *th
 	}
 	if (thread->traced) {
 		step_packets_set_time(thread->packets, __builtin_ia32_rdtsc());
-		step_packets_system_call(thread->packets, &call);
+		step_packets_enter_kernel(thread->packets, &call);
 		stepper->instructions++;
 	}
 	step_restore_mask(thread);
