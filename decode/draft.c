@@ -30,6 +30,7 @@ static void for_each_entry(int folder_fd, void (*act)(int, const char *, const v
 	ssize_t size;
 
 	lseek(folder_fd, 0, SEEK_SET);
+	/* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): it is a bare system call */
 	while ((size = getdents64(folder_fd, buffer.bytes, sizeof(buffer))) > 0) {
 		for (ssize_t at = 0; at < size;) {
 			const struct dirent64 *entry = (const void *)(buffer.bytes + at);

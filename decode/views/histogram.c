@@ -16,11 +16,12 @@ static void count_in_bucket(struct histogram *histogram, uint32_t bucket)
 
 	first = MIN(first, old_first);
 	end = MAX(end, old_first + histogram->bucket_count);
-	if (end - first != histogram->bucket_count) {
+	if (!histogram->items || end - first != histogram->bucket_count) {
 		uint64_t *buckets = memory_zeroed(end - first, sizeof(*buckets));
 
-		for (uint32_t i = 0; i < histogram->bucket_count; i++)
-			buckets[old_first - first + i] = histogram->items[i];
+		if (histogram->items)
+			memcpy(buckets + (old_first - first), histogram->items,
+			       histogram->bucket_count * sizeof(*buckets));
 		free(histogram->items);
 		histogram->items = buckets;
 		histogram->first_bucket = first;

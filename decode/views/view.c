@@ -2,7 +2,8 @@
 #include "decode/views/view.h"
 
 #include "common/log.h"
-#include "decode/input/packets.h"
+#include "decode/flow/packets.h"
+#include "decode/flow/segment.h"
 #include "decode/views/filter/stages.h"
 
 static int count_time_in_instructions(void *context, const struct event *events, size_t count)
@@ -43,20 +44,28 @@ int view_run_flow(const struct view *view, enum flow_detail detail, const struct
 	return error;
 }
 
+uint64_t view_psb_ns(const struct trace *trace, const struct stream *stream, size_t offset)
+{
+	uint64_t tsc = offset < stream->size ?
+			       segment_first_tsc(stream->bytes + offset, stream->size - offset) :
+			       0;
+
+	return tsc ? trace_tsc_to_ns(trace, tsc) : 0;
+}
+
 uint64_t view_begin_ns(const struct trace *trace)
 {
-	uint64_t earliest = 0;
+	uint64_t earliest_ns = 0;
 
 	if (trace->begin_ns)
 		return trace->begin_ns;
 	array_for_each(stream, &trace->streams) {
-		uint64_t tsc = packets_psb_tsc(stream->bytes, stream->size,
-					       packets_find_psb(stream->bytes, stream->size, 0));
+		uint64_t ns = view_psb_ns(trace, stream, psb_find(stream->bytes, 0, stream->size));
 
-		if (tsc && (!earliest || tsc < earliest))
-			earliest = tsc;
+		if (ns && (!earliest_ns || ns < earliest_ns))
+			earliest_ns = ns;
 	}
-	return earliest ? trace_tsc_to_ns(trace, earliest) : 0;
+	return earliest_ns;
 }
 
 uint64_t view_pt_bytes(const struct view *view)

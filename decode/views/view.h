@@ -74,6 +74,9 @@ const struct record *view_find_trigger(const struct trace *trace);
 int view_run_flow(const struct view *view, enum flow_detail detail, const struct event_sink *sink,
 		  struct flow_totals *totals);
 
+/* The time of the PSB at `offset`, or 0. */
+uint64_t view_psb_ns(const struct trace *trace, const struct stream *stream, size_t offset);
+
 /* What offsets count from; 0 if the trace has no time at all. */
 uint64_t view_begin_ns(const struct trace *trace);
 

@@ -44,9 +44,6 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 	struct decode_request *request = state->input;
 
 	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = request;
-		return 0;
 	case 'f':
 		return decode_choose_format(request, text, formats);
 	case KEY_INLINE:
@@ -68,8 +65,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 
 int command_decode(int argc, char **argv)
 {
-	const struct argp_child children[] = { { .argp = &decode_shared_argp }, { 0 } };
-	const struct argp argp = { options, parse_option, "[INPUT]", help, .children = children };
+	const struct argp argp = { options, parse_option, .doc = help };
 	struct decode_request request = { .format = formats };
 
 	return decode_command_run(&argp, argc, argv, &request);

@@ -128,6 +128,9 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 	struct decode_request *request = state->input;
 
 	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = request;
+		return 0;
 	case ARGP_KEY_ARG:
 		if (request->input.path)
 			return argument_error("'%s' would be a second input; give one at a time",
@@ -154,8 +157,6 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 	}
 }
 
-const struct argp decode_shared_argp = { .options = options, .parser = parse_option };
-
 error_t decode_choose_format(struct decode_request *request, const char *name,
 			     const struct decode_format *formats)
 {
@@ -170,10 +171,12 @@ error_t decode_choose_format(struct decode_request *request, const char *name,
 	return error;
 }
 
-int decode_command_run(const struct argp *argp, int argc, char **argv,
+int decode_command_run(const struct argp *own, int argc, char **argv,
 		       struct decode_request *request)
 {
-	int status = arguments_parse(argp, argc, argv, request);
+	const struct argp_child children[] = { { .argp = own }, { 0 } };
+	const struct argp argp = { options, parse_option, "[INPUT]", .children = children };
+	int status = arguments_parse(&argp, argc, argv, request);
 
 	if (!request->input.path)
 		request->input.path = RECORDING_DEFAULT_DIR;

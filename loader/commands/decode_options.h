@@ -8,13 +8,13 @@
 /* Keys of a command's own options without a letter start here. */
 #define DECODE_FIRST_OWN_KEY 0x200
 
-/* The child parser of both. Its input is the request. */
-extern const struct argp decode_shared_argp;
-
 /* `formats` ends with a zeroed one. */
 error_t decode_choose_format(struct decode_request *request, const char *name,
 			     const struct decode_format *formats);
 
-/* Parses the arguments into the request, runs it and frees it. Returns the exit status. */
-int decode_command_run(const struct argp *argp, int argc, char **argv,
+/*
+ * Parses the arguments into the request, which is also the input of the command's `own` parser.
+ * Then runs it and frees it. Returns the exit status.
+ */
+int decode_command_run(const struct argp *own, int argc, char **argv,
 		       struct decode_request *request);

@@ -55,9 +55,6 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 	struct view_options *view = &request->options;
 
 	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = request;
-		return 0;
 	case 'f':
 		return decode_choose_format(request, text, formats);
 	case KEY_FROM:
@@ -82,8 +79,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 
 int command_report(int argc, char **argv)
 {
-	const struct argp_child children[] = { { .argp = &decode_shared_argp }, { 0 } };
-	const struct argp argp = { options, parse_option, "[INPUT]", help, .children = children };
+	const struct argp argp = { options, parse_option, .doc = help };
 	struct decode_request request = { .format = formats, .options.limit = LIMIT_NOT_GIVEN };
 
 	return decode_command_run(&argp, argc, argv, &request);

@@ -125,9 +125,8 @@ read_pprof() {
 		handle took 8.00 ms on server (tid 10), under main > serve
 		  4.00 ms  50%  blocked in lock, on futex_wait, woken by flusher (tid 11)
 		  3.00 ms  38%  computed, in checksum
+		   500 us   6%  computed, in handle
 		   500 us   6%  runnable, waiting for a CPU
-		   260 us   3%  computed, in handle
-		   240 us   3%  elsewhere
 	EOF
 	scene sampled samples <"$ROOT/tests/scenes/server.scene"
 	assert_text "$("$IPTBPF" report sampled | sed '/^$/,$d')" <<-EOF
@@ -136,6 +135,15 @@ read_pprof() {
 		  3.50 ms  44%  computed, in checksum
 		   500 us   6%  runnable, waiting for a CPU
 	EOF
+}
+
+@test "time spread over many small functions is named by their caller" {
+	{
+		printf '%s\n' '1 10 start 0 main' '100 10 call handle' '100 10 call render'
+		for i in {1..20}; do printf '%s\n' "$((i * 100)) 10 call part$i" "$((i * 100 + 100)) 10 return"; done
+		printf '%s\n' '2100 10 return' '2100 10 return' '2100 10 slow 100 handle' '2200 10 end'
+	} | scene iptbpf.data
+	assert_equal "$("$IPTBPF" report | sed -n 2p)" "  2.00 ms 100%  computed, in render"
 }
 
 @test "a signal is placed on its stack" {

@@ -249,8 +249,8 @@ static void do_garbage(char *arguments)
 static void put_trigger(enum trigger_cause cause, uint64_t begin_ns, const char *name)
 {
 	put_sample(SAMPLE_TRIGGER, true);
-	put_record(RECORD_TRIGGER,
-		   (struct record){ .trigger = { cause, name, address_of(name), begin_ns } });
+	put_record(RECORD_TRIGGER, (struct record){ .trigger = { cause, name, address_of(name),
+								 .begin_ns = begin_ns } });
 }
 
 static void do_slow(char *arguments)

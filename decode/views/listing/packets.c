@@ -6,7 +6,6 @@
 #include "common/record/codec.h"
 #include "common/text.h"
 #include "decode/flow/packets.h"
-#include "decode/input/packets.h"
 #include "decode/views/view.h"
 
 struct run {
@@ -32,11 +31,10 @@ static void find_runs(const struct trace *trace, const struct stream *stream, st
 
 	for (size_t at = psb_find(stream->bytes, 0, stream->size), end; at < stream->size;
 	     at = end) {
-		uint64_t tsc = packets_psb_tsc(stream->bytes, stream->size, at);
+		uint64_t psb_ns = view_psb_ns(trace, stream, at);
 
 		end = psb_find(stream->bytes, at + PSB_SIZE, stream->size);
-		if (tsc && trace_tsc_to_ns(trace, tsc) > time_ns)
-			time_ns = trace_tsc_to_ns(trace, tsc);
+		time_ns = psb_ns > time_ns ? psb_ns : time_ns;
 		array_push(runs, (struct run){ time_ns, at, end, false });
 	}
 }

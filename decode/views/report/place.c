@@ -30,6 +30,17 @@ void place_from_node(struct place *place, const struct call_tree *tree, uint32_t
 		add_frame(place, place->path[i]);
 }
 
+void place_from_heaviest(struct place *place, const struct call_tree *tree, enum weight weight)
+{
+	uint32_t best = 0;
+
+	for (uint32_t i = 1; i < tree->nodes.count; i++)
+		if (cost_weight(&tree->nodes.items[i].self, weight) >
+		    cost_weight(&tree->nodes.items[best].self, weight))
+			best = i;
+	place_from_node(place, tree, best);
+}
+
 /* Without the parameter list, which would fill the line. Takes `text` over. */
 static char *append_name(char *text, const char *name)
 {

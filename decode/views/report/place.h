@@ -14,6 +14,9 @@ struct place {
 void place_from_sample(struct place *place, const struct trace *trace, const struct sample *sample);
 void place_from_node(struct place *place, const struct call_tree *tree, uint32_t node);
 
+/* The path with the most of `weight` to itself; empty if none has any. */
+void place_from_heaviest(struct place *place, const struct call_tree *tree, enum weight weight);
+
 /*
  * Where the thread was during a call of `function`: the innermost function of that one's file,
  * and what it had called in another, as in "save > fsync". The caller frees it; NULL if unknown.

@@ -8,7 +8,8 @@
 #include "decode/views/waits.h"
 
 #define MAX_CAUSES 4
-#define LEAST_PERCENT 2
+#define LEAST_PERCENT 2 /* of the call, for a line of its own */
+#define NAMED_PERCENT 15 /* of the running time, for a function to be named */
 #define LOOK_BACK_NS 100000 /* how much PT is searched for the stack of a trigger without one */
 
 struct cause {
@@ -50,27 +51,6 @@ static void add_cause(struct explanation *explanation, uint64_t ns, bool counted
 	array_push(&explanation->causes, (struct cause){ ns, counted, text });
 }
 
-static struct place place_of_sample(const struct explanation *explanation,
-				    const struct sample *sample)
-{
-	struct place place;
-
-	place_from_sample(&place, explanation->view.trace, sample);
-	return place;
-}
-
-/* The call path with the most of `weight` to itself; 0 if none has any. */
-static uint32_t heaviest_node(const struct call_tree *tree, enum weight weight)
-{
-	uint32_t best = 0;
-
-	for (uint32_t i = 1; i < tree->nodes.count; i++)
-		if (cost_weight(&tree->nodes.items[i].self, weight) >
-		    cost_weight(&tree->nodes.items[best].self, weight))
-			best = i;
-	return best;
-}
-
 static void add_blocked(struct explanation *explanation, const struct wait *wait)
 {
 	const struct call_tree *tree = explanation->profile.tree;
@@ -79,9 +59,9 @@ static void add_blocked(struct explanation *explanation, const struct wait *wait
 	struct place place;
 
 	if (wait->stack)
-		place = place_of_sample(explanation, wait->stack);
+		place_from_sample(&place, explanation->view.trace, wait->stack);
 	else
-		place_from_node(&place, tree, heaviest_node(tree, WEIGHT_BLOCKED));
+		place_from_heaviest(&place, tree, WEIGHT_BLOCKED);
 	where = place_describe(&place, explanation->function);
 	add_cause(explanation, wait->runnable_ns - wait->begin_ns, true,
 		  memory_printf("%s%s%s%s%s%s%s", wait_verb(wait), where ? " in " : "",
@@ -109,34 +89,47 @@ static uint64_t add_waits(struct explanation *explanation, uint64_t begin_ns, ui
 	return running_ns;
 }
 
-/* The scheduler knows how long it ran; PT or the samples only say how that divides. */
+static void add_computing(struct explanation *explanation, uint32_t node, uint64_t ns)
+{
+	struct place place;
+	char *where;
+
+	place_from_node(&place, explanation->profile.tree, node);
+	where = place_describe(&place, explanation->function);
+	add_cause(explanation, ns, false,
+		  where ? memory_printf("computed, in %s", where) : memory_string("computed"));
+	free(where);
+}
+
+/*
+ * The scheduler knows how long it ran; PT or the samples only say how that divides. A path with
+ * little time counts in its caller, so that time spread over many functions still gets a name.
+ */
 static void add_running(struct explanation *explanation, uint64_t running_ns)
 {
 	const struct call_tree *tree = explanation->profile.tree;
 	uint64_t seen_ns = cost_weight(&explanation->profile.all, WEIGHT_RUNNING);
+	uint64_t *unnamed_ns = memory_zeroed(tree->nodes.count, sizeof(*unnamed_ns));
 
 	if (explanation->profile.from_pt && seen_ns < running_ns - running_ns / 10) {
 		add_cause(explanation, running_ns - seen_ns, false,
 			  memory_string("computed, in code that the trace does not cover"));
 		running_ns = seen_ns;
 	} else if (!seen_ns) {
-		add_cause(explanation, running_ns, false, memory_string("computed"));
+		add_computing(explanation, 0, running_ns);
 	}
-	for (uint32_t node = 1; seen_ns && node < tree->nodes.count; node++) {
-		uint64_t ns = cost_weight(&tree->nodes.items[node].self, WEIGHT_RUNNING);
-		struct place place;
-		char *where;
+	for (uint32_t i = (uint32_t)tree->nodes.count; seen_ns && i--;) {
+		const struct call_node *node = &tree->nodes.items[i];
+		uint64_t ns = unnamed_ns[i] + cost_weight(&node->self, WEIGHT_RUNNING);
 
-		if (!ns)
-			continue;
-		place_from_node(&place, tree, node);
-		where = place_describe(&place, explanation->function);
-		add_cause(explanation, (uint64_t)((unsigned __int128)ns * running_ns / seen_ns),
-			  false,
-			  where ? memory_printf("computed, in %s", where) :
-				  memory_string("computed"));
-		free(where);
+		if (i && node->function != explanation->function &&
+		    ns < seen_ns / 100 * NAMED_PERCENT)
+			unnamed_ns[node->parent] += ns;
+		else if (ns)
+			add_computing(explanation, i,
+				      (uint64_t)((unsigned __int128)ns * running_ns / seen_ns));
 	}
+	free(unnamed_ns);
 }
 
 static int compare_causes(const void *a, const void *b)
@@ -177,7 +170,6 @@ static void print_causes(struct explanation *explanation, uint64_t whole_ns)
 /* The stack taken at the trigger, or else the path that was seen most before it. */
 static struct place find_stack(const struct explanation *explanation)
 {
-	const struct call_tree *tree = explanation->profile.tree;
 	const struct sample *found = NULL;
 	struct place place;
 
@@ -186,8 +178,9 @@ static struct place find_stack(const struct explanation *explanation)
 		    (!found || (*sample)->time_ns <= explanation->mark->time_ns))
 			found = *sample;
 	if (found)
-		return place_of_sample(explanation, found);
-	place_from_node(&place, tree, heaviest_node(tree, WEIGHT_ELAPSED));
+		place_from_sample(&place, explanation->view.trace, found);
+	else
+		place_from_heaviest(&place, explanation->profile.tree, WEIGHT_ELAPSED);
 	return place;
 }
 

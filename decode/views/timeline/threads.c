@@ -157,6 +157,8 @@ static void put_ptwrite(struct timeline *timeline, const struct event *event)
 		timeline_number("address", FXT_POINTER, event->address),
 	};
 
+	if (++timeline->ptwrites > TIMELINE_MAX_PTWRITES)
+		return;
 	fxt_put_event(&timeline->buffer,
 		      &(struct fxt_event){ .kind = FXT_INSTANT,
 					   .time_ns = event->time_ns,

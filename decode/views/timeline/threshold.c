@@ -14,7 +14,7 @@
 
 struct measurement {
 	struct histogram durations;
-	uint64_t (*entered_ns)[TIMELINE_MAX_DEPTH]; /* by thread and depth */
+	uint64_t **entered_ns; /* by thread and depth */
 };
 
 static uint64_t max_slices(const struct view *view)
@@ -27,12 +27,15 @@ static int measure(void *context, const struct event *events, size_t count)
 	struct measurement *measurement = context;
 
 	for (const struct event *event = events; event < events + count; event++) {
-		uint64_t *entered_ns;
+		uint64_t **stack, *entered_ns;
 
 		if ((event->kind != EVENT_ENTER && event->kind != EVENT_LEAVE) ||
 		    event->depth > TIMELINE_MAX_DEPTH)
 			continue;
-		entered_ns = &measurement->entered_ns[event->thread->index][event->depth - 1];
+		stack = &measurement->entered_ns[event->thread->index];
+		if (!*stack)
+			*stack = memory_zeroed(TIMELINE_MAX_DEPTH, sizeof(**stack));
+		entered_ns = *stack + event->depth - 1;
 		if (event->kind == EVENT_ENTER)
 			*entered_ns = event->time_ns;
 		else
@@ -66,6 +69,8 @@ int timeline_choose_least_call(const struct view *view, uint64_t *least_ns)
 			text_count(measurement.durations.count).text, text_duration(*least_ns).text,
 			view->input_name);
 	histogram_free(&measurement.durations);
+	for (size_t i = 0; i < view->trace->threads.count; i++)
+		free(measurement.entered_ns[i]);
 	free(measurement.entered_ns);
 	return error;
 }

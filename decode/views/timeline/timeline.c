@@ -79,8 +79,8 @@ static void put_names(struct timeline *timeline)
 		[CATEGORY_PTWRITE] = "ptwrite",
 	};
 
-	for (uint16_t slot = CATEGORY_CALL; slot < CATEGORY_END; slot++)
-		fxt_put_string(&timeline->buffer, slot, categories[slot]);
+	for (int slot = CATEGORY_CALL; slot < CATEGORY_END; slot++)
+		fxt_put_string(&timeline->buffer, (uint16_t)slot, categories[slot]);
 	array_for_each(item, &timeline->view->trace->threads) {
 		const struct thread *thread = *item;
 
@@ -127,6 +127,10 @@ int view_timeline(const struct view *view)
 		log_info(
 			"the timeline leaves out %s calls that nest deeper than %d, as Perfetto would; 'iptbpf decode --format=calls' lists them",
 			text_count(timeline.too_deep).text, TIMELINE_MAX_DEPTH);
+	if (timeline.ptwrites > TIMELINE_MAX_PTWRITES)
+		log_info(
+			"the timeline holds only the first %s PTWRITE values of %s; --time=FROM-TO shows the others",
+			text_count(TIMELINE_MAX_PTWRITES).text, text_count(timeline.ptwrites).text);
 	*view->contents = memory_printf(
 		"%s call%s, %s sample%s, %s context switch%s", text_count(timeline.calls).text,
 		text_plural(timeline.calls), text_count(timeline.samples).text,

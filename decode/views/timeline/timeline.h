@@ -7,6 +7,7 @@
 
 /* Perfetto drops slices that nest deeper than 254. Waits and marks need the last few levels. */
 #define TIMELINE_MAX_DEPTH 250
+#define TIMELINE_MAX_PTWRITES 500000
 
 /* An event's category, and its slot in the string table. */
 enum category {
@@ -36,7 +37,7 @@ struct timeline {
 	uint64_t least_wait_ns;
 	uint32_t track_count;
 	struct track *stream_tracks;
-	uint64_t calls, too_deep, samples, switches;
+	uint64_t calls, too_deep, ptwrites, samples, switches;
 };
 
 /* Writes the buffer out once it is large enough. Returns -EIO if the output has failed. */
