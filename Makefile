@@ -13,7 +13,7 @@ ALL_CPPFLAGS := -D_GNU_SOURCE -DIPTBPF_VERSION='"$(VERSION)"' -I. -isystem $(O)/
 ALL_CFLAGS := -std=gnu11 -pthread $(WARNINGS) $(SANITIZERS) $(CFLAGS)
 BPF_CFLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -I. -fdebug-prefix-map='$(CURDIR)'=. \
 	-Wall -Wextra -Wno-unused-parameter $(if $(WERROR),-Werror)
-LDLIBS += -lbpf -lipt -ldw -lelf -lZydis -ljansson -liberty -lz
+LDLIBS += -lbpf -lipt -ldw -lelf -lZydis -ljansson -liberty -lz -lzstd
 
 sources = $(sort $(foreach folder,$(wildcard $(1)),$(shell find $(folder) -name '*.c')))
 LIBRARY_OBJECTS := $(patsubst %.c,$(O)/%.o,$(filter-out loader/main.c,$(call sources,common decode loader)))

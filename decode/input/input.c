@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,6 +14,7 @@
 #include "decode/input/reader.h"
 
 #define BUNDLE_DESCRIPTION "trace.json"
+#define LARGE_INPUT_BYTES (16UL << 20)
 
 void input_put(struct input *input, const struct record *record)
 {
@@ -68,6 +70,20 @@ bool input_parse_cpu(const char *text, const char *separator, struct record_pt_c
 		config->stepping = (uint32_t)numbers[2];
 	}
 	return is_valid;
+}
+
+int input_open_scratch(const struct input *input)
+{
+	const char *folders[] = { secure_getenv("TMPDIR"), "/var/tmp", "/tmp", input->folder };
+	int fd = -1;
+
+	for (size_t i = 0; input->map.size > LARGE_INPUT_BYTES && fd < 0 && i < ARRAY_SIZE(folders);
+	     i++)
+		if (folders[i])
+			fd = open(folders[i], O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+	if (fd < 0)
+		fd = memfd_create("scratch", MFD_CLOEXEC);
+	return fd < 0 ? -errno : fd;
 }
 
 void input_use_live_jit_maps(struct input *input)

@@ -103,6 +103,8 @@ static struct finding find(const struct trace *trace, const struct space *space,
 			return found;
 		if (!mapping)
 			mapping = named_mapping(trace_space_at(trace, NULL, TIME_NEVER), address);
+		if (mapping && mapping->image->is_missing)
+			mapping = NULL;
 	}
 	if (!(mapping && mapping->image->binary) &&
 	    find_in_jit_map(space->process, address, &found))
@@ -112,7 +114,7 @@ static struct finding find(const struct trace *trace, const struct space *space,
 	} else {
 		found.function.is_unbounded = true;
 		/* Code without a mapping can still be called. Other addresses are all one. */
-		if (space_find(space, address))
+		if (!address_is_kernel(address) && space_find(space, address))
 			found.shown_address = found.function.begin_offset = address;
 		else
 			found.function.symbol =

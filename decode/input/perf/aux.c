@@ -2,9 +2,7 @@
 #include "decode/input/perf/aux.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
@@ -14,12 +12,16 @@
 #include "decode/input/perf/clock.h"
 
 #define MAX_PADDING 7 /* perf rounds each piece up to 8 bytes */
-#define IN_MEMORY_BYTES (16UL << 20) /* the size of a file whose streams may be kept there */
 #define OVERLAP_EFFORT 8 /* how often a snapshot's bytes may be compared */
 
 struct piece_list {
 	struct aux_piece *items;
 	size_t count;
+};
+
+struct place {
+	const struct aux_piece *piece;
+	size_t offset;
 };
 
 static struct stream_id stream_for(bool per_cpu, uint32_t cpu, uint32_t tid)
@@ -71,46 +73,73 @@ static bool ends_in_padding(const struct aux_piece *piece, uint64_t size)
 	       !memcmp(piece->bytes + piece->size - size, zeros, size);
 }
 
-/*
- * A snapshot of a wrapped buffer may repeat the end of the one before. Positions do not say how
- * often it wrapped, so the bytes from its first PSB on are looked for there.
- */
-static bool remove_overlap(struct aux_piece *old, struct aux_piece *new)
+/* Finds the last PSB of a piece, or leaves `place` alone. */
+static void note_last_psb(const struct aux_piece *piece, struct place *place)
 {
-	size_t psb = packets_find_psb(new->bytes, new->size, 0), effort = 0, at = 0;
+	for (size_t at = 0; (at = packets_find_psb(piece->bytes, piece->size, at)) < piece->size;
+	     at += PSB_BYTES)
+		*place = (struct place){ piece, at };
+}
 
-	while (psb < new->size && effort < OVERLAP_EFFORT * old->size &&
-	       (at = packets_find_psb(old->bytes, old->size, at)) < old->size) {
-		size_t in_old = old->size - at, in_new = new->size - psb;
-		size_t same = common_length(old->bytes + at, new->bytes + psb,
+/*
+ * Whether `new`, from `*at` on, repeats the stream from `from` to its end. Moves `*at` as far as
+ * they agree. Zeros at the end of the stream that are not repeated were padding.
+ */
+static bool repeats_end(struct place from, struct aux_piece *new, size_t *at, size_t *effort)
+{
+	for (; from.piece < new; from = (struct place){ from.piece + 1, 0 }) {
+		size_t in_old = from.piece->size - from.offset, in_new = new->size - *at;
+		size_t same = common_length(from.piece->bytes + from.offset, new->bytes + *at,
 					    in_old < in_new ? in_old : in_new);
 
-		if (ends_in_padding(old, in_old - same)) {
-			/* The old one gives way, so that a third snapshot finds its overlap whole.
-			 */
-			old->size = at;
-			new->bytes += psb;
-			new->size -= psb;
+		*at += same;
+		*effort += same + 1;
+		if (same == in_old)
+			continue;
+		if (from.piece + 1 != new || !ends_in_padding(from.piece, in_old - same))
+			return false;
+		new[-1].size -= in_old - same;
+	}
+	return true;
+}
+
+/*
+ * A snapshot of a wrapped buffer may repeat the end of the stream so far, and positions do not
+ * say how often it wrapped. So the stream's bytes from its last PSB on are looked for in it.
+ */
+static bool remove_overlap(struct place last_psb, struct aux_piece *new)
+{
+	size_t effort = 0, psb = 0;
+
+	while (last_psb.piece && effort < OVERLAP_EFFORT * new->size &&
+	       (psb = packets_find_psb(new->bytes, new->size, psb)) < new->size) {
+		size_t end = psb;
+
+		if (repeats_end(last_psb, new, &end, &effort)) {
+			new->bytes += end;
+			new->size -= end;
+			new->position += end;
 			return true;
 		}
-		effort += same;
-		at += PSB_BYTES;
+		psb += PSB_BYTES;
 	}
 	return false;
 }
 
 static void join_pieces(struct piece_list pieces, bool is_snapshot)
 {
+	struct place last_psb = { 0 };
+
 	for (size_t i = 1; i < pieces.count; i++) {
 		struct aux_piece *old = &pieces.items[i - 1], *new = &pieces.items[i];
 		uint64_t padding = old->position + old->size - new->position;
-		const uint8_t *first_byte = new->bytes;
 
+		if (is_snapshot)
+			note_last_psb(old, &last_psb);
 		if (ends_in_padding(old, padding))
 			old->size -= padding;
 		else
-			new->follows_hole = !is_snapshot || !remove_overlap(old, new);
-		new->position += (uint64_t)(new->bytes - first_byte);
+			new->follows_hole = !remove_overlap(last_psb, new);
 		new->stream_offset = old->stream_offset + old->size;
 	}
 }
@@ -161,20 +190,6 @@ static void put_gaps(const struct perf_aux *aux, size_t *next, struct piece_list
 				read_ns(timebase, &pieces.items[i - 1]));
 }
 
-/* The decoder needs a stream in one piece. A large one goes to a nameless file, not to memory. */
-static int open_scratch(const struct input *input, bool is_large)
-{
-	const char *folders[] = { secure_getenv("TMPDIR"), "/var/tmp", "/tmp", input->folder };
-	int fd = -1;
-
-	for (size_t i = 0; is_large && fd < 0 && i < ARRAY_SIZE(folders); i++)
-		if (folders[i])
-			fd = open(folders[i], O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-	if (fd < 0)
-		fd = memfd_create("pt", MFD_CLOEXEC);
-	return fd < 0 ? -errno : fd;
-}
-
 static int copy_piece(const struct input *input, const struct aux_piece *piece, int fd)
 {
 	off_t offset = piece->bytes - input->map.bytes;
@@ -189,10 +204,11 @@ static int copy_piece(const struct input *input, const struct aux_piece *piece, 
 	return 0;
 }
 
+/* The decoder needs a stream in one piece. */
 static int put_stream(struct input *input, struct piece_list pieces)
 {
 	struct stream_id id = pieces.items->id;
-	int fd = open_scratch(input, input->map.size > IN_MEMORY_BYTES), error = fd < 0 ? fd : 0;
+	int fd = input_open_scratch(input), error = fd < 0 ? fd : 0;
 	char name[48];
 
 	snprintf(name, sizeof(name), "perf.data:%s%u", id.per_thread ? "thr" : "cpu", id.number);

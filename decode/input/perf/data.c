@@ -9,6 +9,7 @@
 #include "decode/input/perf/aux.h"
 #include "decode/input/perf/clock.h"
 #include "decode/input/perf/sideband.h"
+#include "decode/input/perf/unpack.h"
 
 #define AUXTRACE_INTEL_PT 1
 
@@ -77,9 +78,9 @@ static void cover(struct survey *survey, uint64_t time_ns)
 		survey->end_ns = time_ns;
 }
 
-static int survey_records(struct survey *survey)
+static int survey_records(struct survey *survey, enum perf_part part)
 {
-	struct byte_cursor data = survey->file.data;
+	struct byte_cursor data = survey->file.parts[part];
 	struct perf_record record;
 	int error = 0;
 
@@ -89,14 +90,9 @@ static int survey_records(struct survey *survey)
 		survey->has_task_switches |= record.type == PERF_RECORD_SWITCH;
 		if (record.type == PERF_TOOL_AUXTRACE_INFO)
 			error = read_pt_info(survey, &record.body);
-		else if (record.type == PERF_TOOL_AUXTRACE || record.type == PERF_RECORD_AUX)
+		else if (record.type == PERF_RECORD_AUX ||
+			 (record.type == PERF_TOOL_AUXTRACE && part == PERF_PART_PLAIN))
 			perf_aux_add(&survey->aux, &record);
-		else if (record.type == PERF_TOOL_COMPRESSED ||
-			 record.type == PERF_TOOL_COMPRESSED2)
-			error = log_failure(
-				-EINVAL,
-				"%s is compressed perf.data; convert it with: perf inject -i '%s' -o converted.data",
-				survey->file.path, survey->file.path);
 	}
 	return error;
 }
@@ -223,26 +219,29 @@ static void put_filters(const char *text, struct input *input)
 }
 
 /* Returns whether every record was read. */
-static bool put_sideband(const struct perf_file *file, struct perf_sideband *sideband)
+static bool put_sideband(const struct perf_file *file, enum perf_part part,
+			 struct perf_sideband *sideband)
 {
-	struct byte_cursor data = file->data;
+	const uint8_t *first = part == PERF_PART_PLAIN ? file->bytes : file->unpacked.bytes;
+	const char *where = part == PERF_PART_PLAIN ? "" : " of its unpacked records";
+	struct byte_cursor data = file->parts[part];
 	struct perf_record record;
 	size_t offset;
 	int result;
 
 	do {
-		offset = (size_t)(data.at - file->bytes);
+		offset = (size_t)(data.at - first);
 		result = perf_file_next(file, &data, &record);
 		if (result > 0 && !perf_sideband_put(sideband, &record))
 			result = -EBADMSG;
 	} while (result > 0 && !sideband->input->error);
 	if (result == -EBADMSG)
-		log_warning("%s is damaged at offset %zu; using the records before that",
-			    file->path, offset);
-	else if (result < 0 || (!result && !file->is_whole))
+		log_warning("%s is damaged at offset %zu%s; using the records before that",
+			    file->path, offset, where);
+	else if (result < 0 || (!result && !file->is_whole && part == PERF_PART_PLAIN))
 		log_warning(
-			"%s is cut short at offset %zu, as when perf is killed; using the records before that",
-			file->path, offset);
+			"%s is cut short at offset %zu%s, as when perf is killed; using the records before that",
+			file->path, offset, where);
 	return !result && file->is_whole;
 }
 
@@ -266,7 +265,8 @@ static int put_contents(struct survey *survey, struct input *input)
 		put_filters(survey->filters, input);
 	perf_images_open(&sideband.images, &survey->file);
 	perf_images_put_kcore(&sideband.images, input);
-	is_whole = put_sideband(&survey->file, &sideband);
+	is_whole = put_sideband(&survey->file, PERF_PART_PLAIN, &sideband);
+	is_whole &= put_sideband(&survey->file, PERF_PART_UNPACKED, &sideband);
 	error = perf_aux_put(&survey->aux, input, &survey->timebase);
 	if (is_whole)
 		input_put(input, &(struct record){ .kind = RECORD_END, .time_ns = survey->end_ns });
@@ -279,8 +279,10 @@ static int put_contents(struct survey *survey, struct input *input)
 static int read_perf_data(struct input *input)
 {
 	struct survey survey = { 0 };
-	int error = perf_file_open(&survey.file, input) ?: survey_records(&survey);
+	int error = perf_file_open(&survey.file, input) ?: perf_unpack(&survey.file, input);
 
+	error = error ?: survey_records(&survey, PERF_PART_PLAIN);
+	error = error ?: survey_records(&survey, PERF_PART_UNPACKED);
 	if (!error) {
 		find_times(&survey);
 		error = put_contents(&survey, input);

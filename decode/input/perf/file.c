@@ -37,6 +37,17 @@ static int compare_ids(const void *left, const void *right)
 	return COMPARE(a->id, b->id) ?: COMPARE(a->attr, b->attr);
 }
 
+static void add_attr(struct perf_file *file, struct byte_cursor bytes, struct byte_cursor ids)
+{
+	struct perf_event_attr attr = { 0 };
+
+	memcpy(&attr, bytes.at, bytes.left < sizeof(attr) ? bytes.left : sizeof(attr));
+	while (ids.left >= sizeof(uint64_t))
+		array_push(&file->ids,
+			   (struct perf_event_id){ cursor_u64(&ids), file->attrs.count });
+	array_push(&file->attrs, attr);
+}
+
 static bool read_attrs(struct perf_file *file, const struct file_map *map, struct byte_cursor attrs,
 		       uint64_t entry_size)
 {
@@ -45,24 +56,18 @@ static bool read_attrs(struct perf_file *file, const struct file_map *map, struc
 	while (attrs.left >= entry_size) {
 		struct byte_cursor bytes = cursor_take(&attrs, entry_size - SECTION_BYTES);
 		struct byte_cursor ids = take_section(&attrs, map);
-		struct perf_event_attr attr = { 0 };
 
-		memcpy(&attr, bytes.at, bytes.left < sizeof(attr) ? bytes.left : sizeof(attr));
-		if (ids.overran || (file->ids.count * sizeof(uint64_t) + ids.left) > map->size)
+		if (ids.overran || file->ids.count * sizeof(uint64_t) + ids.left > map->size)
 			return false;
-		while (ids.left >= sizeof(uint64_t))
-			array_push(&file->ids,
-				   (struct perf_event_id){ cursor_u64(&ids), file->attrs.count });
-		array_push(&file->attrs, attr);
+		add_attr(file, bytes, ids);
 	}
-	array_sort(&file->ids, compare_ids);
-	return file->attrs.count && !attrs.overran;
+	return !attrs.overran;
 }
 
 /* Their table follows the data, with an entry for each bit that is set. */
 static void read_features(struct perf_file *file, const struct file_map *map, uint64_t bits)
 {
-	const uint8_t *end = file->data.at + file->data.left;
+	const uint8_t *end = file->parts->at + file->parts->left;
 	struct byte_cursor table = { end, (size_t)(map->bytes + map->size - end), false };
 
 	for (size_t i = 0; i < PERF_FEATURE_COUNT; i++)
@@ -72,32 +77,40 @@ static void read_features(struct perf_file *file, const struct file_map *map, ui
 		}
 }
 
-int perf_file_open(struct perf_file *file, const struct input *input)
+/* What was written to a pipe has records in place of the header's sections. */
+static void read_piped_header(struct perf_file *file, struct byte_cursor data)
+{
+	struct perf_record record;
+
+	file->parts[PERF_PART_PLAIN] = data;
+	file->is_whole = true;
+	while (perf_file_next(file, &data, &record) > 0 && record.type >= PERF_TOOL_FIRST) {
+		struct byte_cursor words = record.body;
+		uint64_t first = cursor_u64(&words);
+
+		if (record.type == PERF_TOOL_FEATURE && first < PERF_FEATURE_COUNT) {
+			file->features[first] = words;
+		} else if (record.type == PERF_TOOL_ATTR && file->attrs.count < MAX_ATTRS) {
+			struct byte_cursor bytes = cursor_take(&record.body, first >> 32);
+
+			add_attr(file, bytes, record.body);
+		}
+	}
+}
+
+static int read_header(struct perf_file *file, const struct input *input, struct byte_cursor header)
 {
 	const struct file_map *map = &input->map;
-	struct byte_cursor header = { map->bytes, map->size, false }, attrs;
-	uint64_t entry_size, features;
+	uint64_t entry_size = cursor_u64(&header), features;
+	struct byte_cursor attrs = take_section(&header, map), *data = file->parts;
 
-	*file = (struct perf_file){ .path = input->path, .bytes = map->bytes };
-	if (memcmp(cursor_take(&header, 8).at, "PERFILE2", 8) != 0)
-		return log_failure(
-			-EINVAL,
-			"%s is perf.data of a big-endian machine or of a very old perf, and has no Intel PT; read it with perf script",
-			file->path);
-	if (cursor_u64(&header) == PIPE_HEADER_BYTES)
-		return log_failure(
-			-EINVAL,
-			"%s is piped perf.data; convert it with: perf inject -i - -o converted.data < '%s'",
-			file->path, file->path);
-	entry_size = cursor_u64(&header);
-	attrs = take_section(&header, map);
-	file->data = take_section(&header, map);
+	*data = take_section(&header, map);
 	take_section(&header, map);
 	features = cursor_u64(&header);
 	if (header.overran || !read_attrs(file, map, attrs, entry_size))
 		return log_failure(
 			-EBADMSG,
-			"%s is cut short or damaged in its header, before offset %zu; record again",
+			"%s is cut short or damaged in its header, at offset %zu or before; record again",
 			file->path, (size_t)(attrs.at - map->bytes) + attrs.left);
 	if (features >> FEATURE_DIR_FORMAT & 1 && !faccessat(input->folder_fd, "data.0", F_OK, 0))
 		return log_failure(
@@ -105,20 +118,44 @@ int perf_file_open(struct perf_file *file, const struct input *input)
 			"%s is perf.data in parts, from perf record --threads; join them with: perf inject -i '%s' -o converted.data",
 			input->folder, input->folder);
 	/* perf writes the data's size last, so a killed one leaves 0. */
-	file->is_whole = file->data.left && !file->data.overran;
+	file->is_whole = data->left && !data->overran;
 	if (file->is_whole)
 		read_features(file, map, features);
 	else
-		file->data = (struct byte_cursor){ file->data.at,
-						   (size_t)(map->bytes + map->size - file->data.at),
-						   false };
+		*data = (struct byte_cursor){ data->at, (size_t)(map->bytes + map->size - data->at),
+					      false };
 	return 0;
+}
+
+int perf_file_open(struct perf_file *file, const struct input *input)
+{
+	struct byte_cursor header = { input->map.bytes, input->map.size, false };
+	int error = 0;
+
+	*file = (struct perf_file){ .path = input->path, .bytes = input->map.bytes };
+	if (memcmp(cursor_take(&header, 8).at, "PERFILE2", 8) != 0)
+		return log_failure(
+			-EINVAL,
+			"%s is perf.data of a big-endian machine or of a very old perf, and has no Intel PT; read it with perf script",
+			file->path);
+	if (cursor_u64(&header) == PIPE_HEADER_BYTES)
+		read_piped_header(file, header);
+	else
+		error = read_header(file, input, header);
+	array_sort(&file->ids, compare_ids);
+	if (!error && !file->attrs.count)
+		return log_failure(
+			-EBADMSG,
+			"%s describes no event in its header, which begins at offset 0; record again",
+			file->path);
+	return error;
 }
 
 void perf_file_close(struct perf_file *file)
 {
 	array_free(&file->attrs);
 	array_free(&file->ids);
+	file_map_close(&file->unpacked);
 }
 
 const char *perf_file_text(const struct perf_file *file, enum perf_feature feature)
@@ -212,11 +249,12 @@ int perf_file_next(const struct perf_file *file, struct byte_cursor *data,
 	record->body = cursor_take(&rest, size - sizeof(struct perf_event_header));
 	if (rest.overran)
 		return -ENODATA;
-	if (record->type < PERF_TOOL_FIRST && !identify(file, record))
+	if (record->type < PERF_TOOL_FIRST && !(file->attrs.count && identify(file, record)))
 		return -EBADMSG;
-	if (record->type == PERF_TOOL_AUXTRACE) {
+	if (record->type == PERF_TOOL_AUXTRACE || record->type == PERF_TOOL_TRACING_DATA) {
 		struct byte_cursor body = record->body;
-		uint64_t bytes = cursor_u64(&body);
+		uint64_t bytes =
+			record->type == PERF_TOOL_AUXTRACE ? cursor_u64(&body) : cursor_u32(&body);
 
 		/* The start of a cut piece of trace is still good. */
 		record->payload = cursor_take(&rest, bytes < rest.left ? bytes : rest.left);

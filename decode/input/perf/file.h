@@ -12,8 +12,11 @@
 /* The records that the perf program adds to the kernel's. */
 enum perf_tool_record {
 	PERF_TOOL_FIRST = 64,
+	PERF_TOOL_ATTR = 64,
+	PERF_TOOL_TRACING_DATA = 66,
 	PERF_TOOL_AUXTRACE_INFO = 70,
 	PERF_TOOL_AUXTRACE = 71,
+	PERF_TOOL_FEATURE = 80,
 	PERF_TOOL_COMPRESSED = 81,
 	PERF_TOOL_COMPRESSED2 = 83,
 };
@@ -26,6 +29,12 @@ enum perf_feature {
 	PERF_FEATURE_COUNT = 32 /* that we may look at */
 };
 
+enum perf_part {
+	PERF_PART_PLAIN,
+	PERF_PART_UNPACKED,
+	PERF_PART_COUNT
+};
+
 struct perf_event_id {
 	uint64_t id;
 	size_t attr;
@@ -34,7 +43,8 @@ struct perf_event_id {
 struct perf_file {
 	const char *path;
 	const uint8_t *bytes;
-	struct byte_cursor data;
+	struct byte_cursor parts[PERF_PART_COUNT]; /* runs of records */
+	struct file_map unpacked;
 	struct byte_cursor features[PERF_FEATURE_COUNT];
 	ARRAY(struct perf_event_attr) attrs; /* never empty */
 	ARRAY(struct perf_event_id) ids; /* sorted */
@@ -45,7 +55,7 @@ struct perf_record {
 	uint32_t type;
 	uint16_t misc;
 	struct byte_cursor body; /* a sample's begins after its CPU */
-	struct byte_cursor payload; /* the trace that follows an AUXTRACE record */
+	struct byte_cursor payload; /* what follows some records, as the trace does AUXTRACE */
 
 	/* For the kernel's records. What is not there is PERF_NO_ID, or 0. */
 	const struct perf_event_attr *attr;

@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "decode/input/perf/unpack.h"
+
+#include <errno.h>
+#include <zstd.h>
+
+#include "common/log.h"
+
+#define MAX_RATIO 1000
+#define CHUNK_BYTES 65536
+
+struct unpacker {
+	ZSTD_DStream *stream;
+	int fd;
+	uint64_t room;
+};
+
+static int unpack_record(struct unpacker *unpacker, struct byte_cursor packed)
+{
+	ZSTD_inBuffer in = { packed.at, packed.left, 0 };
+	uint8_t chunk[CHUNK_BYTES];
+	ZSTD_outBuffer out;
+	int error = 0;
+
+	do {
+		out = (ZSTD_outBuffer){ chunk, sizeof(chunk), 0 };
+		if (ZSTD_isError(ZSTD_decompressStream(unpacker->stream, &out, &in)) ||
+		    out.pos > unpacker->room)
+			return -EBADMSG;
+		unpacker->room -= out.pos;
+		error = file_write_all(unpacker->fd, chunk, out.pos);
+	} while (!error && (in.pos < in.size || out.pos == out.size));
+	return error;
+}
+
+static int unpack_all(struct perf_file *file, const struct input *input, struct unpacker *unpacker)
+{
+	struct byte_cursor data = file->parts[PERF_PART_PLAIN];
+	struct perf_record record;
+	int error = 0;
+
+	while (!error && perf_file_next(file, &data, &record) > 0) {
+		if (record.type == PERF_TOOL_COMPRESSED2)
+			record.body = cursor_take(&record.body, cursor_u64(&record.body));
+		else if (record.type != PERF_TOOL_COMPRESSED)
+			continue;
+		if (unpacker->fd < 0)
+			unpacker->fd = input_open_scratch(input);
+		error = unpacker->fd < 0 ? unpacker->fd : unpack_record(unpacker, record.body);
+	}
+	if (error != -EBADMSG)
+		return error;
+	log_warning("%s has damaged compressed records at offset %zu; using those before that",
+		    file->path, (size_t)(record.body.at - input->map.bytes));
+	return 0;
+}
+
+int perf_unpack(struct perf_file *file, const struct input *input)
+{
+	struct unpacker unpacker = { ZSTD_createDStream(), -1, MAX_RATIO * input->map.size };
+	int error = unpacker.stream ? unpack_all(file, input, &unpacker) : -ENOMEM;
+
+	if (!error && unpacker.fd >= 0)
+		error = file_map_open(unpacker.fd, &file->unpacked);
+	file->parts[PERF_PART_UNPACKED] =
+		(struct byte_cursor){ file->unpacked.bytes, file->unpacked.size, false };
+	ZSTD_freeDStream(unpacker.stream);
+	file_close(&unpacker.fd);
+	if (error)
+		log_error("cannot unpack %s: %s; set TMPDIR to a folder with room for it",
+			  file->path, strerror(-error));
+	return error;
+}
