@@ -19,7 +19,7 @@ struct cause {
 };
 
 struct explanation {
-	struct view view; /* cut to the call */
+	const struct view *view;
 	const struct record *mark;
 	const struct thread *thread;
 	const struct function *function; /* that triggered, if one did */
@@ -54,12 +54,12 @@ static void add_cause(struct explanation *explanation, uint64_t ns, bool counted
 static void add_blocked(struct explanation *explanation, const struct wait *wait)
 {
 	const struct call_tree *tree = explanation->profile.tree;
-	const char *channel = wait_channel(explanation->view.trace, wait);
+	const char *channel = wait_channel(explanation->view->trace, wait);
 	char *waker = wait_waker(wait), *where;
 	struct place place;
 
 	if (wait->stack)
-		place_from_sample(&place, explanation->view.trace, wait->stack);
+		place_from_sample(&place, explanation->view->trace, wait->stack);
 	else
 		place_from_heaviest(&place, tree, WEIGHT_BLOCKED);
 	where = place_describe(&place, explanation->function);
@@ -74,7 +74,7 @@ static void add_blocked(struct explanation *explanation, const struct wait *wait
 /* Returns the time that is left, which the thread spent running. */
 static uint64_t add_waits(struct explanation *explanation, uint64_t begin_ns, uint64_t end_ns)
 {
-	struct wait_cursor waits = wait_cursor_of(explanation->view.trace, explanation->thread);
+	struct wait_cursor waits = wait_cursor_of(explanation->view->trace, explanation->thread);
 	uint64_t running_ns = end_ns - begin_ns;
 	struct wait wait;
 
@@ -159,12 +159,12 @@ static void print_causes(struct explanation *explanation, uint64_t whole_ns)
 	array_for_each(cause, &explanation->causes) {
 		if (shown == MAX_CAUSES || (shown && cause->ns < whole_ns / 100 * LEAST_PERCENT))
 			break;
-		print_cause(explanation->view.out, cause, whole_ns);
+		print_cause(explanation->view->out, cause, whole_ns);
 		rest.ns -= MIN(rest.ns, cause->ns);
 		shown++;
 	}
 	if (rest.ns > whole_ns / 100 * LEAST_PERCENT)
-		print_cause(explanation->view.out, &rest, whole_ns);
+		print_cause(explanation->view->out, &rest, whole_ns);
 }
 
 /* The stack taken at the trigger, or else the path that was seen most before it. */
@@ -178,7 +178,7 @@ static struct place find_stack(const struct explanation *explanation)
 		    (!found || (*sample)->time_ns <= explanation->mark->time_ns))
 			found = *sample;
 	if (found)
-		place_from_sample(&place, explanation->view.trace, found);
+		place_from_sample(&place, explanation->view->trace, found);
 	else
 		place_from_heaviest(&place, explanation->profile.tree, WEIGHT_ELAPSED);
 	return place;
@@ -187,7 +187,7 @@ static struct place find_stack(const struct explanation *explanation)
 static void print_headline(const struct explanation *explanation)
 {
 	const struct record_trigger *trigger = &explanation->mark->trigger;
-	FILE *out = explanation->view.out;
+	FILE *out = explanation->view->out;
 	char *name = text_printable_copy(trigger->name);
 	struct place place = find_stack(explanation);
 	char *callers = place_describe_callers(&place, explanation->function);
@@ -208,30 +208,31 @@ static void print_headline(const struct explanation *explanation)
 
 static int build_profile(struct explanation *explanation, uint64_t begin_ns, uint64_t end_ns)
 {
-	struct view *view = &explanation->view;
+	struct selection the_call = { .from_ns = begin_ns, .to_ns = end_ns };
+	struct view view = { .trace = explanation->view->trace,
+			     .selection = &the_call,
+			     .flow = explanation->view->flow };
 	struct profile *profile = &explanation->profile;
 	int error;
 
-	id_list_add(&view->selection->tids, explanation->thread->tid);
-	view->selection->from_ns = begin_ns;
-	view->selection->to_ns = end_ns;
-	view->options = (struct view_options){ 0 };
-	view->flow.quiet = true;
-	view->flow.log_file = NULL;
-	error = profile_build(view, PROFILE_WITH_TREE, profile);
+	id_list_add(&the_call.tids, explanation->thread->tid);
+	view.flow.quiet = true;
+	view.flow.log_file = NULL;
+	error = profile_build(&view, PROFILE_WITH_TREE, profile);
 	/* Samples are coarse, but they cover a call that PT does not reach far into. */
 	if (!error && profile->from_pt && profile->samples &&
 	    profile->all.elapsed_ns < (end_ns - begin_ns) / 2) {
 		profile_free(profile);
-		view->options.source = REPORT_FROM_SAMPLES;
-		error = profile_build(view, PROFILE_WITH_TREE, profile);
+		view.options.source = REPORT_FROM_SAMPLES;
+		error = profile_build(&view, PROFILE_WITH_TREE, profile);
 	}
+	selection_free(&the_call);
 	return error;
 }
 
 static int explain(struct explanation *explanation)
 {
-	const struct trace *trace = explanation->view.trace;
+	const struct trace *trace = explanation->view->trace;
 	const struct record *mark = explanation->mark;
 	bool slow = mark->trigger.cause == TRIGGER_SLOW_CALL;
 	uint64_t end_ns = mark->time_ns;
@@ -254,9 +255,8 @@ static int explain(struct explanation *explanation)
 
 int view_trigger(const struct view *view)
 {
-	struct explanation explanation = { .view = *view, .mark = view_find_trigger(view->trace) };
+	struct explanation explanation = { .view = view, .mark = view_find_trigger(view->trace) };
 	const struct record *mark = explanation.mark;
-	struct selection the_call = { 0 };
 	int error;
 
 	if (!mark)
@@ -270,12 +270,10 @@ int view_trigger(const struct view *view)
 				.text);
 		return 0;
 	}
-	explanation.view.selection = &the_call;
 	error = explain(&explanation);
 	array_for_each(cause, &explanation.causes)
 		free(cause->text);
 	array_free(&explanation.causes);
 	profile_free(&explanation.profile);
-	selection_free(&the_call);
 	return error;
 }
