@@ -22,6 +22,7 @@ struct reader {
 	const struct stream *stream;
 	const struct piece *piece; /* NULL at the end */
 	size_t passage, logged;
+	const struct slice *slice; /* of the last passage */
 };
 
 struct flow {
@@ -119,15 +120,18 @@ static void take_trouble(struct flow *flow, struct track *track, const struct st
 	output_flush(&flow->output);
 }
 
-static void take_passage(struct flow *flow, struct reader *reader)
+static void give_to_owner(struct flow *flow, struct reader *reader, const struct passage *passage)
 {
-	const struct passage *passage = &reader->piece->passages.items[reader->passage++];
 	const struct stream *stream = reader->stream;
 	struct track *track = track_of(flow, passage->owner.thread);
 	struct counts counts = passage->counts;
+	uint16_t *cpu = &track->stack.now.cpu;
 
-	log_up_to(flow, reader, passage->log_end);
-	track->stack.now.cpu = stream->id.per_thread ? EVENT_NO_CPU : (uint16_t)stream->id.number;
+	reader->slice = passage->owner.slice;
+	if (stream->id.per_thread)
+		*cpu = owner_find_cpu(flow->decoding.trace, &passage->owner, *cpu);
+	else
+		*cpu = (uint16_t)stream->id.number;
 	if (passage->kind == PASSAGE_GAP || passage->kind == PASSAGE_ERROR)
 		take_trouble(flow, track, stream, passage);
 	else if (passage->owner.thread)
@@ -135,7 +139,42 @@ static void take_passage(struct flow *flow, struct reader *reader)
 	flow->totals->instructions += counts.instructions;
 	flow->totals->calls += counts.calls;
 	flow->totals->returns += counts.returns;
+}
 
+/*
+ * A short run came within one tick of a switch between two threads of a process. It belongs to
+ * the one that had stopped where it begins. If both had, or neither, both lose it.
+ */
+static void settle_rivalry(struct flow *flow, struct reader *reader, struct passage passage)
+{
+	const struct slice *rival = passage.owner.rival;
+	bool has_switched = reader->slice == rival;
+	bool fits_first = !has_switched &&
+			  track_of(flow, passage.owner.thread)->expected == passage.start.address;
+	bool fits_rival =
+		has_switched || track_of(flow, rival->thread)->expected == passage.start.address;
+
+	if (fits_first == fits_rival && passage.kind == PASSAGE_RUN) {
+		passage = (struct passage){ PASSAGE_GAP, passage.owner, passage.offset,
+					    .reason = OWNER_UNKNOWN_REASON, .is_loss = true };
+		give_to_owner(flow, reader, &passage);
+		passage.is_echo = true;
+		passage.owner.thread = rival->thread;
+	} else if (fits_rival) {
+		owner_set_slice(&passage.owner, rival);
+	}
+	give_to_owner(flow, reader, &passage);
+}
+
+static void take_passage(struct flow *flow, struct reader *reader)
+{
+	const struct passage *passage = &reader->piece->passages.items[reader->passage++];
+
+	log_up_to(flow, reader, passage->log_end);
+	if (passage->owner.rival && !passage->is_echo)
+		settle_rivalry(flow, reader, *passage);
+	else
+		give_to_owner(flow, reader, passage);
 	if (flow->output.held > MAX_HELD_EVENTS)
 		for (size_t i = 0; i < flow->track_count; i++)
 			if (flow->tracks[i])

@@ -20,10 +20,21 @@ static struct place place_of(const struct move *move)
 	return (struct place){ move->address, move->function, move->to_entry };
 }
 
+/* The length of "f" in "f.cold". */
+static size_t whole_name_length(const struct function *function)
+{
+	const char *suffix = function->is_cold_part ? strstr(function->symbol, ".cold") : NULL;
+
+	return suffix ? (size_t)(suffix - function->symbol) : strlen(function->symbol);
+}
+
 static bool is_same_function(const struct function *a, const struct function *b)
 {
-	return a == b || ((a->is_cold_part || b->is_cold_part) && a->image == b->image &&
-			  strcmp(a->name, b->name) == 0);
+	if (!(a->is_cold_part || b->is_cold_part) || a->image != b->image || !a->symbol ||
+	    !b->symbol)
+		return a == b;
+	return whole_name_length(a) == whole_name_length(b) &&
+	       memcmp(a->symbol, b->symbol, whole_name_length(a)) == 0;
 }
 
 static bool may_hold(const struct frame *frame, const struct function *function)
@@ -39,6 +50,8 @@ static inline void enter(struct track *track, struct frame frame, unsigned int e
 	if (__builtin_expect(role != ROLE_ORDINARY || stack->frames.count >= STACK_MAX_DEPTH, 0)) {
 		if (stack->frames.count >= STACK_MAX_DEPTH)
 			frames_close(track);
+		if (role == ROLE_ROOT && !stack->frames.count)
+			callers_commit(track);
 		if (role == ROLE_SETJMP && stack->frames.count)
 			stack_top(stack)->landing = frame.return_address;
 		if (role == ROLE_SWAP || role == ROLE_ABANDON)
@@ -218,6 +231,8 @@ static void restart(struct track *track, struct place place, unsigned int event_
 {
 	frames_close(track);
 	stack_begin(&track->stack, place.function, event_flags);
+	if (role_of(track->roles, place.function) == ROLE_ROOT)
+		stack_release(&track->stack);
 }
 
 /* The kernel has sent the thread to `place`, not back to `expected`. */

@@ -3,22 +3,15 @@
 
 #include <sys/param.h>
 
+#include "common/record/codec.h"
 #include "decode/flow/packets.h"
 
-static const struct {
-	const char *reason;
-	bool is_loss;
-} causes[GAP_CAUSE_COUNT + 1] = {
-	[GAP_OVERRUN] = { "overrun: the trace buffer was full", true },
-	[GAP_RESUME] = { "the target resumed before tracing did", false },
-	[GAP_SIZE_LIMIT] = { "the recording reached its size limit", true },
-	[GAP_WRITE_FAILED] = { "the trace could not be written", true },
-	[GAP_CPU_OFFLINE] = { "the CPU was offline", false },
-	[GAP_THREAD_START] = { "the new thread was not traced yet", false },
-	[GAP_STOPPED] = { "tracing was stopped", false },
-	[GAP_VMX] = { "VMX kept tracing off", true },
-	[GAP_CAUSE_COUNT] = { "trace is missing", true },
-};
+/* The others are of the user's own making, or come with every thread or stop. */
+static bool is_loss(enum gap_cause cause)
+{
+	return cause == GAP_OVERRUN || cause == GAP_SIZE_LIMIT || cause == GAP_WRITE_FAILED ||
+	       cause == GAP_VMX;
+}
 
 size_t gaps_next_break(const struct stream *stream, size_t index, size_t *offset)
 {
@@ -69,12 +62,12 @@ void gaps_add_recorded(const struct decoding *decoding, struct piece *piece, siz
 {
 	const struct trace *trace = decoding->trace;
 	const struct stream_gap *gap = &piece->stream->gaps.items[index];
-	size_t cause = MIN((size_t)gap->cause, GAP_CAUSE_COUNT);
+
 	struct passage passage = {
 		.kind = PASSAGE_GAP,
 		.offset = gap->offset,
-		.reason = causes[cause].reason,
-		.is_loss = causes[cause].is_loss,
+		.reason = record_gap_reason(gap->cause),
+		.is_loss = is_loss(gap->cause),
 	};
 	struct owner *owner = &passage.owner;
 	const struct slice *first;

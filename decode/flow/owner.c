@@ -100,9 +100,15 @@ static bool could_run(const struct trace *trace, const struct slice *slice, cons
 	       space_find(trace_space_at(trace, process, to_ns), run->begin_address);
 }
 
+static bool are_siblings(const struct thread *a, const struct thread *b)
+{
+	return a && b && a != b && a->process == b->process;
+}
+
 static const struct slice *choose_slice(const struct decoding *decoding,
 					const struct stream *stream, const struct segment *segment,
-					const struct run *run, struct window window)
+					const struct run *run, struct window window,
+					const struct slice **rival)
 {
 	const struct trace *trace = decoding->trace;
 	const struct slice *first, *chosen = NULL;
@@ -124,9 +130,12 @@ static const struct slice *choose_slice(const struct decoding *decoding,
 			continue;
 		if (run->after_restart)
 			return slice;
-		if (chosen && chosen->thread != slice->thread)
+		if (!chosen)
+			chosen = slice;
+		else if (!*rival && are_siblings(chosen->thread, slice->thread))
+			*rival = slice;
+		else if (chosen->thread != slice->thread || *rival)
 			return NULL;
-		chosen = chosen ? chosen : slice;
 	}
 	return chosen;
 }
@@ -165,6 +174,16 @@ static const struct space *choose_space(const struct trace *trace, const struct 
 	return space;
 }
 
+void owner_set_slice(struct owner *owner, const struct slice *slice)
+{
+	owner->slice = slice;
+	owner->thread = slice->thread;
+	owner->limit_ns = slice->end_ns;
+	owner->begin_ns = MIN(MAX(owner->begin_ns, slice->begin_ns), slice->end_ns);
+	owner->end_ns = MIN(MAX(owner->end_ns, slice->begin_ns), slice->end_ns);
+	owner->latest_begin_ns = MIN(MAX(owner->latest_begin_ns, slice->begin_ns), slice->end_ns);
+}
+
 struct owner owner_of_run(const struct decoding *decoding, const struct stream *stream,
 			  const struct segment *segment, const struct run *run)
 {
@@ -179,14 +198,12 @@ struct owner owner_of_run(const struct decoding *decoding, const struct stream *
 	owner.end_ns = MAX(owner.end_ns, owner.begin_ns);
 
 	struct window window = running_window(&owner, segment, run);
-	const struct slice *slice = choose_slice(decoding, stream, segment, run, window);
+	const struct slice *rival = NULL;
+	const struct slice *slice = choose_slice(decoding, stream, segment, run, window, &rival);
 
 	if (slice) {
-		owner.thread = slice->thread;
-		owner.limit_ns = slice->end_ns;
-		owner.begin_ns = MIN(MAX(owner.begin_ns, slice->begin_ns), slice->end_ns);
-		owner.end_ns = MIN(MAX(owner.end_ns, slice->begin_ns), slice->end_ns);
-		owner.latest_begin_ns = MIN(owner.latest_begin_ns, slice->end_ns);
+		owner_set_slice(&owner, slice);
+		owner.rival = rival;
 	} else {
 		owner.thread = owner_of_stream(trace, stream, window.from_ns);
 	}
@@ -201,6 +218,21 @@ struct owner owner_of_run(const struct decoding *decoding, const struct stream *
 	owner.view.user = process ? choose_space(trace, process, run->begin_address, window) :
 				    owner.view.kernel;
 	return owner;
+}
+
+uint16_t owner_find_cpu(const struct trace *trace, const struct owner *owner, uint16_t likely)
+{
+	uint64_t middle_ns = owner->begin_ns + (owner->end_ns - owner->begin_ns) / 2;
+
+	for (size_t i = 0; i < trace->cpus.count; i++) {
+		size_t cpu = (likely + i) % trace->cpus.count;
+		const struct slice *slice =
+			bisect_last(&trace->cpus.items[cpu].slices, begin_ns, middle_ns);
+
+		if (slice && slice->thread == owner->thread && middle_ns <= slice->end_ns)
+			return (uint16_t)cpu;
+	}
+	return EVENT_NO_CPU;
 }
 
 /* The first time after `time_ns` at which a slice begins or ends, up to `to_ns`. */

@@ -5,8 +5,13 @@
 #include "decode/flow/code.h"
 #include "decode/flow/segment.h"
 
+#define OWNER_UNKNOWN_REASON "code ran whose thread cannot be told from its time"
+
 struct owner {
-	const struct thread *thread; /* NULL unless it is certain */
+	const struct thread *thread; /* NULL if unknown */
+	const struct slice *slice;
+	const struct slice
+		*rival; /* a later one, of a sibling thread, that fits the time as well */
 	struct code_view view;
 	uint64_t begin_ns, end_ns; /* estimates, which trail the truth, but lie in the slice */
 	uint64_t latest_begin_ns;
@@ -22,6 +27,12 @@ struct owner owner_of_run(const struct decoding *decoding, const struct stream *
  */
 bool owner_split_run(const struct decoding *decoding, const struct stream *stream,
 		     const struct segment *segment, struct run *run, struct run *rest);
+
+/* Makes the slice's thread the owner, and moves the times into it. */
+void owner_set_slice(struct owner *owner, const struct slice *slice);
+
+/* Where the owner ran, for a per-thread stream; or EVENT_NO_CPU. It looks at `likely` first. */
+uint16_t owner_find_cpu(const struct trace *trace, const struct owner *owner, uint16_t likely);
 
 /* The slices of the stream's CPU that overlap a time, as [*first, return value). */
 const struct slice *owner_slices(const struct trace *trace, const struct stream *stream,

@@ -209,7 +209,7 @@ static const char *obstacle(const struct trace *trace, const struct run *run,
 		return "a virtual machine ran";
 	if (!owner->thread && !address_is_kernel(run->begin_address) &&
 	    owner->view.user == owner->view.kernel)
-		return "code ran whose thread cannot be told from its time";
+		return OWNER_UNKNOWN_REASON;
 	return NULL;
 }
 

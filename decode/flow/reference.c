@@ -29,8 +29,13 @@ struct walker {
 };
 
 /* Scanning has dealt with these, and libipt would stumble where the run lacks their context. */
-static bool is_for_scanner(enum pt_packet_type type)
+static bool is_for_scanner(const struct pt_packet *packet)
 {
+	enum pt_packet_type type = packet->type;
+
+	if (type == ppt_mode)
+		return packet->payload.mode.leaf == pt_mol_tsx &&
+		       packet->payload.mode.bits.tsx.abrt;
 	return type == ppt_tsc || type == ppt_tma || type == ppt_mtc || type == ppt_cyc ||
 	       type == ppt_cbr || type == ppt_pip || type == ppt_vmcs || type == ppt_mnt ||
 	       type == ppt_pwre || type == ppt_pwrx || type == ppt_mwait || type == ppt_stop ||
@@ -54,7 +59,7 @@ void reference_load(struct reference *reference, const struct walk *walk)
 
 	memcpy(copy, source, size);
 	for (; pt_pkt_next(decoder, &packet, sizeof(packet)) > 0; offset += packet.size)
-		if (is_for_scanner(packet.type))
+		if (is_for_scanner(&packet))
 			memset(copy + offset, 0, packet.size);
 	pt_pkt_free_decoder(decoder);
 }

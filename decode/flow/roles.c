@@ -9,6 +9,7 @@ static enum role role_by_name(const char *symbol)
 		const char *name;
 		enum role role;
 	} known[] = {
+
 		{ "setjmp", ROLE_SETJMP },
 		{ "sigsetjmp", ROLE_SETJMP },
 		{ "getcontext", ROLE_SETJMP },
@@ -25,6 +26,8 @@ static enum role role_by_name(const char *symbol)
 		{ "setcontext", ROLE_ABANDON },
 	};
 
+	if (strcmp(symbol, "_start") == 0)
+		return ROLE_ROOT;
 	symbol += strspn(symbol, "_");
 	for (size_t i = 0; i < ARRAY_SIZE(known); i++)
 		if (strcmp(symbol, known[i].name) == 0)

@@ -7,6 +7,7 @@
 enum role {
 	ROLE_UNKNOWN, /* not looked up yet */
 	ROLE_ORDINARY,
+	ROLE_ROOT, /* a program begins in it, so it has no callers to wait for */
 	ROLE_SETJMP, /* its caller may be jumped back to */
 	ROLE_UNWIND, /* it jumps to an outer frame */
 	ROLE_SWAP, /* it goes to another stack, and may be resumed */

@@ -36,7 +36,7 @@ has_draft() {
 		400008 f jz 0x40000e <f+0x6>
 		40000e f+0x6 ret
 	EOF
-	assert_contains "$(grep '^#' out)" "[gap of 2.00 us: overrun: the trace buffer was full]"
+	assert_contains "$(grep '^#' out)" "[gap of 2.00 us: buffer full]"
 }
 
 @test "--min-duration drops a short call's instructions with it" {

@@ -90,7 +90,7 @@ slices() {
 	assert_text "$(query "$(slices "category in ('gap', 'pause', 'loss')")" \
 		"select count(*) from slice where category = 'error' and name like 'decode error: _%'" \
 		"select count(*) from slice where dur < 0 or (name = 'work' and ts < 100000040000 and ts + dur > 100000040000)")" <<-EOF
-			30 20 0 gap gap: overrun: the trace buffer was full
+			30 20 0 gap gap: buffer full
 			80 10 0 pause paused: target stopped
 			85 10 0 loss lost: 7 sample records
 			1
