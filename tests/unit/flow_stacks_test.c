@@ -1,0 +1,310 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* One thread's call stack, through everything but plain calls and returns. */
+#include <setjmp.h>
+#include <stdarg.h>
+
+#include "tests/support/toy_machine.h"
+
+#include <cmocka.h>
+
+#define SLOTS 0x7fffffffe000
+#define AFTER_CALL (TOY_CALL + TOY_CALL_BYTES)
+#define AFTER_OTHER_CALL (TOY_OTHER_CALL + TOY_CALL_BYTES)
+
+static struct toy *toy;
+
+static void begin(enum source_kind source, const char *name, unsigned int offset)
+{
+	toy = toy_new((struct record_start){ .source = source },
+		      tracing_config(&(struct tracing_settings){ .mtc = true }));
+	toy_enable(toy, toy_address(toy, name, offset));
+}
+
+static void begin_in(const char *name)
+{
+	begin(SOURCE_THREAD, name, TOY_CHOOSE);
+}
+
+static void assert_calls(const char *expected)
+{
+	assert_string_equal(toy_calls(toy, RIG_PID), expected);
+	assert_int_equal(toy->rig.totals.errors, 0);
+}
+
+static int free_toy(void **state)
+{
+	toy_free(toy);
+	return 0;
+}
+
+static void a_tail_call_takes_the_place_of_its_caller(void **state)
+{
+	begin_in("main");
+	toy_call(toy, "f");
+	toy_jump(toy, toy_address(toy, "g", TOY_ENTRY));
+	toy_jump(toy, toy_address(toy, "g.cold", TOY_ENTRY));
+	toy_leaf(toy, "h");
+	toy_jump(toy, toy_address(toy, "g", TOY_CHOOSE));
+	toy_return(toy);
+	assert_calls("main?{ f{ } g>{ h{ } } ~");
+}
+
+static void callers_enclose_what_came_before_the_return_to_them(void **state)
+{
+	begin_in("inner");
+	toy_leaf(toy, "f");
+	toy_return_to(toy, toy_address(toy, "outer", AFTER_CALL));
+	toy_leaf(toy, "g");
+	toy_return_to(toy, toy_address(toy, "main", AFTER_CALL));
+	assert_calls("main?{ outer?{ inner?{ f{ } } g{ } } ~");
+}
+
+static void a_signal_handler_nests_in_what_it_interrupted(void **state)
+{
+	begin_in("main");
+	toy_call(toy, "f");
+
+	uint64_t entry_of_f = toy_interrupt(toy);
+
+	toy_enable(toy, toy_address(toy, "handler", TOY_ENTRY));
+	toy_leaf(toy, "g");
+	toy_return_to(toy, toy_address(toy, "restore", TOY_ENTRY));
+	toy_syscall(toy);
+	toy_enable(toy, entry_of_f);
+	toy_return(toy);
+	assert_calls("main?{ f{ handler!{ g{ } } } ~");
+}
+
+static void longjmp_returns_to_the_frame_that_called_setjmp(void **state)
+{
+	begin_in("f");
+	toy_call_from(toy, TOY_OTHER_CALL, "_setjmp");
+	toy_return(toy);
+	toy_call(toy, "f");
+	toy_call(toy, "longjmp");
+	toy_jump(toy, toy_address(toy, "f", AFTER_OTHER_CALL));
+	toy_leaf(toy, "landed");
+	assert_calls("f?{ _setjmp{ } f{ longjmp{ ^ ^ landed{ } ~");
+}
+
+static void an_exception_may_land_outside_the_known_frames(void **state)
+{
+	begin_in("thrower");
+	toy_call(toy, "_Unwind_RaiseException");
+	toy_jump(toy, toy_address(toy, "catcher", TOY_CHOOSE));
+	assert_calls("catcher?{ thrower?{ _Unwind_RaiseException{ ^ ^ ~");
+}
+
+static void a_thousand_exceptions_leave_the_depth_right(void **state)
+{
+	size_t landings = 0;
+
+	begin_in("main");
+	toy_call(toy, "catcher");
+	for (int i = 0; i < 1000; i++) {
+		toy_call(toy, "thrower");
+		toy_call(toy, "_Unwind_RaiseException");
+		toy_jump(toy, toy_address(toy, "catcher", TOY_CHOOSE));
+		toy_leaf(toy, "landed");
+	}
+	toy_calls(toy, RIG_PID);
+	array_for_each(event, &toy->rig.events)
+		landings += event->kind == EVENT_ENTER && event->depth == 3 &&
+			    strcmp(event->function->name, "landed") == 0;
+	assert_int_equal(landings, 1000);
+}
+
+static void swap_to(const char *name, unsigned int offset)
+{
+	toy_call(toy, "swapcontext");
+	toy_return_to(toy, toy_address(toy, name, offset));
+}
+
+static void coroutines_that_wait_at_one_place_are_told_apart(void **state)
+{
+	begin_in("main");
+	swap_to("a", TOY_ENTRY);
+	toy_call(toy, "yield");
+	swap_to("b", TOY_ENTRY);
+	toy_call(toy, "yield");
+	swap_to("main", AFTER_CALL);
+	swap_to("yield", AFTER_CALL);
+	toy_return_to(toy, toy_address(toy, "b", AFTER_CALL));
+	swap_to("yield", AFTER_CALL);
+	assert_calls(
+		"main?{ swapcontext{ } ~ a{ yield{ swapcontext{ } ~ ~ b{ yield{ swapcontext{ } ~ ~ "
+		"main?{ swapcontext{ } ~ b?{ yield?{ } swapcontext{ } ~ a?{ yield?{ ~ ~");
+}
+
+static void calls_across_an_address_filter_keep_their_frames(void **state)
+{
+	begin(SOURCE_THREAD, "inside", TOY_ENTRY);
+
+	uint64_t next = toy_choose(toy, TOY_CALL) + TOY_CALL_BYTES;
+	uint64_t outside = toy_address(toy, "outside", TOY_ENTRY);
+
+	tracing_disable(toy->cpu, outside);
+	toy_enable(toy, toy_address(toy, "callback", TOY_ENTRY));
+	toy_choose(toy, TOY_RETURN);
+	tracing_disable(toy->cpu, outside + AFTER_CALL);
+	toy_enable(toy, next);
+	toy_choose(toy, TOY_RETURN);
+	tracing_disable(toy->cpu, outside + AFTER_CALL);
+	toy_enable(toy, toy_address(toy, "inside", TOY_ENTRY));
+	assert_calls("inside{ outside{ callback{ } } } inside{ ~");
+}
+
+static void each_stepped_call_of_a_function_starts_afresh(void **state)
+{
+	begin(SOURCE_STEP, "f", TOY_ENTRY);
+	toy_call(toy, "longjmp");
+	toy_interrupt(toy);
+	tracing_psb(toy->cpu, 0);
+	toy_enable(toy, toy_address(toy, "f", TOY_ENTRY));
+	assert_calls("f{ longjmp{ ~ ~ f{ ~");
+}
+
+static void map_slots(void)
+{
+	flow_rig_add(&toy->rig, (struct record){ RECORD_MAPPING, 0, RIG_PID, RIG_PID, RIG_BEGIN_NS,
+						 .mapping = { SLOTS, 4096, .path = "[uprobes]" } });
+}
+
+static void probed_instructions_are_counted_and_followed(void **state)
+{
+	begin_in("main");
+	map_slots();
+
+	/* The kernel emulates a direct call, and a push. */
+	uint64_t callee = toy_address(toy, "f", TOY_ENTRY);
+
+	toy_choose(toy, TOY_CALL_NEXT);
+	toy_interrupt(toy);
+	toy_enable(toy, callee);
+	toy_interrupt(toy);
+	toy_enable(toy, callee + TOY_CHOOSE);
+
+	/* It runs a return in a slot: here a compressed one, and then one that is not. */
+	toy_call(toy, "g");
+	for (int i = 0; i < 2; i++) {
+		uint64_t back =
+			i ? callee - TOY_FUNCTION_BYTES + TOY_CALL_NEXT + 5 : callee + AFTER_CALL;
+
+		toy_choose(toy, TOY_RETURN);
+		toy_interrupt(toy);
+		toy_enable(toy, SLOTS);
+		tracing_step(toy->cpu, INSTRUCTION_RETURN, 0, back);
+		tracing_interrupt(toy->cpu, back, 0);
+		toy_enable(toy, back);
+	}
+
+	/* And any other instruction too, even if an interrupt comes first. */
+	toy_call(toy, "h");
+
+	uint64_t entry = toy_interrupt(toy);
+
+	toy_enable(toy, SLOTS);
+	toy_interrupt(toy);
+	toy_enable(toy, SLOTS);
+	tracing_interrupt(toy->cpu, SLOTS + 1, 0);
+	toy_enable(toy, entry + TOY_CHOOSE);
+	toy_return(toy);
+
+	assert_calls("main?{ f{ g{ } } h{ } ~");
+	for (enum flow_detail detail = FLOW_COUNTS; detail <= FLOW_INSTRUCTIONS; detail++) {
+		flow_rig_decode(&toy->rig, detail);
+		assert_int_equal(toy->rig.totals.instructions, 15);
+		assert_int_equal(toy->rig.totals.calls, 3);
+		assert_int_equal(toy->rig.totals.returns, 3);
+	}
+}
+
+/* Interrupts the thread, for a sample of which `callers` are the names, innermost first. */
+static void sample(uint64_t at, const char *const *callers)
+{
+	uint64_t frames[8] = { at };
+	struct record_sample stack = { SAMPLE_TIMER, STACK_WHOLE, 1, frames };
+
+	for (; *callers; callers++)
+		frames[stack.frame_count++] = toy_address(toy, *callers, AFTER_CALL);
+	toy_interrupt(toy);
+	toy_wait(toy, 5000);
+	flow_rig_add(&toy->rig, (struct record){ RECORD_SAMPLE, 0, RIG_PID, RIG_PID, toy->cpu->tsc,
+						 .sample = stack });
+	toy_wait(toy, 5000);
+	toy_enable(toy, toy->address);
+}
+
+static void a_later_sample_gives_the_outer_frames_from_the_start(void **state)
+{
+	begin_in("inner");
+	toy_return_to(toy, toy_address(toy, "middle", AFTER_CALL));
+	toy_call(toy, "f");
+	sample(toy->address, (const char *[]){ "middle", "outer", "caller", "main", NULL });
+	toy_return(toy);
+	toy_return_to(toy, toy_address(toy, "outer", AFTER_CALL));
+	assert_calls("main*{ caller*{ outer?{ middle?{ inner?{ } f{ } } ~ ~ ~");
+}
+
+static void a_sample_that_disagrees_with_the_flow_is_not_used(void **state)
+{
+	begin_in("inner");
+	toy_call(toy, "f");
+	toy_call(toy, "g");
+	sample(toy->address, (const char *[]){ "f", "stranger", "main", NULL });
+	sample(toy->address + 1, (const char *[]){ "f", "inner", "main", NULL });
+	assert_calls("inner?{ f{ g{ ~ ~ ~");
+}
+
+static void a_later_return_refutes_a_sample(void **state)
+{
+	begin_in("inner");
+	toy_call(toy, "f");
+	sample(toy->address, (const char *[]){ "inner", "stranger", "main", NULL });
+	toy_return(toy);
+	toy_return_to(toy, toy_address(toy, "outer", AFTER_CALL));
+	assert_calls("outer?{ inner?{ f{ } } ~");
+}
+
+static void a_caller_that_frame_pointers_miss_is_put_in(void **state)
+{
+	begin_in("leaf");
+	sample(toy->address, (const char *[]){ "main", NULL });
+	toy_return_to(toy, toy_address(toy, "missed", AFTER_CALL));
+	assert_calls("main*{ missed?{ leaf?{ } ~ ~");
+}
+
+static void a_sample_says_nothing_across_a_gap(void **state)
+{
+	begin_in("before");
+	toy_choose(toy, TOY_CHOOSE);
+	toy->address = toy_address(toy, "after", TOY_CHOOSE);
+	tracing_overflow(toy->cpu, toy->address);
+	sample(toy->address, (const char *[]){ "main", NULL });
+	assert_calls("before?{ ~ gap main*{ after?{ ~ ~");
+}
+
+#define TEST(name) cmocka_unit_test_teardown(name, free_toy)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(a_tail_call_takes_the_place_of_its_caller),
+		TEST(callers_enclose_what_came_before_the_return_to_them),
+		TEST(a_signal_handler_nests_in_what_it_interrupted),
+		TEST(longjmp_returns_to_the_frame_that_called_setjmp),
+		TEST(an_exception_may_land_outside_the_known_frames),
+		TEST(a_thousand_exceptions_leave_the_depth_right),
+		TEST(coroutines_that_wait_at_one_place_are_told_apart),
+		TEST(calls_across_an_address_filter_keep_their_frames),
+		TEST(each_stepped_call_of_a_function_starts_afresh),
+		TEST(probed_instructions_are_counted_and_followed),
+		TEST(a_later_sample_gives_the_outer_frames_from_the_start),
+		TEST(a_sample_that_disagrees_with_the_flow_is_not_used),
+		TEST(a_later_return_refutes_a_sample),
+		TEST(a_caller_that_frame_pointers_miss_is_put_in),
+		TEST(a_sample_says_nothing_across_a_gap),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
