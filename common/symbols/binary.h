@@ -68,6 +68,9 @@ const struct symbol *binary_symbol_at(struct binary *binary, uint64_t address);
 /* The bounds of the function around an address that has no symbol, if .eh_frame gives them. */
 bool binary_nameless_range(struct binary *binary, uint64_t address, struct address_range *range);
 
+/* Where an exception resumes that passes through the call before `return_address`, if anywhere. */
+bool binary_landing_pad(struct binary *binary, uint64_t return_address, uint64_t *pad);
+
 /*
  * Finds functions by any of their names: mangled, demangled, or demangled without the parameter
  * list. The compiler's clones, such as "f.isra.0", count where there is no "f" itself.

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The bounds of functions, from .eh_frame, which stripping leaves in place. */
+/* The bounds of functions and their landing pads, from .eh_frame, which stripping leaves in place.
+ */
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <string.h>
@@ -10,78 +11,115 @@
 #define FORMAT_BITS 0x0f
 #define BASE_BITS 0x70
 
+/* How the FDEs of a CIE encode their addresses. */
 struct cie {
 	uint64_t offset;
-	uint8_t encoding; /* of the addresses in its FDEs */
+	uint8_t code_encoding, table_encoding;
 };
 
+/* After a failure it gives zeros. */
 struct cursor {
 	const uint8_t *at, *end;
+	uint64_t address; /* of `at` */
 	size_t pointer_size;
+	bool failed;
 };
 
-/* Compilers use only the formats of a fixed size for addresses. */
-static bool take_value(struct cursor *cursor, uint8_t encoding, uint64_t *value)
+static struct cursor cursor_at(struct cursor whole, const uint8_t *at)
+{
+	whole.failed = at < whole.at || at > whole.end;
+	if (!whole.failed) {
+		whole.address += (uint64_t)(at - whole.at);
+		whole.at = at;
+	}
+	return whole;
+}
+
+static uint64_t take_fixed(struct cursor *cursor, size_t size)
+{
+	uint64_t value = 0;
+
+	cursor->failed |= !size || cursor->end - cursor->at < (ptrdiff_t)size;
+	if (cursor->failed)
+		return 0;
+	memcpy(&value, cursor->at, size);
+	*cursor = cursor_at(*cursor, cursor->at + size);
+	return value;
+}
+
+static uint64_t take_number(struct cursor *cursor, uint64_t encoding)
 {
 	const size_t sizes[DW_EH_PE_signed] = { [DW_EH_PE_absptr] = cursor->pointer_size,
 						[DW_EH_PE_udata2] = 2,
 						[DW_EH_PE_udata4] = 4,
 						[DW_EH_PE_udata8] = 8 };
 	size_t size = sizes[encoding & FORMAT_BITS & ~DW_EH_PE_signed];
+	uint64_t value = 0, byte = 0x80;
 
-	if (!size || cursor->end - cursor->at < (ptrdiff_t)size)
-		return false;
-	*value = 0;
-	memcpy(value, cursor->at, size);
-	cursor->at += size;
-	if (encoding & DW_EH_PE_signed && size < sizeof(*value) && *value >> (8 * size - 1))
-		*value |= UINT64_MAX << 8 * size;
-	return true;
-}
-
-static uint8_t address_encoding(const Dwarf_CIE *cie, struct cursor cursor)
-{
-	uint64_t personality;
-
-	if (cie->augmentation[0] != 'z')
-		return DW_EH_PE_absptr;
-	cursor.at = cie->augmentation_data;
-	for (const char *letter = cie->augmentation + 1; *letter; letter++) {
-		uint8_t encoding;
-
-		if (!strchr("RPL", *letter))
-			continue;
-		if (!cursor.at || cursor.at >= cursor.end)
-			return DW_EH_PE_omit;
-		encoding = *cursor.at++;
-		if (*letter == 'R')
-			return encoding;
-		if (*letter == 'P' && !take_value(&cursor, encoding, &personality))
-			return DW_EH_PE_omit;
+	if ((encoding & FORMAT_BITS) == DW_EH_PE_uleb128) {
+		for (unsigned int shift = 0; byte & 0x80 && shift < 64; shift += 7) {
+			byte = take_fixed(cursor, 1);
+			value |= (byte & 0x7f) << shift;
+		}
+		return value;
 	}
-	return DW_EH_PE_absptr;
+	value = take_fixed(cursor, size);
+	if (encoding & DW_EH_PE_signed && size && size < sizeof(value) && value >> (8 * size - 1))
+		value |= UINT64_MAX << 8 * size;
+	return value;
 }
 
-static void add_range(struct binary *binary, struct cursor cursor, uint8_t encoding,
-		      uint64_t field_address)
+/* 0 stands for none. */
+static uint64_t take_address(struct cursor *cursor, uint64_t encoding)
 {
-	uint64_t begin, size;
+	uint64_t base = (encoding & BASE_BITS) == DW_EH_PE_pcrel ? cursor->address : 0;
+	uint64_t value = encoding == DW_EH_PE_omit ? 0 : take_number(cursor, encoding);
 
-	if (!take_value(&cursor, encoding, &begin) || !take_value(&cursor, encoding, &size))
-		return;
-	if ((encoding & BASE_BITS) == DW_EH_PE_pcrel)
-		begin += field_address;
-	else if (encoding & BASE_BITS)
-		return;
-	if (begin + size > begin)
-		array_push(&binary->frame_ranges, (struct address_range){ begin, begin + size });
+	return value && (encoding & BASE_BITS) <= DW_EH_PE_pcrel ? base + value : 0;
+}
+
+static struct cie read_cie(const Dwarf_CIE *entry, uint64_t offset, struct cursor whole)
+{
+	struct cie cie = { offset, DW_EH_PE_absptr, DW_EH_PE_omit };
+	struct cursor cursor = cursor_at(whole, entry->augmentation_data ?: whole.end);
+
+	for (const char *letter = entry->augmentation; entry->augmentation[0] == 'z' && *letter;
+	     letter++) {
+		if (*letter == 'R')
+			cie.code_encoding = (uint8_t)take_fixed(&cursor, 1);
+		else if (*letter == 'L')
+			cie.table_encoding = (uint8_t)take_fixed(&cursor, 1);
+		else if (*letter == 'P')
+			take_address(&cursor, take_fixed(&cursor, 1));
+	}
+	if (cursor.failed)
+		cie.code_encoding = DW_EH_PE_omit;
+	return cie;
+}
+
+static void read_fde(struct binary *binary, const struct cie *cie, struct cursor cursor)
+{
+	struct frame_range range = { .begin = take_address(&cursor, cie->code_encoding) };
+
+	range.end = range.begin + take_number(&cursor, cie->code_encoding);
+	if (cie->table_encoding != DW_EH_PE_omit && take_number(&cursor, DW_EH_PE_uleb128))
+		range.exception_table = take_address(&cursor, cie->table_encoding);
+	if (range.begin && range.begin < range.end)
+		array_push(&binary->frame_ranges, range);
 }
 
 static int compare_ranges(const void *left, const void *right)
 {
-	const struct address_range *a = left, *b = right;
+	const struct frame_range *a = left, *b = right;
 
 	return COMPARE(a->begin, b->begin) ?: COMPARE(a->end, b->end);
+}
+
+static struct cursor cursor_over(const struct binary *binary, const uint8_t *bytes, size_t size,
+				 uint64_t address)
+{
+	return (struct cursor){ bytes, bytes + size, address,
+				binary->bytes[EI_CLASS] == ELFCLASS32 ? 4 : 8, false };
 }
 
 void frame_ranges_read(struct binary *binary)
@@ -90,31 +128,64 @@ void frame_ranges_read(struct binary *binary)
 	GElf_Shdr header;
 	Elf_Scn *section = binary_section(binary, ".eh_frame", &header);
 	Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
-	struct cursor whole = { .pointer_size = gelf_getclass(binary->elf) == ELFCLASS32 ? 4 : 8 };
 	Dwarf_CFI_Entry entry;
+	struct cursor whole;
 	Dwarf_Off next;
 
 	if (!data || !data->d_buf)
 		return;
-	whole.at = data->d_buf;
-	whole.end = whole.at + data->d_size;
+	whole = cursor_over(binary, data->d_buf, data->d_size, header.sh_addr);
 	for (Dwarf_Off offset = 0;
 	     !dwarf_next_cfi(binary->bytes, data, true, offset, &next, &entry) && next > offset;
 	     offset = next) {
 		const struct cie *cie;
 
 		if (dwarf_cfi_cie_p(&entry)) {
-			array_push(&cies,
-				   (struct cie){ offset, address_encoding(&entry.cie, whole) });
+			array_push(&cies, read_cie(&entry.cie, offset, whole));
 			continue;
 		}
 		cie = bisect_last(&cies, offset, entry.fde.CIE_pointer);
 		if (cie && cie->offset == entry.fde.CIE_pointer)
-			add_range(binary,
-				  (struct cursor){ entry.fde.start, whole.end, whole.pointer_size },
-				  cie->encoding,
-				  header.sh_addr + (uint64_t)(entry.fde.start - whole.at));
+			read_fde(binary, cie, cursor_at(whole, entry.fde.start));
 	}
 	array_free(&cies);
 	array_sort(&binary->frame_ranges, compare_ranges);
+}
+
+/* The table is that of the Itanium C++ ABI, which Rust and C's cleanups use too. */
+static uint64_t find_pad(struct cursor table, const struct frame_range *function, uint64_t call)
+{
+	uint64_t base = take_address(&table, take_fixed(&table, 1)) ?: function->begin;
+	uint64_t encoding, end;
+
+	if (take_fixed(&table, 1) != DW_EH_PE_omit)
+		take_number(&table, DW_EH_PE_uleb128); /* where the types are */
+	encoding = take_fixed(&table, 1);
+	end = take_number(&table, DW_EH_PE_uleb128);
+	for (end += table.address; !table.failed && table.address < end;) {
+		uint64_t begin = function->begin + take_number(&table, encoding);
+		uint64_t size = take_number(&table, encoding), pad = take_number(&table, encoding);
+
+		take_number(&table, DW_EH_PE_uleb128); /* the action */
+		if (call - begin < size)
+			return pad ? base + pad : 0;
+	}
+	return 0;
+}
+
+bool binary_landing_pad(struct binary *binary, uint64_t return_address, uint64_t *pad)
+{
+	const struct frame_range *function;
+	const uint8_t *table;
+	size_t size;
+
+	binary_symbols(binary, &size);
+	function = bisect_last(&binary->frame_ranges, begin, return_address - 1);
+	if (!function || return_address > function->end || !function->exception_table)
+		return false;
+	table = binary_bytes_at(binary, function->exception_table, &size);
+	*pad = table ? find_pad(cursor_over(binary, table, size, function->exception_table),
+				function, return_address - 1) :
+		       0;
+	return *pad;
 }

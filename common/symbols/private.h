@@ -17,6 +17,12 @@ struct alias {
 	bool is_local, is_weak;
 };
 
+/* A function, as .eh_frame describes it. */
+struct frame_range {
+	uint64_t begin, end;
+	uint64_t exception_table; /* its address, or 0 */
+};
+
 struct binary {
 	Elf *elf;
 	const uint8_t *bytes;
@@ -32,7 +38,7 @@ struct binary {
 	atomic_bool has_symbols; /* once set, the next four stay as they are */
 	ARRAY(struct alias) aliases;
 	ARRAY(struct symbol) symbols;
-	ARRAY(struct address_range) frame_ranges;
+	ARRAY(struct frame_range) frame_ranges;
 	ARRAY(char *) strings;
 
 	bool sought_debug_file;

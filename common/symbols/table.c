@@ -95,7 +95,7 @@ static uint64_t end_of(const struct binary *binary, const struct alias *alias)
 {
 	uint64_t address = alias->symbol.address, end = alias->section_end;
 	size_t next = bisect_count(&binary->frame_ranges, begin, address);
-	const struct address_range *ranges = binary->frame_ranges.items;
+	const struct frame_range *ranges = binary->frame_ranges.items;
 
 	if (alias->symbol.size)
 		return alias->symbol.size < end - address ? address + alias->symbol.size : end;
@@ -172,7 +172,7 @@ const struct symbol *binary_symbol_at(struct binary *binary, uint64_t address)
 
 bool binary_nameless_range(struct binary *binary, uint64_t address, struct address_range *range)
 {
-	const struct address_range *found;
+	const struct frame_range *found;
 	const struct symbol *symbols;
 	size_t count, next;
 
@@ -180,7 +180,7 @@ bool binary_nameless_range(struct binary *binary, uint64_t address, struct addre
 	found = bisect_last(&binary->frame_ranges, begin, address);
 	if (!found || address >= found->end)
 		return false;
-	*range = *found;
+	*range = (struct address_range){ found->begin, found->end };
 	next = bisect_count(&binary->symbols, address, address);
 	if (next && symbols[next - 1].address + symbols[next - 1].size > range->begin)
 		range->begin = symbols[next - 1].address + symbols[next - 1].size;

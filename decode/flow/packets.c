@@ -11,23 +11,6 @@ void *allocated(void *memory)
 	return memory ? memory : memory_resize(NULL, SIZE_MAX, 2);
 }
 
-size_t psb_find(const uint8_t *bytes, size_t from, size_t end)
-{
-	static const char psb[] =
-		"\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82";
-	const uint8_t *found = from < end ? memmem(bytes + from, end - from, psb, PSB_SIZE) : NULL;
-
-	if (!found)
-		return end;
-
-	/* The payload of the packet before may end in the same pattern. */
-	size_t offset = (size_t)(found - bytes);
-
-	while (offset + PSB_SIZE + 2 <= end && !memcmp(bytes + offset + PSB_SIZE, psb, 2))
-		offset += 2;
-	return offset;
-}
-
 struct pt_packet_decoder *packet_decoder_new(const uint8_t *bytes, size_t size)
 {
 	struct pt_config config;

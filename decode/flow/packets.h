@@ -6,10 +6,7 @@
 #include <stddef.h>
 #include <stdio.h>
 
-#define PSB_SIZE 16
-
-/* The offset of the first PSB in [from, end), or `end`. */
-size_t psb_find(const uint8_t *bytes, size_t from, size_t end);
+#include "decode/model/psb.h"
 
 /* A decoder that stands at the first of `size` bytes, which need not be a PSB. `size` is not 0. */
 struct pt_packet_decoder *packet_decoder_new(const uint8_t *bytes, size_t size);

@@ -9,15 +9,15 @@
 #include "common/log.h"
 #include "common/parse.h"
 #include "common/symbols/binary.h"
-#include "decode/input/packets.h"
 #include "decode/input/reader.h"
+#include "decode/model/psb.h"
 
 /* Nothing says who ran, so it is all one thread. */
 #define RAW_PID 1
 
 static bool recognizes(const struct file_map *map)
 {
-	return packets_find_psb(map->bytes, map->size, 0) < map->size;
+	return psb_find(map->bytes, 0, map->size) < map->size;
 }
 
 static struct record mapping_of(const char *path)

@@ -42,12 +42,12 @@ static void replay_record(struct trace_builder *builder, const struct record *re
 		return;
 	case RECORD_TASK:
 	case RECORD_COMM:
-		tasks_replay(builder, record);
+		lifecycle_replay(builder, record);
 		return;
 	case RECORD_FORK:
 	case RECORD_EXEC:
 	case RECORD_EXIT:
-		tasks_replay(builder, record);
+		lifecycle_replay(builder, record);
 		break;
 	default:
 		break;
@@ -152,7 +152,7 @@ int trace_builder_finish(struct trace_builder *builder, struct trace **finished)
 	timebase_fit(&trace->index->timebase, trace->pt_config.nominal_ratio * BUS_HZ);
 	error = streams_finish(builder) ?: replay(builder);
 	if (!error) {
-		tasks_finish(builder);
+		lifecycle_finish(builder);
 		schedule_finish(builder);
 		finish_kernel_symbols(trace->index);
 		read_jit_maps(builder);

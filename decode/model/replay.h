@@ -84,15 +84,16 @@ struct trace_builder {
 #define thread_entry_of(pointer) container_of(pointer, struct thread_entry, thread)
 
 /* These make up a task that no record has introduced. A pid of 0 is an unknown one. */
-struct process_entry *tasks_process(struct trace_builder *builder, uint32_t pid, uint64_t time_ns);
-struct thread_entry *tasks_thread(struct trace_builder *builder, uint32_t pid, uint32_t tid,
-				  uint64_t time_ns);
+struct process_entry *lifecycle_process(struct trace_builder *builder, uint32_t pid,
+					uint64_t time_ns);
+struct thread_entry *lifecycle_thread(struct trace_builder *builder, uint32_t pid, uint32_t tid,
+				      uint64_t time_ns);
 
 /* A thread other than the leader has run exec, and goes on as the leader, which is returned. */
-struct thread_entry *tasks_change_leader(struct trace_builder *builder, struct thread_entry *old,
-					 uint64_t time_ns);
-void tasks_replay(struct trace_builder *builder, const struct record *record);
-void tasks_finish(struct trace_builder *builder);
+struct thread_entry *lifecycle_change_leader(struct trace_builder *builder,
+					     struct thread_entry *old, uint64_t time_ns);
+void lifecycle_replay(struct trace_builder *builder, const struct record *record);
+void lifecycle_finish(struct trace_builder *builder);
 
 void spaces_begin(struct process_entry *process);
 void spaces_inherit(struct trace_builder *builder, struct process_entry *child,

@@ -140,8 +140,8 @@ static struct thread_entry *running_thread(struct trace_builder *builder,
 		return NULL;
 	if (current && process->may_change_leader && moment->tid == process->process.pid &&
 	    moment->tid != current->thread.tid)
-		return tasks_change_leader(builder, current, moment->time_ns);
-	thread = tasks_thread(builder, moment->pid, moment->tid, moment->time_ns);
+		return lifecycle_change_leader(builder, current, moment->time_ns);
+	thread = lifecycle_thread(builder, moment->pid, moment->tid, moment->time_ns);
 	thread->thread.bystander = false;
 	return thread;
 }
@@ -187,7 +187,7 @@ static void replay_switch(struct trace_builder *builder, const struct moment *mo
 	}
 	if (!moment->other_tid)
 		return;
-	next = tasks_thread(builder, moment->other_pid, moment->other_tid, moment->time_ns);
+	next = lifecycle_thread(builder, moment->other_pid, moment->other_tid, moment->time_ns);
 	take_off_cpu(builder, next);
 	end_wait(next, moment->time_ns);
 	next->thread.bystander = false;
@@ -201,7 +201,7 @@ static void replay_switch(struct trace_builder *builder, const struct moment *mo
 static void replay_wakeup(struct trace_builder *builder, const struct moment *moment)
 {
 	struct thread_entry *thread =
-		tasks_thread(builder, moment->pid, moment->tid, moment->time_ns);
+		lifecycle_thread(builder, moment->pid, moment->tid, moment->time_ns);
 	struct wait *wait;
 
 	thread->thread.bystander = false;
@@ -219,8 +219,8 @@ static void replay_wakeup(struct trace_builder *builder, const struct moment *mo
 	wait->woken = true;
 	wait->wakeup_cpu = moment->cpu;
 	if (moment->other_tid)
-		wait->waker = &tasks_thread(builder, moment->other_pid, moment->other_tid,
-					    moment->time_ns)
+		wait->waker = &lifecycle_thread(builder, moment->other_pid, moment->other_tid,
+						moment->time_ns)
 				       ->thread;
 }
 
@@ -236,7 +236,7 @@ static void replay_sample(struct trace_builder *builder, const struct moment *mo
 
 	/* A stack taken at a switch-out may follow that switch. */
 	if (moment->cause == SAMPLE_SWITCH_OUT) {
-		thread = tasks_thread(builder, moment->pid, moment->tid, moment->time_ns);
+		thread = lifecycle_thread(builder, moment->pid, moment->tid, moment->time_ns);
 	} else {
 		thread = running_thread(builder, moment);
 		if (moment->cause == SAMPLE_TIMER && !builder->cpus[moment->cpu].has_switched)

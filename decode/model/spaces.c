@@ -150,7 +150,7 @@ void spaces_replay(struct trace_builder *builder, const struct record *record)
 	struct process_entry *process =
 		record->pid == RECORD_KERNEL_PID ?
 			&builder->trace->index->kernel :
-			tasks_process(builder, record->pid, record->time_ns);
+			lifecycle_process(builder, record->pid, record->time_ns);
 
 	if (record->kind == RECORD_MAPPING)
 		replay_mapping(builder, process, record);

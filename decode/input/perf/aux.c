@@ -8,8 +8,8 @@
 
 #include "common/bisect.h"
 #include "common/log.h"
-#include "decode/input/packets.h"
 #include "decode/input/perf/clock.h"
+#include "decode/model/psb.h"
 
 #define MAX_PADDING 7 /* perf rounds each piece up to 8 bytes */
 #define OVERLAP_EFFORT 8 /* how often a snapshot's bytes may be compared */
@@ -76,8 +76,8 @@ static bool ends_in_padding(const struct aux_piece *piece, uint64_t size)
 /* Finds the last PSB of a piece, or leaves `place` alone. */
 static void note_last_psb(const struct aux_piece *piece, struct place *place)
 {
-	for (size_t at = 0; (at = packets_find_psb(piece->bytes, piece->size, at)) < piece->size;
-	     at += PSB_BYTES)
+	for (size_t at = 0; (at = psb_find(piece->bytes, at, piece->size)) < piece->size;
+	     at += PSB_SIZE)
 		*place = (struct place){ piece, at };
 }
 
@@ -112,7 +112,7 @@ static bool remove_overlap(struct place last_psb, struct aux_piece *new)
 	size_t effort = 0, psb = 0;
 
 	while (last_psb.piece && effort < OVERLAP_EFFORT * new->size &&
-	       (psb = packets_find_psb(new->bytes, new->size, psb)) < new->size) {
+	       (psb = psb_find(new->bytes, psb, new->size)) < new->size) {
 		size_t end = psb;
 
 		if (repeats_end(last_psb, new, &end, &effort)) {
@@ -121,7 +121,7 @@ static bool remove_overlap(struct place last_psb, struct aux_piece *new)
 			new->position += end;
 			return true;
 		}
-		psb += PSB_BYTES;
+		psb += PSB_SIZE;
 	}
 	return false;
 }

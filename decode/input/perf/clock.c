@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "decode/input/perf/clock.h"
 
-#include "decode/input/packets.h"
+#include "decode/model/psb.h"
 
 #define MAX_SHIFT 32
 
@@ -40,7 +40,7 @@ void perf_clock_put(struct input *input, const struct timebase *timebase)
 
 uint64_t perf_clock_first_ns(const struct timebase *timebase, const uint8_t *bytes, size_t size)
 {
-	uint64_t tsc = packets_psb_tsc(bytes, size, packets_find_psb(bytes, size, 0));
+	uint64_t tsc = psb_tsc(bytes, psb_find(bytes, 0, size), size);
 
 	return tsc && timebase->points.count ? timebase_to_ns(timebase, tsc) : 0;
 }

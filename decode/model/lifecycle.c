@@ -116,7 +116,8 @@ static bool long_after(uint64_t time_ns, uint64_t death_ns)
 	return time_ns > death_ns && time_ns - death_ns > AFTERLIFE_NS;
 }
 
-struct process_entry *tasks_process(struct trace_builder *builder, uint32_t pid, uint64_t time_ns)
+struct process_entry *lifecycle_process(struct trace_builder *builder, uint32_t pid,
+					uint64_t time_ns)
 {
 	struct process_entry *process = find_process(builder, pid);
 
@@ -125,8 +126,8 @@ struct process_entry *tasks_process(struct trace_builder *builder, uint32_t pid,
 	return new_process(builder, pid, time_ns);
 }
 
-struct thread_entry *tasks_thread(struct trace_builder *builder, uint32_t pid, uint32_t tid,
-				  uint64_t time_ns)
+struct thread_entry *lifecycle_thread(struct trace_builder *builder, uint32_t pid, uint32_t tid,
+				      uint64_t time_ns)
 {
 	struct thread_entry *thread = find_thread(builder, tid);
 
@@ -135,7 +136,8 @@ struct thread_entry *tasks_thread(struct trace_builder *builder, uint32_t pid, u
 	    !long_after(time_ns, thread->dead_ns) &&
 	    thread->thread.process == &find_process(builder, thread->thread.process->pid)->process)
 		return thread;
-	return new_thread(builder, tasks_process(builder, pid ? pid : tid, time_ns), tid, time_ns);
+	return new_thread(builder, lifecycle_process(builder, pid ? pid : tid, time_ns), tid,
+			  time_ns);
 }
 
 static void set_name(struct trace_builder *builder, struct thread_entry *thread, const char *comm)
@@ -152,7 +154,7 @@ static void set_name(struct trace_builder *builder, struct thread_entry *thread,
 static void replay_task(struct trace_builder *builder, const struct record *record)
 {
 	struct thread_entry *thread =
-		tasks_thread(builder, record->pid, record->tid, record->time_ns);
+		lifecycle_thread(builder, record->pid, record->tid, record->time_ns);
 	struct process_entry *process = process_entry_of(thread->thread.process);
 	const struct record_task *task = &record->task;
 
@@ -196,7 +198,7 @@ static void replay_fork(struct trace_builder *builder, const struct record *reco
 
 	if (!thread) {
 		process = is_process ? new_process(builder, record->pid, record->time_ns) :
-				       tasks_process(builder, record->pid, record->time_ns);
+				       lifecycle_process(builder, record->pid, record->time_ns);
 		thread = new_thread(builder, process, record->tid, record->time_ns);
 	}
 	process = process_entry_of(thread->thread.process);
@@ -228,8 +230,8 @@ static struct thread_entry *leader_after_exec(struct trace_builder *builder,
 	return leader;
 }
 
-struct thread_entry *tasks_change_leader(struct trace_builder *builder, struct thread_entry *old,
-					 uint64_t time_ns)
+struct thread_entry *lifecycle_change_leader(struct trace_builder *builder,
+					     struct thread_entry *old, uint64_t time_ns)
 {
 	struct process_entry *process = process_entry_of(old->thread.process);
 	struct thread_entry *heir = leader_after_exec(builder, process, time_ns);
@@ -249,21 +251,21 @@ static void replay_comm(struct trace_builder *builder, const struct record *reco
 
 	if (record->task.exec) {
 		struct process_entry *process =
-			tasks_process(builder, record->pid, record->time_ns);
+			lifecycle_process(builder, record->pid, record->time_ns);
 
 		spaces_exec(process, record->time_ns);
 		process->in_exec = process->may_change_leader = true;
 		process->exec_ns = record->time_ns;
 		thread = leader_after_exec(builder, process, record->time_ns);
 	} else {
-		thread = tasks_thread(builder, record->pid, record->tid, record->time_ns);
+		thread = lifecycle_thread(builder, record->pid, record->tid, record->time_ns);
 	}
 	set_name(builder, thread, record->task.comm);
 }
 
 static void replay_exec(struct trace_builder *builder, const struct record *record)
 {
-	struct process_entry *process = tasks_process(builder, record->pid, record->time_ns);
+	struct process_entry *process = lifecycle_process(builder, record->pid, record->time_ns);
 	struct thread_entry *old = find_thread(builder, record->task.old_tid);
 
 	if (!process->in_exec) {
@@ -272,7 +274,7 @@ static void replay_exec(struct trace_builder *builder, const struct record *reco
 	}
 	if (old && old->thread.tid != record->pid && old->thread.process == &process->process &&
 	    old->thread.end_ns == TIME_NEVER)
-		tasks_change_leader(builder, old, record->time_ns);
+		lifecycle_change_leader(builder, old, record->time_ns);
 	set_name(builder, leader_after_exec(builder, process, record->time_ns), record->task.comm);
 	set_cr3(builder, process, &record->task, process->exec_ns);
 	process->in_exec = process->may_change_leader = false;
@@ -281,7 +283,7 @@ static void replay_exec(struct trace_builder *builder, const struct record *reco
 static void replay_exit(struct trace_builder *builder, const struct record *record)
 {
 	struct thread_entry *thread =
-		tasks_thread(builder, record->pid, record->tid, record->time_ns);
+		lifecycle_thread(builder, record->pid, record->tid, record->time_ns);
 	struct process_entry *process = process_entry_of(thread->thread.process);
 
 	set_name(builder, thread, record->task.comm);
@@ -293,7 +295,7 @@ static void replay_exit(struct trace_builder *builder, const struct record *reco
 		process->may_change_leader = true;
 }
 
-void tasks_replay(struct trace_builder *builder, const struct record *record)
+void lifecycle_replay(struct trace_builder *builder, const struct record *record)
 {
 	static void (*const replay[])(struct trace_builder *, const struct record *) = {
 		[RECORD_TASK] = replay_task, [RECORD_FORK] = replay_fork,
@@ -315,7 +317,7 @@ static int compare_tenures(const void *left, const void *right)
 	return COMPARE(a->begin_ns, b->begin_ns) ?: COMPARE(a->order, b->order);
 }
 
-void tasks_finish(struct trace_builder *builder)
+void lifecycle_finish(struct trace_builder *builder)
 {
 	struct trace *trace = builder->trace;
 
@@ -323,7 +325,7 @@ void tasks_finish(struct trace_builder *builder)
 		if (!stream->id.per_thread)
 			continue;
 		if (!find_thread(builder, stream->id.number))
-			tasks_thread(builder, 0, stream->id.number, 0);
+			lifecycle_thread(builder, 0, stream->id.number, 0);
 		find_thread(builder, stream->id.number)->thread.bystander = false;
 	}
 	array_for_each(process, &trace->processes)

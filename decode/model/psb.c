@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "decode/input/packets.h"
+#include "decode/model/psb.h"
 
 #include <intel-pt.h>
 #include <string.h>
@@ -7,20 +7,26 @@
 #define PSB "\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82"
 #define MAX_STATUS_PACKETS 256
 
-size_t packets_find_psb(const uint8_t *bytes, size_t size, size_t from)
+size_t psb_find(const uint8_t *bytes, size_t from, size_t end)
 {
-	const uint8_t *found =
-		from < size ? memmem(bytes + from, size - from, PSB, PSB_BYTES) : NULL;
+	const uint8_t *found = from < end ? memmem(bytes + from, end - from, PSB, PSB_SIZE) : NULL;
+	size_t offset;
 
-	return found ? (size_t)(found - bytes) : size;
+	if (!found)
+		return end;
+	/* The payload of the packet before may end in the same pattern. */
+	offset = (size_t)(found - bytes);
+	while (offset + PSB_SIZE + 2 <= end && !memcmp(bytes + offset + PSB_SIZE, PSB, 2))
+		offset += 2;
+	return offset;
 }
 
-uint64_t packets_psb_tsc(const uint8_t *bytes, size_t size, size_t offset)
+uint64_t psb_tsc(const uint8_t *bytes, size_t offset, size_t end)
 {
 	struct pt_config config = { .size = sizeof(config),
 				    .begin = (uint8_t *)bytes + offset,
-				    .end = (uint8_t *)bytes + size };
-	struct pt_packet_decoder *decoder = offset < size ? pt_pkt_alloc_decoder(&config) : NULL;
+				    .end = (uint8_t *)bytes + end };
+	struct pt_packet_decoder *decoder = offset < end ? pt_pkt_alloc_decoder(&config) : NULL;
 	struct pt_packet packet;
 	uint64_t tsc = 0;
 
