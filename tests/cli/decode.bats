@@ -39,6 +39,23 @@ has_draft() {
 	assert_contains "$(grep '^#' out)" "[gap of 2.00 us: buffer full]"
 }
 
+@test "raw PT without timestamps counts instructions as time, and shows PTWRITE" {
+	# call 1f; syscall; 1: nop; ptwrite %eax; ret
+	printf '\xe8\x02\0\0\0\x0f\x05\x90\xf3\x0f\xae\xe0\xc3' >code
+	{
+		printf '\x02\x82%.0s' {1..8}
+		# mode.exec, psbend, tip.pge 0x1000, ptw 42, a taken tnt, tip.pgd
+		printf '\x99\x01\x02\x23\x31\x00\x10\x02\x12\x2a\0\0\0\x06\x01'
+	} >raw.pt
+	run --separate-stderr "$IPTBPF" decode --format=calls raw.pt --raw=code:0x1000 --cpu=6/94/3
+	assert_contains "$stderr" "each instruction counts as a nanosecond"
+	assert_contains "$output" "[ptwrite 0x2a at 0x1008]"
+	assert_contains "$output" "0.003    } code+0x"
+	run -1 "$IPTBPF" decode --format=lldb raw.pt --raw=code:0x1000 --cpu=6/94/3
+	assert_contains "$output" "5 instructions of kernel, JIT or raw code are left out"
+	assert_equal "$(ls -A)" $'code\nraw.pt'
+}
+
 @test "--min-duration drops a short call's instructions with it" {
 	server_scene
 	count() { "$IPTBPF" decode --format=insns "$@" | grep -c ' parse+0x6 *ret'; }

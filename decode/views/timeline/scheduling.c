@@ -3,6 +3,8 @@
 #include "decode/views/timeline/timeline.h"
 #include "decode/views/waits.h"
 
+#define NORMAL_PRIORITY 120
+
 /* The order of changes that have the same time. */
 enum change_kind {
 	CHANGE_TO_IDLE,
@@ -90,8 +92,10 @@ static int compare_changes(const void *a, const void *b)
 
 static struct fxt_argument weight_of(const char *name, const struct slice *slice)
 {
-	return timeline_number(name, FXT_INT32,
-			       (uint32_t)(slice ? slice->priority : FXT_IDLE_WEIGHT));
+	/* An unknown priority is 0, which Perfetto would draw as a real-time one. */
+	int32_t weight = !slice ? FXT_IDLE_WEIGHT : slice->priority ? slice->priority : NORMAL_PRIORITY;
+
+	return timeline_number(name, FXT_INT32, (uint32_t)weight);
 }
 
 static void put_change(struct timeline *timeline, const struct change *change)
