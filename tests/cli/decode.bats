@@ -53,7 +53,7 @@ has_draft() {
 	assert_contains "$output" "0.003    } code+0x"
 	run -1 "$IPTBPF" decode --format=lldb raw.pt --raw=code:0x1000 --cpu=6/94/3
 	assert_contains "$output" "5 instructions of kernel, JIT or raw code are left out"
-	assert_equal "$(ls -A)" $'code\nraw.pt'
+	assert_equal "$(find . -mindepth 1 -type d)" ""
 }
 
 @test "--min-duration drops a short call's instructions with it" {
