@@ -34,14 +34,15 @@ static void add_point(struct step_plan *plan, const struct step_planner *planner
 		.flow = entry->instruction.flow,
 		.length = entry->instruction.length,
 	};
+	size_t index = plan->points.count;
 
-	if (entry->plan_serial == planner->serial)
-		plan->points.items[entry->plan_index].next_visit = plan->points.count;
-	else
-		plan->leg_end = plan->points.count;
-	entry->plan_serial = planner->serial;
-	entry->plan_index = plan->points.count;
 	array_push(&plan->points, point);
+	if (entry->plan_serial == planner->serial)
+		plan->points.items[entry->plan_index].next_visit = index;
+	else
+		plan->leg_end = index;
+	entry->plan_serial = planner->serial;
+	entry->plan_index = index;
 }
 
 /* Looking far ahead is wasted on a thread whose plans are cut short, as by a timer's signals. */
