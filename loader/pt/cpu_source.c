@@ -4,16 +4,12 @@
  * exists at the start has an event on each CPU, which its descendants inherit.
  */
 #include <errno.h>
-#include <fcntl.h>
-#include <linux/magic.h>
-#include <stdio.h>
 #include <sys/ioctl.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
+#include "common/cgroup.h"
 #include "common/clock.h"
 #include "common/cpus.h"
-#include "common/file.h"
 #include "common/log.h"
 #include "loader/pt/sizing.h"
 #include "loader/pt/tracer.h"
@@ -266,32 +262,6 @@ static int stop_thread(struct source *source, uint32_t tid)
 		tid);
 }
 
-static bool is_cgroup(int fd)
-{
-	struct statfs system;
-
-	return !fstatfs(fd, &system) &&
-	       (system.f_type == CGROUP2_SUPER_MAGIC || system.f_type == CGROUP_SUPER_MAGIC);
-}
-
-static int open_cgroup(struct tracer *tracer, const char *name)
-{
-	static const char *const roots[] = { "", "/sys/fs/cgroup/perf_event/",
-					     "/sys/fs/cgroup/unified/", "/sys/fs/cgroup/" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(roots); i++) {
-		char path[PATH_MAX];
-
-		snprintf(path, sizeof(path), "%s%s", roots[i], name);
-		tracer->cgroup_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-		if (is_cgroup(tracer->cgroup_fd))
-			return 0;
-		file_close(&tracer->cgroup_fd);
-	}
-	return log_failure(-ENOENT, "there is no cgroup %s; give a folder under /sys/fs/cgroup",
-			   name);
-}
-
 int cpu_source_setup(struct tracer *tracer)
 {
 	static const struct source_ops ops = {
@@ -314,5 +284,8 @@ int cpu_source_setup(struct tracer *tracer)
 
 	tracer->source.ops = &ops;
 	tracer->open_missing = open_missing;
-	return tracer->options->cgroup ? open_cgroup(tracer, tracer->options->cgroup) : 0;
+	if (!tracer->options->cgroup)
+		return 0;
+	tracer->cgroup_fd = cgroup_open(tracer->options->cgroup);
+	return tracer->cgroup_fd < 0 ? tracer->cgroup_fd : 0;
 }

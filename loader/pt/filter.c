@@ -16,8 +16,8 @@
 #include "common/kallsyms.h"
 #include "common/log.h"
 #include "common/perf_ring.h"
+#include "common/symbols/code_files.h"
 #include "common/symbols/names.h"
-#include "loader/pt/code_files.h"
 
 #define MAX_MATCHES 16
 

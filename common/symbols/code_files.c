@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "loader/pt/code_files.h"
+#include "common/symbols/code_files.h"
 
 #include <fcntl.h>
 #include <gelf.h>
@@ -165,19 +165,19 @@ void code_files_add_command(struct code_files *files, const char *path)
 	}
 }
 
-static bool is_named(const struct code_file *file, const char *name)
+bool code_file_is_named(const char *path, const char *name)
 {
-	const char *base = strrchr(file->path, '/') + 1;
+	const char *slash = strrchr(path, '/'), *base = slash ? slash + 1 : path;
 	size_t length = strlen(name);
 
-	return !strcmp(file->path, name) ||
+	return !strcmp(path, name) ||
 	       (!strncmp(base, name, length) && (!base[length] || base[length] == '.'));
 }
 
 const struct code_file *code_files_find(struct code_files *files, const char *name)
 {
 	array_for_each(file, files)
-		if (is_named(file, name))
+		if (code_file_is_named(file->path, name))
 			return file;
 	return search_library(files, name, NULL, ".") ?: add_path(files, name);
 }

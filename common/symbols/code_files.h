@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The programs and libraries that a filter can name. */
+/* The programs and libraries of a target, as a user can name them. */
 #pragma once
 
 #include "common/memory.h"
@@ -24,10 +24,10 @@ void code_files_add_process(struct code_files *files, uint32_t pid);
 /* A command that is yet to run, and the libraries that it will probably load at its start. */
 void code_files_add_command(struct code_files *files, const char *path);
 
-/*
- * The file of this path or name; "libc" and "libc.so" name libc.so.6 too. It may add one that is
- * not loaded yet, which moves the others. NULL if there is none.
- */
+/* Whether `name` is that path or its last part; "libc" and "libc.so" name libc.so.6 too. */
+bool code_file_is_named(const char *path, const char *name);
+
+/* The file so named, or NULL. It may add one that is not loaded yet, which moves the others. */
 const struct code_file *code_files_find(struct code_files *files, const char *name);
 
 void code_files_free(struct code_files *files);
