@@ -1,0 +1,10 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-2-Clause
+# Draining AUX data, with the largest default buffer and the smallest.
+set -euo pipefail
+
+for size in 16M 256K; do
+	ratio=$("$BENCH/drain" $size)
+	echo "| Draining a $size AUX buffer to a file | a plain \`write\` of the same bytes" \
+		"| within 1.2 times | $ratio times |"
+done
