@@ -13,8 +13,8 @@
 #include "common/clock.h"
 #include "common/file.h"
 #include "common/log.h"
+#include "common/symbols/code_files.h"
 #include "common/symbols/names.h"
-#include "loader/pt/code_files.h"
 #include "loader/pt/step/channel.h"
 #include "loader/pt/step/stepper.h"
 
