@@ -3,6 +3,8 @@
 
 #include <Zydis/Zydis.h>
 
+#include "decode/flow/roles.h"
+
 static enum instruction_kind kind_of_group_5(uint8_t operation)
 {
 	static const enum instruction_kind kinds[8] = {
@@ -125,5 +127,7 @@ struct place code_place(const struct trace *trace, const struct code_view *view,
 	bool is_entry =
 		!function->is_unbounded && trace_function_at(trace, space, address - 1) != function;
 
-	return (struct place){ address, function, is_entry };
+	return (struct place){ address, function, is_entry,
+			       (is_entry || function->is_unbounded) &&
+				       role_of(function) == ROLE_ORDINARY };
 }

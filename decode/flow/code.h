@@ -45,6 +45,7 @@ struct place {
 	uint64_t address;
 	const struct function *function;
 	bool is_entry;
+	bool is_plain_entry; /* a call of it needs nothing but a frame */
 };
 
 struct place code_place(const struct trace *trace, const struct code_view *view, uint64_t address);

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "decode/flow/fast.h"
 
+#include <sys/param.h>
+
 #include "decode/flow/graph.h"
 
 #define TARGET_CACHE_BITS 13
+#define SPRINT_MOVES 256
 
 /* More direct branches than this for each bit or tip look like an endless loop. */
 #define DIRECT_BRANCHES_PER_ITEM 64
@@ -92,8 +95,8 @@ static void count_instructions(struct fast *fast, struct walk *walk, size_t coun
 		return;
 	}
 	for (size_t i = 0; i < count; i++, walk->counts.instructions++)
-		walk_add_move(walk, MOVE_INSTRUCTION,
-			      (struct place){ .address = fast->bias + offsets[i] }, 0);
+		walk_add_move(walk, (struct move){ .kind = MOVE_INSTRUCTION,
+						   .address = fast->bias + offsets[i] });
 }
 
 /* The target of an indirect branch, or 0 if the trace has none for it. */
@@ -155,84 +158,152 @@ static void step(struct fast *fast, struct walk *walk)
 	go_to(fast, walk, target);
 }
 
+/* sprint() leaves a position in place of each time. */
+static void set_times(struct walk *walk, struct move *move, const struct move *end)
+{
+	const struct tick *ticks = walk->segment->ticks.items;
+	const uint64_t *times_ns = walk->segment->times_ns.items;
+	uint32_t tick = walk->cursor.tick, last = walk->run->last.tick;
+
+	for (; move < end; move++) {
+		tick += (tick < last) & (ticks[tick].position < move->time_ns);
+		while ((tick < last) & (ticks[tick].position < move->time_ns))
+			tick++;
+		move->time_ns = times_ns[tick - 1];
+	}
+	walk->cursor.tick = tick;
+}
+
+/* What sprint() keeps in registers. */
+struct stride {
+	struct block *block;
+	uint64_t bias, instructions, calls, returns;
+	uint32_t bit, end_bit, tip;
+	uint32_t return_top;
+};
+
+/* Where an indirect branch or a return leads, or NULL if that takes more care. */
+static inline __attribute__((always_inline)) struct block *
+stride_target(struct fast *fast, struct walk *walk, struct stride *at, bool is_return,
+	      uint64_t *address)
+{
+	if (is_return && at->bit < at->end_bit) {
+		uint32_t slot = (at->return_top - 1) % RETURN_STACK_DEPTH;
+
+		if (!fast->return_blocks[slot] || !walk->segment->bits.items[at->bit] ||
+		    !walk->returns.count)
+			return NULL;
+		walk->returns.count--;
+		at->return_top--;
+		at->bit++;
+		*address = walk->returns.addresses[slot];
+		return fast->return_blocks[slot];
+	}
+
+	const struct tip *tip = walk->segment->tips.items + at->tip;
+	const struct cursor *last = &walk->run->last;
+	struct block *target;
+
+	if (at->tip == last->tip || at->end_bit - at->bit > tip->deferrable_bits)
+		return NULL;
+	*address = tip->address;
+	target = find_block(fast, walk, tip->address);
+	if (target)
+		at->end_bit = ++at->tip < last->tip ? tip[1].bit : last->bit;
+	return target;
+}
+
 /*
- * The inner loop: what step() does, for the common kinds of block, with the state in registers.
- * It stops before any block that needs more, and when the run's bits and tips are used up.
+ * The inner loop: what step() does, for the common kinds of block. It stops before any block
+ * that needs more, and when the run's bits and tips are used up. Returns the end of its moves.
  */
-static inline __attribute__((always_inline)) void sprint(struct fast *fast, struct walk *walk,
-							 bool with_moves)
+static inline __attribute__((always_inline)) struct move *
+stride_on(struct fast *fast, struct walk *walk, struct stride *at, struct move *move,
+	  const struct move *end)
 {
 	const uint8_t *bits = walk->segment->bits.items;
-	const struct tip *tips = walk->segment->tips.items;
-	uint32_t bit = walk->cursor.bit, end_bit = walk_end_bit(walk);
-	uint32_t tip = walk->cursor.tip, end_tip = walk->run->last.tip;
-	uint64_t instructions = walk->counts.instructions, bias = fast->bias;
-	struct block *block = fast->block;
 
 	for (;;) {
+		struct block *block = at->block;
 		enum block_kind kind;
 
-		while ((kind = block_kind(block)) == BLOCK_CONDITIONAL && bit < end_bit) {
-			instructions += block->count;
-			block = block->next[bits[bit++]];
+		while ((kind = block_kind(block)) == BLOCK_CONDITIONAL && at->bit < at->end_bit) {
+			at->instructions += block->count;
+			block = block->next[bits[at->bit++]];
 		}
-		if (kind < BLOCK_CALL || kind > BLOCK_INDIRECT_JUMP ||
-		    (bit == end_bit && tip == end_tip))
-			break;
+		at->block = block;
+		if (kind < BLOCK_CALL || kind > BLOCK_INDIRECT_JUMP || (end && move == end) ||
+		    (at->bit == at->end_bit && at->tip == walk->run->last.tip))
+			return move;
 
-		uint64_t next = bias + (uint64_t)block->next[0]->offset, address;
-		enum move_kind move = MOVE_CALL;
-		struct block *target;
+		struct block *target = block->next[1];
+		enum move_kind how = kind == BLOCK_RETURN ? MOVE_RETURN : MOVE_INDIRECT_JUMP;
+		uint64_t address = 0, bias = at->bias;
 
-		if (kind == BLOCK_CALL) {
-			if (!fast->patience)
-				break;
-			fast->patience--;
-			target = block->next[1];
-			address = bias + (uint64_t)target->offset;
-		} else if (kind == BLOCK_RETURN && bit < end_bit) {
-			target = fast->return_blocks[(walk->returns.top - 1) % RETURN_STACK_DEPTH];
-			if (!target || !bits[bit] || !walk->returns.count)
-				break;
-			address = return_stack_pop(&walk->returns);
-			bit++;
-		} else {
-			if (tip == end_tip || end_bit - bit > tips[tip].deferrable_bits)
-				break;
-			address = tips[tip].address;
-			target = find_block(fast, walk, address);
+		if (kind != BLOCK_CALL) {
+			target = stride_target(fast, walk, at, kind == BLOCK_RETURN, &address);
 			if (!target)
-				break;
-			end_bit = ++tip < end_tip ? tips[tip].bit : walk->run->last.bit;
+				return move;
+			at->bias = address - (uint64_t)target->offset;
+		} else if (at->calls >= fast->patience) {
+			return move;
 		}
+		if (kind <= BLOCK_INDIRECT_CALL) {
+			uint32_t slot = at->return_top++ % RETURN_STACK_DEPTH;
 
-		instructions += block->count;
-		if (kind == BLOCK_RETURN) {
-			move = MOVE_RETURN;
-			walk->counts.returns++;
-		} else if (kind == BLOCK_INDIRECT_JUMP) {
-			move = MOVE_INDIRECT_JUMP;
-		} else {
-			push_return(fast, walk, next, block->next[0]);
-			walk->counts.calls++;
+			how = MOVE_CALL;
+			address = bias + (uint64_t)block->next[0]->offset;
+			fast->return_blocks[slot] = block->next[0];
+			walk->returns.addresses[slot] = address;
+			walk->returns.count += walk->returns.count < RETURN_STACK_DEPTH;
+			at->calls++;
 		}
-		if (with_moves && (kind != BLOCK_INDIRECT_JUMP ||
-				   code_leaves_function(block->function, target->function))) {
-			walk->cursor.bit = bit;
-			walk->cursor.tip = tip;
-			walk->counts.instructions = instructions;
-			walk_add_move(walk, move,
-				      (struct place){ address, target->function, target->is_entry },
-				      next);
-		}
-		block = target;
-		bias = address - (uint64_t)target->offset;
+		at->returns += kind == BLOCK_RETURN;
+		at->instructions += block->count;
+		at->block = target;
+		if (end && (kind != BLOCK_INDIRECT_JUMP ||
+			    code_leaves_function(block->function, target->function)))
+			*move++ = (struct move){
+				at->bit + at->tip,	    address, { target->function },
+				(uint32_t)at->instructions, how,     target->is_entry,
+				target->is_plain_entry,	    false
+			};
 	}
-	walk->cursor.bit = bit;
-	walk->cursor.tip = tip;
-	walk->counts.instructions = instructions;
-	fast->block = block;
-	fast->bias = bias;
+}
+
+static void sprint(struct fast *fast, struct walk *walk)
+{
+	struct piece *piece = walk->piece;
+	struct stride at = {
+		.block = fast->block,
+		.bias = fast->bias,
+		.instructions = walk->counts.instructions,
+		.bit = walk->cursor.bit,
+		.end_bit = walk_end_bit(walk),
+		.tip = walk->cursor.tip,
+		.return_top = walk->returns.top,
+	};
+
+	if (walk->decoding->options.detail == FLOW_COUNTS) {
+		stride_on(fast, walk, &at, NULL, NULL);
+	} else {
+		array_reserve(&piece->moves, piece->moves.count + SPRINT_MOVES);
+
+		struct move *first = piece->moves.items + piece->moves.count;
+		struct move *end = stride_on(fast, walk, &at, first, first + SPRINT_MOVES);
+
+		set_times(walk, first, end);
+		piece->moves.count += (size_t)(end - first);
+	}
+	fast->block = at.block;
+	fast->bias = at.bias;
+	fast->patience -= MIN(at.calls, fast->patience);
+	walk->cursor.bit = at.bit;
+	walk->cursor.tip = at.tip;
+	walk->returns.top = at.return_top;
+	walk->counts.instructions = at.instructions;
+	walk->counts.calls += at.calls;
+	walk->counts.returns += at.returns;
 }
 
 /* Returns whether there is a block to run. */
@@ -317,16 +388,13 @@ static bool finish_at_branch(struct fast *fast, struct walk *walk)
 static bool walk_run(struct fast *fast, struct walk *walk)
 {
 	const struct run *run = walk->run;
-	enum flow_detail detail = walk->decoding->options.detail;
 
 	while (!walk_is_exhausted(walk)) {
 		if (!prepare_block(fast, walk))
 			return false;
 		step(fast, walk);
-		if (fast->block && detail == FLOW_COUNTS)
-			sprint(fast, walk, false);
-		else if (fast->block && detail == FLOW_CALLS)
-			sprint(fast, walk, true);
+		if (fast->block && walk->decoding->options.detail != FLOW_INSTRUCTIONS)
+			sprint(fast, walk);
 	}
 	if (!fast->block)
 		return false;

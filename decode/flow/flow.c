@@ -30,7 +30,7 @@ struct flow {
 	struct pool *pool;
 	struct diagnosis *diagnosis;
 	struct flow_totals *totals;
-	struct roles roles;
+
 	struct track **tracks; /* by thread, and a last one for trouble without a thread */
 	size_t track_count;
 	struct output output;
@@ -44,8 +44,7 @@ static struct track *track_of(struct flow *flow, const struct thread *thread)
 	if (!*track) {
 		*track = memory_new(struct track);
 		(*track)->trace = flow->decoding.trace;
-		(*track)->roles =
-			flow->decoding.options.detail == FLOW_COUNTS ? NULL : &flow->roles;
+		(*track)->wants_frames = flow->decoding.options.detail != FLOW_COUNTS;
 		(*track)->stack.output = &flow->output;
 		(*track)->stack.now.thread = thread;
 	}
@@ -268,7 +267,7 @@ int flow_run(const struct trace *trace, const struct flow_options *options,
 	log_status_clear();
 	pool_free(flow.pool);
 	diagnosis_finish(flow.diagnosis, totals);
-	array_free(&flow.roles.by_function);
+	array_free(&flow.output.spare);
 	decoding_free(&flow.decoding);
 	return flow.output.error;
 }

@@ -4,10 +4,14 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "common/symbols/binary.h"
 #include "decode/flow/callers.h"
+#include "decode/flow/roles.h"
 
 /* longjmp and the unwinder make their final jump within this many frames of their entry. */
 #define UNWINDER_DEPTH 3
+
+#define MAX_RECURSION_TRIED 1024
 
 void frames_close(struct track *track)
 {
@@ -17,7 +21,8 @@ void frames_close(struct track *track)
 
 static struct place place_of(const struct move *move)
 {
-	return (struct place){ move->address, move->function, move->to_entry };
+	return (struct place){ move->address, move->function, move->to_entry,
+			       move->to_plain_entry };
 }
 
 /* The length of "f" in "f.cold". */
@@ -42,34 +47,32 @@ static bool may_hold(const struct frame *frame, const struct function *function)
 	return function->is_unbounded || is_same_function(frame->function, function);
 }
 
-static inline void enter(struct track *track, struct frame frame, unsigned int event_flags)
+static void enter(struct track *track, struct place place, struct frame frame,
+		  unsigned int event_flags)
 {
 	struct stack *stack = &track->stack;
-	enum role role = role_of(track->roles, frame.function);
+	enum role role = place.is_plain_entry ? ROLE_ORDINARY : role_of(place.function);
 
-	if (__builtin_expect(role != ROLE_ORDINARY || stack->frames.count >= STACK_MAX_DEPTH, 0)) {
-		if (stack->frames.count >= STACK_MAX_DEPTH)
-			frames_close(track);
-		if (role == ROLE_ROOT && !stack->frames.count)
-			callers_commit(track);
-		if (role == ROLE_SETJMP && stack->frames.count)
-			stack_top(stack)->landing = frame.return_address;
-		if (role == ROLE_SWAP || role == ROLE_ABANDON)
-			frame.flags |= FRAME_SWITCHES;
-	}
+	if (stack->frames.count >= STACK_MAX_DEPTH)
+		frames_close(track);
+	if (role == ROLE_ROOT && !stack->frames.count)
+		callers_commit(track);
+	if (role == ROLE_SETJMP && stack->frames.count)
+		stack_top(stack)->landing = frame.return_address;
+	if (role == ROLE_SWAP || role == ROLE_ABANDON)
+		frame.flags |= FRAME_SWITCHES;
+	frame.function = place.function;
 	stack_enter(stack, frame, event_flags);
 }
 
 /* The innermost frame goes on as another function, and returns for it. */
-static void replace_top(struct track *track, const struct function *function,
-			unsigned int event_flags)
+static void replace_top(struct track *track, struct place place, unsigned int event_flags)
 {
 	struct frame frame = stack_leave(&track->stack, 0);
 
-	frame.function = function;
 	frame.landing = 0;
 	frame.flags &= ~(FRAME_SWITCHES | FRAME_THUNK | FRAME_INFERRED);
-	enter(track, frame, event_flags);
+	enter(track, place, frame, event_flags);
 }
 
 /* The depth of the frame that called setjmp there, or 0. */
@@ -92,22 +95,53 @@ static size_t find_return(const struct stack *stack, uint64_t address)
 	return depth;
 }
 
+/* Whether an exception that comes out of the call at `return_address` goes on at `pad`. */
+static bool is_landing_pad(const struct track *track, uint64_t return_address, uint64_t pad)
+{
+	const struct mapping *mapping = code_mapping(&track->view, pad);
+	struct binary *binary = mapping ? mapping->image->binary : NULL;
+	uint64_t own, found;
+
+	return binary &&
+	       binary_offset_to_address(binary, pad - mapping->start + mapping->offset, &own) &&
+	       binary_landing_pad(binary, return_address - pad + own, &found) && found == own;
+}
+
+/* The depth of the function's frame, or 0. Of several, an exception's landing pad tells which. */
+static size_t find_function(const struct track *track, struct place place)
+{
+	const struct frame *frames = track->stack.frames.items;
+	size_t innermost = 0, tried = 0;
+
+	for (size_t depth = track->stack.frames.count; depth && tried < MAX_RECURSION_TRIED;
+	     depth--) {
+		if (!is_same_function(frames[depth - 1].function, place.function))
+			continue;
+		if (!innermost) {
+			innermost = depth;
+			continue;
+		}
+		if (!tried++ &&
+		    (innermost == track->stack.frames.count ||
+		     is_landing_pad(track, frames[innermost].return_address, place.address)))
+			break;
+		if (is_landing_pad(track, frames[depth].return_address, place.address))
+			return depth;
+	}
+	return innermost;
+}
+
 /* The thread turns up in the middle of a function. Returns whether that has a frame. */
 static bool unwind_to(struct track *track, struct place place)
 {
-	struct stack *stack = &track->stack;
-
 	callers_settle_coroutine(track);
 
-	size_t depth = find_landing(stack, place.address);
+	size_t depth = find_landing(&track->stack, place.address);
 
 	if (!depth)
-		for (depth = stack->frames.count; depth; depth--)
-			if (is_same_function(stack->frames.items[depth - 1].function,
-					     place.function))
-				break;
+		depth = find_function(track, place);
 	if (depth)
-		stack_leave_to(stack, depth, EVENT_UNWOUND);
+		stack_leave_to(&track->stack, depth, EVENT_UNWOUND);
 	return depth;
 }
 
@@ -119,13 +153,13 @@ static void land_in_caller(struct track *track, struct place place)
 	if (!stack->frames.count)
 		callers_discover(track, place, false);
 	else if (!may_hold(stack_top(stack), place.function) && !unwind_to(track, place))
-		replace_top(track, place.function, EVENT_NOT_CALLED);
+		replace_top(track, place, EVENT_NOT_CALLED);
 }
 
 static void switch_stack(struct track *track, struct place place)
 {
 	struct stack *stack = &track->stack;
-	bool resumable = role_of(track->roles, stack_top(stack)->function) != ROLE_ABANDON;
+	bool resumable = role_of(stack_top(stack)->function) != ROLE_ABANDON;
 
 	callers_settle_coroutine(track);
 
@@ -146,8 +180,7 @@ static bool is_unwinding(struct track *track, const struct function *target)
 	const struct stack *stack = &track->stack;
 
 	for (size_t i = 1; i <= MIN(stack->frames.count, UNWINDER_DEPTH); i++)
-		if (role_of(track->roles, stack->frames.items[stack->frames.count - i].function) ==
-		    ROLE_UNWIND)
+		if (role_of(stack->frames.items[stack->frames.count - i].function) == ROLE_UNWIND)
 			return true;
 	return target->image != stack_top(&track->stack)->function->image;
 }
@@ -165,14 +198,14 @@ static void jump(struct track *track, const struct move *move)
 	if (move->kind == MOVE_INDIRECT_JUMP && top->flags & FRAME_SWITCHES) {
 		switch_stack(track, place_of(move));
 	} else if (move->kind == MOVE_JUMP || is_call) {
-		replace_top(track, target, is_call ? EVENT_TAIL_CALL : EVENT_NOT_CALLED);
+		replace_top(track, place_of(move), is_call ? EVENT_TAIL_CALL : EVENT_NOT_CALLED);
 	} else if (unwind_to(track, place_of(move))) {
 		return;
 	} else if (is_unwinding(track, target)) {
 		stack_leave_to(stack, 0, EVENT_UNWOUND);
 		callers_discover(track, place_of(move), true);
 	} else {
-		replace_top(track, target, EVENT_NOT_CALLED);
+		replace_top(track, place_of(move), EVENT_NOT_CALLED);
 	}
 }
 
@@ -189,17 +222,16 @@ static void stray_return(struct track *track, struct place place)
 		if (depth == 1)
 			callers_discover(track, place, false);
 	} else if (top.flags & FRAME_GUESSED_RETURN) {
-		replace_top(track, place.function, EVENT_NOT_CALLED); /* the BPF stack lacked it */
+		replace_top(track, place, EVENT_NOT_CALLED); /* the BPF stack lacked it */
 	} else if (top.flags & FRAME_THUNK && stack->frames.count > 1) {
+		struct move onward = move_to(MOVE_INDIRECT_JUMP, place, 0);
+
 		stack_leave(stack, 0);
-		jump(track, &(struct move){ .kind = MOVE_INDIRECT_JUMP,
-					    .address = place.address,
-					    .function = place.function,
-					    .to_entry = place.is_entry });
+		jump(track, &onward);
 	} else if (address_is_kernel(place.address)) {
 		/* The kernel switches stacks a little after the time that its sideband gives. */
 		if (!unwind_to(track, place))
-			replace_top(track, place.function, EVENT_NOT_CALLED);
+			replace_top(track, place, EVENT_NOT_CALLED);
 	} else {
 		switch_stack(track, place);
 	}
@@ -211,7 +243,7 @@ static void leave(struct track *track, const struct move *move)
 	const struct frame *top = stack_top(stack);
 	bool is_known = top->return_address;
 
-	if (top->flags & FRAME_SWITCHES || role_of(track->roles, top->function) >= ROLE_SWAP) {
+	if (top->flags & FRAME_SWITCHES || role_of(top->function) >= ROLE_SWAP) {
 		switch_stack(track, place_of(move));
 	} else if ((top->flags & (FRAME_SIGNAL | FRAME_FAR)) == FRAME_SIGNAL &&
 		   stack->frames.count > 1) {
@@ -231,7 +263,7 @@ static void restart(struct track *track, struct place place, unsigned int event_
 {
 	frames_close(track);
 	stack_begin(&track->stack, place.function, event_flags);
-	if (role_of(track->roles, place.function) == ROLE_ROOT)
+	if (role_of(place.function) == ROLE_ROOT)
 		stack_release(&track->stack);
 }
 
@@ -241,7 +273,8 @@ static void redirect(struct track *track, struct place place, uint64_t expected)
 	struct stack *stack = &track->stack;
 
 	if (place.is_entry)
-		enter(track, (struct frame){ place.function, expected, .flags = FRAME_SIGNAL },
+		enter(track, place,
+		      (struct frame){ .return_address = expected, .flags = FRAME_SIGNAL },
 		      EVENT_SIGNAL);
 	else if (!may_hold(stack_top(stack), place.function) && !unwind_to(track, place))
 		restart(track, place, EVENT_NOT_CALLED);
@@ -275,18 +308,17 @@ void frames_add_detail(struct track *track, const struct passage *passage, const
 
 	event->space = code_space(&passage->owner.view, move->address);
 	event->address = move->address;
-	event->payload = is_ptwrite ? move->operand : passage->mode;
+	event->payload = is_ptwrite ? move->payload : passage->mode;
 }
 
-static inline void call(struct track *track, const struct move *move)
+static void call(struct track *track, const struct move *move)
 {
-	enter(track,
-	      (struct frame){ move->function, move->operand,
-			      .flags = move->to_entry || move->function->is_unbounded ||
-						       move->function !=
-							       stack_top(&track->stack)->function ?
-					       0 :
-					       FRAME_THUNK },
+	bool is_thunk = !move->to_entry && !move->function->is_unbounded &&
+			move->function == stack_top(&track->stack)->function;
+
+	enter(track, place_of(move),
+	      (struct frame){ .return_address = move->address,
+			      .flags = is_thunk ? FRAME_THUNK : 0 },
 	      0);
 }
 
@@ -303,10 +335,11 @@ void frames_move(struct track *track, const struct passage *passage, const struc
 	} else if (move->kind == MOVE_RETURN) {
 		leave(track, move);
 	} else if (move->kind == MOVE_FAR_CALL) {
-		uint64_t back = track->after_sigreturn ? track->after_sigreturn : move->operand;
+		uint64_t back = track->after_sigreturn ? track->after_sigreturn : move->address;
 
 		track->after_sigreturn = 0;
-		enter(track, (struct frame){ move->function, back, .flags = FRAME_FAR }, 0);
+		enter(track, place_of(move),
+		      (struct frame){ .return_address = back, .flags = FRAME_FAR }, 0);
 	} else if (move->kind == MOVE_FAR_RETURN) {
 		leave_far(track, move);
 	} else {
@@ -324,19 +357,11 @@ void frames_follow(struct track *track, const struct passage *passage, const str
 	uint64_t instructions = stack->now.instructions, limit_ns = passage->owner.limit_ns;
 	const struct move *end = moves + passage->move_count;
 
-	for (const struct move *move = moves; move < end; move++) {
-		uint64_t time_ns = MIN(move->time_ns, limit_ns);
-		size_t depth = stack->frames.count;
-
-		stack->now.time_ns = MAX(stack->now.time_ns, time_ns);
+	for (const struct move *move = moves;
+	     (move = stack_follow(stack, move, end, instructions, limit_ns)) < end; move++) {
+		stack->now.time_ns = MAX(stack->now.time_ns, MIN(move->time_ns, limit_ns));
 		stack->now.instructions = instructions + move->instructions;
-		if (move->kind == MOVE_CALL && depth)
-			call(track, move);
-		else if (move->kind == MOVE_RETURN && depth > 1 && !stack_top(stack)->flags &&
-			 stack_top(stack)->return_address == move->address)
-			stack_leave(stack, 0);
-		else
-			frames_move(track, passage, move);
+		frames_move(track, passage, move);
 	}
 }
 
@@ -349,7 +374,7 @@ static void reenter(struct track *track, struct place place)
 	if (depth > 1)
 		stack_leave_to(stack, depth - 1, 0);
 	else if (place.is_entry)
-		enter(track, (struct frame){ .function = place.function }, 0);
+		enter(track, place, (struct frame){ 0 }, 0);
 	else if (!unwind_to(track, place))
 		restart(track, place, EVENT_NOT_CALLED);
 }
@@ -364,8 +389,8 @@ void frames_resume(struct track *track, const struct passage *passage)
 		if (!track->has_trace)
 			callers_consult_samples(track, passage);
 	} else if (passage->begin == BEGIN_INTERRUPT) {
-		enter(track,
-		      (struct frame){ start.function, track->expected,
+		enter(track, start,
+		      (struct frame){ .return_address = track->expected,
 				      .flags = FRAME_SIGNAL | FRAME_FAR },
 		      EVENT_SIGNAL);
 	} else if (!track->expected) {

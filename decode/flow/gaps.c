@@ -54,7 +54,7 @@ static uint64_t resumed_tsc(const struct stream *stream, size_t index)
 
 	size_t psb = psb_find(stream->bytes, stream->gaps.items[index].offset, end);
 
-	return segment_first_tsc(stream->bytes + psb, end - psb);
+	return psb_tsc(stream->bytes, psb, end);
 }
 
 void gaps_add_recorded(const struct decoding *decoding, struct piece *piece, size_t index,
@@ -96,7 +96,7 @@ void gaps_add_recorded(const struct decoding *decoding, struct piece *piece, siz
 void gaps_add_overwritten(const struct decoding *decoding, struct piece *piece, size_t first_psb)
 {
 	const struct stream *stream = piece->stream;
-	uint64_t tsc = segment_first_tsc(stream->bytes + first_psb, piece->end - first_psb);
+	uint64_t tsc = psb_tsc(stream->bytes, first_psb, piece->end);
 	struct passage passage = {
 		.kind = PASSAGE_GAP,
 		.owner.begin_ns = decoding->trace->begin_ns,
@@ -109,7 +109,7 @@ void gaps_add_overwritten(const struct decoding *decoding, struct piece *piece, 
 		gaps_add_for_window(decoding->trace, piece, &passage);
 }
 
-const char *gaps_trouble_text(const struct segment *segment, const struct run *run)
+const char *gaps_trouble_text(const struct psb_segment *segment, const struct run *run)
 {
 	if (run->kind == RUN_OVERFLOW)
 		return "overflow: the processor dropped packets";

@@ -19,4 +19,4 @@ void gaps_add_recorded(const struct decoding *decoding, struct piece *piece, siz
 void gaps_add_overwritten(const struct decoding *decoding, struct piece *piece, size_t first_psb);
 
 /* The reason for a run that is no code. */
-const char *gaps_trouble_text(const struct segment *segment, const struct run *run);
+const char *gaps_trouble_text(const struct psb_segment *segment, const struct run *run);

@@ -140,6 +140,7 @@ static struct block *block_at(struct graph *graph, int64_t offset)
 
 		block->function = place.function;
 		block->is_entry = place.is_entry;
+		block->is_plain_entry = place.is_plain_entry;
 	}
 	return block;
 }

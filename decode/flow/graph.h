@@ -35,7 +35,7 @@ struct block {
 	uint8_t kind; /* enum block_kind; it is stored last, so read it with block_kind() */
 	uint8_t last_kind; /* enum instruction_kind */
 	uint8_t count; /* of instructions */
-	bool is_entry;
+	bool is_entry, is_plain_entry; /* as in struct place */
 	const struct function *function;
 	const struct block_listing *listing;
 };

@@ -44,7 +44,7 @@ const struct thread *owner_of_stream(const struct trace *trace, const struct str
 }
 
 /* The latest time at which the run can have begun. */
-static uint64_t latest_begin_ns(const struct decoding *decoding, const struct segment *segment,
+static uint64_t latest_begin_ns(const struct decoding *decoding, const struct psb_segment *segment,
 				const struct run *run)
 {
 	uint64_t begin = segment_tsc(segment, run->first), latest = UINT64_MAX;
@@ -62,7 +62,7 @@ static uint64_t latest_begin_ns(const struct decoding *decoding, const struct se
  * A time at which the run was under way, as closely as the packets tell. The middle is
  * furthest from both context switches, which leaves the most room for errors of the clock.
  */
-static struct window running_window(const struct owner *owner, const struct segment *segment,
+static struct window running_window(const struct owner *owner, const struct psb_segment *segment,
 				    const struct run *run)
 {
 	bool begins_at_psb = run->begin == BEGIN_MIDWAY &&
@@ -106,9 +106,9 @@ static bool are_siblings(const struct thread *a, const struct thread *b)
 }
 
 static const struct slice *choose_slice(const struct decoding *decoding,
-					const struct stream *stream, const struct segment *segment,
-					const struct run *run, struct window window,
-					const struct slice **rival)
+					const struct stream *stream,
+					const struct psb_segment *segment, const struct run *run,
+					struct window window, const struct slice **rival)
 {
 	const struct trace *trace = decoding->trace;
 	const struct slice *first, *chosen = NULL;
@@ -185,7 +185,7 @@ void owner_set_slice(struct owner *owner, const struct slice *slice)
 }
 
 struct owner owner_of_run(const struct decoding *decoding, const struct stream *stream,
-			  const struct segment *segment, const struct run *run)
+			  const struct psb_segment *segment, const struct run *run)
 {
 	const struct trace *trace = decoding->trace;
 	struct owner owner = {
@@ -247,7 +247,7 @@ static uint64_t next_switch_ns(const struct trace *trace, const struct stream *s
 }
 
 bool owner_split_run(const struct decoding *decoding, const struct stream *stream,
-		     const struct segment *segment, struct run *run, struct run *rest)
+		     const struct psb_segment *segment, struct run *run, struct run *rest)
 {
 	if (!decoding->trace->pt_config.kernel || run->ptwrites)
 		return false;

@@ -19,14 +19,14 @@ struct owner {
 };
 
 struct owner owner_of_run(const struct decoding *decoding, const struct stream *stream,
-			  const struct segment *segment, const struct run *run);
+			  const struct psb_segment *segment, const struct run *run);
 
 /*
  * With ring 0 traced, a run goes on across a context switch. If this one does, it is shortened
  * to end at the first indirect branch after the switch, and `rest` gets the remainder.
  */
 bool owner_split_run(const struct decoding *decoding, const struct stream *stream,
-		     const struct segment *segment, struct run *run, struct run *rest);
+		     const struct psb_segment *segment, struct run *run, struct run *rest);
 
 /* Makes the slice's thread the owner, and moves the times into it. */
 void owner_set_slice(struct owner *owner, const struct slice *slice);

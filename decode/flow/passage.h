@@ -20,14 +20,28 @@ enum move_kind {
 
 struct move {
 	uint64_t time_ns;
-	uint64_t address; /* the target, 0 if unknown; or that of the instruction */
-	uint64_t operand; /* a call's return address, or what PTWRITE wrote */
-	const struct function *function; /* at the target */
+	uint64_t address; /* a call's return address; another branch's target, or 0; else its own */
+	union {
+		const struct function *function; /* at a branch's target */
+		uint64_t payload; /* of PTWRITE */
+	};
 	uint32_t instructions; /* that the passage had run before the target or the instruction */
 	uint8_t kind; /* enum move_kind */
-	bool to_entry;
+	bool to_entry, to_plain_entry; /* as in struct place */
 	bool leaves_trace; /* the target is outside the address filter */
 };
+
+/* A branch to `target`, by the instruction before `next`. */
+static inline struct move move_to(enum move_kind kind, struct place target, uint64_t next)
+{
+	return (struct move){
+		.address = kind == MOVE_CALL || kind == MOVE_FAR_CALL ? next : target.address,
+		.function = target.function,
+		.kind = kind,
+		.to_entry = target.is_entry,
+		.to_plain_entry = target.is_plain_entry,
+	};
+}
 
 enum passage_kind {
 	PASSAGE_RUN,

@@ -10,7 +10,7 @@
 #include "decode/flow/walk_log.h"
 
 struct piece_decoder {
-	struct segment segment;
+	struct psb_segment segment;
 	struct walk walk;
 	struct fast *fast;
 	struct reference reference;
@@ -236,7 +236,7 @@ static void decode_code(struct piece_decoder *decoder, const struct run *run)
 	walk->run = run;
 	walk->view = owner.view;
 	walk->cursor = run->first;
-	walk->time_ns = owner.begin_ns;
+
 	walk->address = run->begin_address;
 	if (add_probed(decoder, &owner))
 		return;
@@ -253,7 +253,7 @@ static void decode_code(struct piece_decoder *decoder, const struct run *run)
 static void decode_trouble(struct piece_decoder *decoder, const struct run *run)
 {
 	struct walk *walk = &decoder->walk;
-	const struct segment *segment = &decoder->segment;
+	const struct psb_segment *segment = &decoder->segment;
 	const struct run *next =
 		run + 1 < segment->runs.items + segment->runs.count ? run + 1 : NULL;
 	struct cursor resumed =
@@ -291,7 +291,7 @@ static void decode_segment(struct piece_decoder *decoder, size_t begin, size_t e
 {
 	struct walk *walk = &decoder->walk;
 	struct piece *piece = walk->piece;
-	struct segment *segment = &decoder->segment;
+	struct psb_segment *segment = &decoder->segment;
 
 	segment_scan(segment, walk->decoding, piece->stream->bytes + begin, end - begin,
 		     piece->unbroken_end - end);

@@ -9,6 +9,7 @@
 #include <utlist.h>
 
 #include "decode/flow/piece.h"
+#include "decode/model/psb.h"
 
 #define MAX_JOBS 256
 #define PIECES_AHEAD_PER_JOB 3
@@ -75,8 +76,7 @@ static void work_on(struct pool *pool, struct lane *lane, struct piece_decoder *
 	task->done = false;
 	piece_cut(&lane->cutter, pool->piece_bytes, piece);
 	if (piece->end < piece->unbroken_end)
-		lane->next_tsc = segment_first_tsc(piece->stream->bytes + piece->end,
-						   piece->unbroken_end - piece->end);
+		lane->next_tsc = psb_tsc(piece->stream->bytes, piece->end, piece->unbroken_end);
 	LL_APPEND(lane->tasks, task);
 	pool->ahead++;
 

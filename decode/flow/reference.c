@@ -151,9 +151,10 @@ static void take_events(struct walker *walker)
 		walker->ptwrites++;
 		walker->steps = 0;
 		if (walk->decoding->options.detail != FLOW_COUNTS)
-			walk_add_move(walk, MOVE_PTWRITE,
-				      (struct place){ .address = event.variant.ptwrite.ip },
-				      event.variant.ptwrite.payload);
+			walk_add_move(walk,
+				      (struct move){ .kind = MOVE_PTWRITE,
+						     .address = event.variant.ptwrite.ip,
+						     .payload = event.variant.ptwrite.payload });
 	}
 }
 
@@ -293,8 +294,8 @@ static int follow(struct walker *walker)
 
 		walk_log_instruction(walk->log, &current);
 		if (walk->decoding->options.detail == FLOW_INSTRUCTIONS)
-			walk_add_move(walk, MOVE_INSTRUCTION,
-				      (struct place){ .address = current.ip }, 0);
+			walk_add_move(walk, (struct move){ .kind = MOVE_INSTRUCTION,
+							   .address = current.ip });
 		last = classify(&current, walk->run->mode);
 		next = current.ip + current.size;
 		walk->counts.instructions++;

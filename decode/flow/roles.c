@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-static enum role role_by_name(const char *symbol)
+enum role role_of(const struct function *function)
 {
 	static const struct {
 		const char *name;
@@ -26,6 +26,10 @@ static enum role role_by_name(const char *symbol)
 		{ "setcontext", ROLE_ABANDON },
 	};
 
+	const char *symbol = function->symbol;
+
+	if (!symbol)
+		return ROLE_ORDINARY;
 	if (strcmp(symbol, "_start") == 0)
 		return ROLE_ROOT;
 	symbol += strspn(symbol, "_");
@@ -33,14 +37,4 @@ static enum role role_by_name(const char *symbol)
 		if (strcmp(symbol, known[i].name) == 0)
 			return known[i].role;
 	return ROLE_ORDINARY;
-}
-
-enum role roles_look_up(struct roles *roles, const struct function *function)
-{
-	enum role role = function->symbol ? role_by_name(function->symbol) : ROLE_ORDINARY;
-
-	while (roles->by_function.count <= function->index)
-		array_push(&roles->by_function, ROLE_UNKNOWN);
-	roles->by_function.items[function->index] = role;
-	return role;
 }

@@ -5,7 +5,6 @@
 #include "decode/model/trace.h"
 
 enum role {
-	ROLE_UNKNOWN, /* not looked up yet */
 	ROLE_ORDINARY,
 	ROLE_ROOT, /* a program begins in it, so it has no callers to wait for */
 	ROLE_SETJMP, /* its caller may be jumped back to */
@@ -14,15 +13,4 @@ enum role {
 	ROLE_ABANDON, /* it goes to another stack for good */
 };
 
-struct roles {
-	ARRAY(uint8_t) by_function;
-};
-
-enum role roles_look_up(struct roles *roles, const struct function *function);
-
-static inline enum role role_of(struct roles *roles, const struct function *function)
-{
-	if (function->index < roles->by_function.count && roles->by_function.items[function->index])
-		return roles->by_function.items[function->index];
-	return roles_look_up(roles, function);
-}
+enum role role_of(const struct function *function);

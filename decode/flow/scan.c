@@ -10,13 +10,13 @@ struct header {
 	bool running;
 };
 
-static struct cursor here(const struct segment *segment)
+static struct cursor here(const struct psb_segment *segment)
 {
 	return (struct cursor){ (uint32_t)segment->bits.count, (uint32_t)segment->tips.count,
 				(uint32_t)segment->ticks.count };
 }
 
-static void add_tick(struct segment *segment, uint64_t tsc, enum tick_source source)
+static void add_tick(struct psb_segment *segment, uint64_t tsc, enum tick_source source)
 {
 	struct cursor cursor = here(segment);
 
@@ -103,7 +103,7 @@ static void take_tnt(struct scanner *scanner, const struct pt_packet_tnt *tnt, s
 
 static void take_tip(struct scanner *scanner, size_t offset)
 {
-	struct segment *segment = scanner->segment;
+	struct psb_segment *segment = scanner->segment;
 
 	if (!scanner->running) {
 		add_trouble(scanner, RUN_STRAY_PACKET, offset);
@@ -328,19 +328,24 @@ static struct header read_header(const uint8_t *bytes, size_t size)
 	return header;
 }
 
-uint64_t segment_first_tsc(const uint8_t *bytes, size_t size)
-{
-	return read_header(bytes, size).tsc;
-}
-
 static bool may_skim(const struct scanner *scanner)
 {
 	return scanner->decoding->graphs && scanner->running && !scanner->interrupted &&
 	       !scanner->context_changed;
 }
 
-void segment_scan(struct segment *segment, const struct decoding *decoding, const uint8_t *bytes,
-		  size_t size, size_t following)
+static void convert_ticks(struct psb_segment *segment, const struct decoding *decoding)
+{
+	/* A sentinel, so that a look just past the end needs no check. */
+	array_reserve(&segment->ticks, segment->ticks.count + 1);
+	segment->ticks.items[segment->ticks.count].position = UINT32_MAX;
+	array_reserve(&segment->times_ns, segment->ticks.count);
+	for (size_t i = 0; i < segment->ticks.count; i++)
+		segment->times_ns.items[i] = decoding_ns(decoding, segment->ticks.items[i].tsc);
+}
+
+void segment_scan(struct psb_segment *segment, const struct decoding *decoding,
+		  const uint8_t *bytes, size_t size, size_t following)
 {
 	struct scanner scanner = { .segment = segment, .decoding = decoding, .context.mode = 64 };
 	struct header next = read_header(bytes + size, following);
@@ -367,12 +372,15 @@ void segment_scan(struct segment *segment, const struct decoding *decoding, cons
 	if (next.tsc)
 		add_tick(segment, next.tsc, TICK_PSB);
 	end_run(&scanner, END_MIDWAY, next.address, size);
+	if (decoding->options.detail != FLOW_COUNTS)
+		convert_ticks(segment, decoding);
 }
 
-void segment_free(struct segment *segment)
+void segment_free(struct psb_segment *segment)
 {
 	array_free(&segment->bits);
 	array_free(&segment->tips);
 	array_free(&segment->ticks);
+	array_free(&segment->times_ns);
 	array_free(&segment->runs);
 }

@@ -13,7 +13,7 @@ enum fup_owner {
 };
 
 struct scanner {
-	struct segment *segment;
+	struct psb_segment *segment;
 	const struct decoding *decoding;
 	size_t offset; /* of the next packet */
 	struct timing timing;

@@ -73,25 +73,23 @@ struct run {
 	bool in_guest;
 };
 
-struct segment {
+struct psb_segment {
 	const uint8_t *bytes;
 	size_t size;
 	ARRAY(uint8_t) bits; /* one a byte: whether the branch was taken */
 	ARRAY(struct tip) tips;
 	ARRAY(struct tick) ticks; /* the first is a placeholder; the last may be the next PSB's */
+	ARRAY(uint64_t) times_ns; /* of the ticks, unless only counts are wanted */
 	ARRAY(struct run) runs;
 };
 
 /* Reuses the arrays. `following` bytes after the segment are unbroken trace, from a PSB on. */
-void segment_scan(struct segment *segment, const struct decoding *decoding, const uint8_t *bytes,
-		  size_t size, size_t following);
-void segment_free(struct segment *segment);
-
-/* The time in the header of the PSB at `bytes`, or 0. */
-uint64_t segment_first_tsc(const uint8_t *bytes, size_t size);
+void segment_scan(struct psb_segment *segment, const struct decoding *decoding,
+		  const uint8_t *bytes, size_t size, size_t following);
+void segment_free(struct psb_segment *segment);
 
 /* The time in force at the cursor. */
-static inline uint64_t segment_tsc(const struct segment *segment, struct cursor cursor)
+static inline uint64_t segment_tsc(const struct psb_segment *segment, struct cursor cursor)
 {
 	return segment->ticks.items[cursor.tick - 1].tsc;
 }

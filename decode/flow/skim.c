@@ -69,7 +69,7 @@ static inline size_t read_cycles(const uint8_t *at, uint64_t *cycles)
 /* No packet that begins before `end` reaches past the segment. Returns whether it got there. */
 static bool skim_until(struct scanner *scanner, const uint8_t *end)
 {
-	struct segment *segment = scanner->segment;
+	struct psb_segment *segment = scanner->segment;
 	const uint8_t *bytes = segment->bytes, *at = bytes + scanner->offset;
 	uint8_t *bits = segment->bits.items;
 	struct tip *tips = segment->tips.items;
@@ -121,7 +121,7 @@ static bool skim_until(struct scanner *scanner, const uint8_t *end)
 
 void scanner_skim(struct scanner *scanner)
 {
-	struct segment *segment = scanner->segment;
+	struct psb_segment *segment = scanner->segment;
 	size_t longest_packet = 1 + sizeof(uint64_t), stride;
 
 	do {

@@ -8,16 +8,19 @@
  */
 #pragma once
 
-#include "decode/event.h"
+#include "decode/flow/passage.h"
 
 #define STACK_MAX_DEPTH 65536
 #define OUTPUT_BATCH_EVENTS 512
+
+typedef ARRAY(struct event) event_list;
 
 /* Shared by all threads. */
 struct output {
 	const struct event_sink *sink;
 	int error; /* the sink's first */
 	size_t held; /* by all stacks together */
+	event_list spare; /* the largest buffer that a stack has held events in */
 	size_t count;
 	struct event batch[OUTPUT_BATCH_EVENTS];
 };
@@ -44,8 +47,8 @@ struct stack {
 	ARRAY(struct frame) frames;
 
 	bool holding;
-	ARRAY(struct event) held; /* their depths lack `openings.count` */
-	ARRAY(struct event) openings; /* of the frames that were open at first, innermost first */
+	event_list held; /* their depths lack `openings.count` */
+	event_list openings; /* of the frames that were open at first, innermost first */
 };
 
 void output_flush(struct output *output);
@@ -58,6 +61,13 @@ void stack_add_caller(struct stack *stack, struct frame frame);
 
 /* Gives up waiting for callers. */
 void stack_release(struct stack *stack);
+
+/*
+ * Takes plain calls, and returns that match them, and gives the first move that it did not take.
+ * `instructions` is the thread's count at the start of their passage.
+ */
+const struct move *stack_follow(struct stack *stack, const struct move *move,
+				const struct move *end, uint64_t instructions, uint64_t limit_ns);
 
 void stack_free(struct stack *stack);
 

@@ -74,15 +74,11 @@ static void replay_probed(struct track *track, const struct passage *passage,
 		return;
 
 	struct place place = code_place(track->trace, view, target);
+	struct move move = move_to(kind, place, next);
 
 	if (kind == MOVE_CALL || kind == MOVE_RETURN ||
 	    code_leaves_function(code_place(track->trace, view, address).function, place.function))
-		frames_move(track, passage,
-			    &(struct move){ .kind = kind,
-					    .address = target,
-					    .operand = next,
-					    .function = place.function,
-					    .to_entry = place.is_entry });
+		frames_move(track, passage, &move);
 }
 
 static void begin_passage(struct track *track, const struct passage *passage,
@@ -100,12 +96,13 @@ static void begin_passage(struct track *track, const struct passage *passage,
 	} else if (passage->starts_afresh) {
 		track_cut(track);
 	}
+	track->view = passage->owner.view;
 	callers_consult_samples(track, passage);
 	advance_time(track, passage->owner.begin_ns);
 	if (track->interrupted && passage->begin == BEGIN_ENABLE &&
 	    (track->ran_probed || passage->start.address != track->expected))
 		replay_probed(track, passage, with_instructions, counts);
-	if (track->roles)
+	if (track->wants_frames)
 		frames_resume(track, passage);
 	track->ran_probed = false;
 	track->has_trace = true;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "decode/flow/passage.h"
-#include "decode/flow/roles.h"
+
 #include "decode/flow/stack.h"
 
 /* The frames of a coroutine that is not running. */
@@ -16,8 +16,9 @@ struct parked_stack {
 
 struct track {
 	const struct trace *trace;
-	struct roles *roles; /* NULL if no frames are wanted */
+	bool wants_frames;
 	struct stack stack;
+	struct code_view view; /* of the present passage */
 
 	bool has_trace; /* since the last gap or error */
 	uint32_t generation;

@@ -77,7 +77,7 @@ void walk_branch(struct walk *walk, enum instruction_kind kind, uint64_t next, u
 	bool is_jump = move == MOVE_JUMP || move == MOVE_INDIRECT_JUMP;
 
 	if (!is_jump || code_leaves_function(walk_place(walk, next - 1).function, place.function))
-		walk_add_move(walk, move, place, next);
+		walk_add_move(walk, move_to(move, place, next));
 }
 
 void walk_last_branch(struct walk *walk, enum instruction_kind kind, uint64_t next,
@@ -88,7 +88,7 @@ void walk_last_branch(struct walk *walk, enum instruction_kind kind, uint64_t ne
 	size_t move_count = walk->piece->moves.count;
 
 	walk->cursor = run->last;
-	walk->time_ns = decoding_ns(walk->decoding, segment_tsc(walk->segment, run->last));
+
 	walk_branch(walk, kind, next, target);
 	if (run->end == END_BRANCH) {
 		if (kind == INSTRUCTION_INDIRECT_CALL)

@@ -18,7 +18,7 @@ struct walk_log;
 
 struct walk {
 	const struct decoding *decoding;
-	const struct segment *segment;
+	const struct psb_segment *segment;
 	struct piece *piece;
 	size_t move_limit;
 	struct return_stack returns;
@@ -28,7 +28,7 @@ struct walk {
 	const struct run *run;
 	struct code_view view;
 	struct cursor cursor;
-	uint64_t time_ns; /* at the cursor */
+
 	struct counts counts;
 	uint64_t address; /* in: where to begin. Out: where the thread goes on, 0, or the error's */
 };
@@ -53,11 +53,8 @@ static inline uint64_t walk_time_ns(struct walk *walk)
 
 	while (tick < walk->run->last.tick && ticks[tick].position < position)
 		tick++;
-	if (tick != walk->cursor.tick) {
-		walk->cursor.tick = tick;
-		walk->time_ns = decoding_ns(walk->decoding, ticks[tick - 1].tsc);
-	}
-	return walk->time_ns;
+	walk->cursor.tick = tick;
+	return decoding_ns(walk->decoding, ticks[tick - 1].tsc);
 }
 
 /* The bits from here up to this one come before the next tip. */
@@ -74,19 +71,10 @@ static inline bool walk_is_exhausted(const struct walk *walk)
 	return walk->cursor.bit == walk->run->last.bit && walk->cursor.tip == walk->run->last.tip;
 }
 
-static inline void walk_add_move(struct walk *walk, enum move_kind kind, struct place target,
-				 uint64_t operand)
+static inline void walk_add_move(struct walk *walk, struct move move)
 {
-	struct move move = {
-		.time_ns = walk_time_ns(walk),
-		.address = target.address,
-		.operand = operand,
-		.function = target.function,
-		.instructions = (uint32_t)walk->counts.instructions,
-		.kind = kind,
-		.to_entry = target.is_entry,
-	};
-
+	move.time_ns = walk_time_ns(walk);
+	move.instructions = (uint32_t)walk->counts.instructions;
 	array_push(&walk->piece->moves, move);
 }
 

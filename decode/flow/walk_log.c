@@ -30,7 +30,7 @@ void walk_log_free(struct walk_log *log)
 	free(log);
 }
 
-void walk_log_segment(struct walk_log *log, const struct segment *segment)
+void walk_log_segment(struct walk_log *log, const struct psb_segment *segment)
 {
 	if (!log)
 		return;

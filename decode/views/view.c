@@ -3,7 +3,6 @@
 
 #include "common/log.h"
 #include "decode/flow/packets.h"
-#include "decode/flow/segment.h"
 #include "decode/views/filter/stages.h"
 
 static int count_time_in_instructions(void *context, const struct event *events, size_t count)
@@ -47,7 +46,7 @@ int view_run_flow(const struct view *view, enum flow_detail detail, const struct
 uint64_t view_psb_ns(const struct trace *trace, const struct stream *stream, size_t offset)
 {
 	uint64_t tsc = offset < stream->size ?
-			       segment_first_tsc(stream->bytes + offset, stream->size - offset) :
+			       psb_tsc(stream->bytes, offset, stream->size) :
 			       0;
 
 	return tsc ? trace_tsc_to_ns(trace, tsc) : 0;
