@@ -26,7 +26,7 @@ struct open_call {
 };
 
 struct return_site {
-	__u64 pid;
+	__u64 process; /* its start time, which unlike its pid is never reused */
 	__u64 address;
 };
 
@@ -81,7 +81,8 @@ static __always_inline void fire(void *context, struct trigger_message *message,
 /* A function that leaves by a tail call never reaches its own `ret`; its callers get probes. */
 static __always_inline void learn_return_site(struct task_ids ids, __u64 address)
 {
-	struct return_site site = { .pid = ids.pid, .address = address };
+	struct task_struct *task = current_task();
+	struct return_site site = { BPF_CORE_READ(task, group_leader, start_time), address };
 	struct trigger_message message = { .address = address };
 	bool yes = true;
 

@@ -37,6 +37,16 @@ void log_listen(log_listener *listener, void *context)
 	pthread_mutex_unlock(&lock);
 }
 
+pid_t log_fork(void)
+{
+	pid_t pid;
+
+	pthread_mutex_lock(&lock);
+	pid = fork();
+	pthread_mutex_unlock(&lock);
+	return pid;
+}
+
 void log_message(enum log_level level, const char *format, ...)
 {
 	static const char *const prefixes[] = { "iptbpf: error: ", "iptbpf: warning: ", "",

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 enum log_level {
 	LOG_LEVEL_ERROR,
@@ -33,6 +34,9 @@ void log_message(enum log_level level, const char *format, ...)
 /* A line that is redrawn in place, only on a terminal. Any message erases it. */
 void log_status(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void log_status_clear(void);
+
+/* fork(2), for a child that may log although another thread was logging just then. */
+pid_t log_fork(void);
 
 /* The listener also gets each message that is shown. It must not log. NULL removes it. */
 typedef void log_listener(void *context, enum log_level level, const char *text);

@@ -87,6 +87,18 @@ struct short_text text_size(uint64_t bytes)
 	return scaled(bytes, 1024, (const char *const[]){ "B", "KiB", "MiB", "GiB" });
 }
 
+struct short_text text_option_size(uint64_t bytes)
+{
+	static const char *const units[] = { "", "K", "M", "G" };
+	struct short_text result;
+	size_t unit = 0;
+
+	for (; bytes && bytes % 1024 == 0 && unit + 1 < ARRAY_SIZE(units); unit++)
+		bytes /= 1024;
+	snprintf(result.text, sizeof(result.text), "%" PRIu64 "%s", bytes, units[unit]);
+	return result;
+}
+
 struct short_text text_duration(uint64_t ns)
 {
 	return scaled(ns, 1000, (const char *const[]){ "ns", "us", "ms", "s" });

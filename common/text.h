@@ -23,6 +23,7 @@ struct short_text {
 };
 
 struct short_text text_size(uint64_t bytes); /* 1.50 MiB */
+struct short_text text_option_size(uint64_t bytes); /* 64M: exact, and fit to be typed */
 struct short_text text_duration(uint64_t ns); /* 2.31 ms */
 struct short_text text_count(uint64_t count); /* 1,234,567 */
 

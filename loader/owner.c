@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <linux/capability.h>
+#include <linux/landlock.h>
 #include <pwd.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -50,13 +51,29 @@ int owner_become(const struct owner *owner)
 	return 0;
 }
 
-int owner_drop_capabilities(void)
+static void forbid_writing(void)
+{
+	const struct landlock_ruleset_attr denied = {
+		.handled_access_fs = (LANDLOCK_ACCESS_FS_MAKE_SYM * 2 - 1) &
+				     ~(LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR),
+	};
+	int ruleset = (int)syscall(SYS_landlock_create_ruleset, &denied, sizeof(denied), 0);
+
+	if (ruleset < 0)
+		return;
+	syscall(SYS_landlock_restrict_self, ruleset, 0);
+	close(ruleset);
+}
+
+int owner_drop_privileges(void)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
 
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || syscall(SYS_capset, &header, none))
 		return -errno;
+	if (!geteuid())
+		forbid_writing();
 	return 0;
 }
 

@@ -15,8 +15,12 @@ struct owner owner_of_invocation(void);
 /* Takes on the owner's ids and groups for good. Returns 0 or a negative errno. */
 int owner_become(const struct owner *owner);
 
-/* Gives up every capability, and the means to regain one. Returns 0 or a negative errno. */
-int owner_drop_capabilities(void);
+/*
+ * Gives up every capability and the means to regain one. Root, who owns the system's files even
+ * so, also gives up opening any for writing, where the kernel has Landlock. Returns 0 or a
+ * negative errno.
+ */
+int owner_drop_privileges(void);
 
 /* These make something new and private, never through a link. Each returns its descriptor. */
 int owner_create_file(const struct owner *owner, int dir_fd, const char *name);

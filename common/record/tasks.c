@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-struct live_process *tasks_find(const struct task_table *table, uint32_t pid)
+struct live_process *task_table_find(const struct task_table *table, uint32_t pid)
 {
 	struct live_process *process;
 
@@ -121,7 +121,7 @@ static void remove_process(struct task_table *table, struct live_process *proces
 static struct live_process *add_process(struct task_table *table, const struct record *record)
 {
 	struct live_process *process = memory_new(struct live_process);
-	const struct live_process *parent = tasks_find(table, record->task.parent_pid);
+	const struct live_process *parent = task_table_find(table, record->task.parent_pid);
 
 	process->pid = record->pid;
 	process->parent_pid = record->task.parent_pid;
@@ -162,20 +162,20 @@ static void add_task(struct task_table *table, struct live_process *process,
 	thread->listed_ns = record->time_ns;
 }
 
-bool tasks_follow(enum record_kind kind)
+bool task_table_follows(enum record_kind kind)
 {
 	return kind == RECORD_TASK || kind == RECORD_FORK || kind == RECORD_EXEC ||
 	       kind == RECORD_EXIT || kind == RECORD_COMM || kind == RECORD_MAPPING ||
 	       kind == RECORD_PAUSE || kind == RECORD_RESUME;
 }
 
-void tasks_apply(struct task_table *table, const struct record *record)
+void task_table_apply(struct task_table *table, const struct record *record)
 {
 	struct live_process *process;
 
-	if (!tasks_follow(record->kind))
+	if (!task_table_follows(record->kind))
 		return;
-	process = tasks_find(table, record->pid);
+	process = task_table_find(table, record->pid);
 	if (record->kind == RECORD_FORK || (record->kind == RECORD_TASK && !record->task.bystander))
 		add_task(table, process, record);
 	if (!process)
@@ -237,14 +237,15 @@ static void replay_process(const struct live_process *process, uint64_t time_ns,
 		record_sink_put(sink, &record);
 }
 
-void tasks_replay(const struct task_table *table, uint64_t time_ns, const struct record_sink *sink)
+void task_table_replay(const struct task_table *table, uint64_t time_ns,
+		       const struct record_sink *sink)
 {
 	for (const struct live_process *process = table->processes; process;
 	     process = process->hh.next)
 		replay_process(process, time_ns, sink);
 }
 
-void tasks_clear(struct task_table *table)
+void task_table_clear(struct task_table *table)
 {
 	struct live_process *process, *next;
 

@@ -31,17 +31,18 @@ struct task_table {
 };
 
 /* Whether records of this kind can change a table. */
-bool tasks_follow(enum record_kind kind);
+bool task_table_follows(enum record_kind kind);
 
 /* Records about a process that no TASK or FORK has named change nothing. */
-void tasks_apply(struct task_table *table, const struct record *record);
+void task_table_apply(struct task_table *table, const struct record *record);
 
 /* Gives the records from which the table could be built again, all with the one time. */
-void tasks_replay(const struct task_table *table, uint64_t time_ns, const struct record_sink *sink);
+void task_table_replay(const struct task_table *table, uint64_t time_ns,
+		       const struct record_sink *sink);
 
-void tasks_clear(struct task_table *table);
+void task_table_clear(struct task_table *table);
 
-struct live_process *tasks_find(const struct task_table *table, uint32_t pid);
+struct live_process *task_table_find(const struct task_table *table, uint32_t pid);
 struct live_thread *live_process_thread(const struct live_process *process, uint32_t tid);
 const struct record_mapping *live_process_mapping(const struct live_process *process,
 						  uint64_t address);

@@ -55,7 +55,7 @@ static void sum_up(void *context, const struct record *record)
 	if (record->kind == RECORD_MAPPING && record->pid == RECORD_KERNEL_PID)
 		record_encode(&history->lasting, record);
 	else
-		tasks_apply(&history->tasks, record);
+		task_table_apply(&history->tasks, record);
 }
 
 static void decode(struct history *history, const uint64_t *words, size_t count)
@@ -87,7 +87,7 @@ void history_free(struct history *history)
 	array_free(&history->last_switches);
 	array_free(&history->lasting);
 	array_free(&history->encoded);
-	tasks_clear(&history->tasks);
+	task_table_clear(&history->tasks);
 	record_reader_free(history->reader);
 	free(history->ring);
 	free(history);
@@ -119,7 +119,7 @@ static void forget_oldest(struct history *history)
 
 	if (is_lasting(entry->kind)) {
 		append(&history->lasting, entry);
-	} else if (tasks_follow(entry->kind)) {
+	} else if (task_table_follows(entry->kind)) {
 		decode(history, entry->words, entry->word_count);
 	} else if (entry->kind == RECORD_SWITCH) {
 		while (history->last_switches.count <= entry->cpu)
@@ -200,7 +200,8 @@ static bool is_needed(const struct entry *entry, uint64_t since_ns)
 		return false;
 	if (entry->kind == RECORD_CLOCK)
 		return entry->time_ns + CLOCK_LEAD_NS >= since_ns;
-	return entry->time_ns >= since_ns || is_lasting(entry->kind) || tasks_follow(entry->kind);
+	return entry->time_ns >= since_ns || is_lasting(entry->kind) ||
+	       task_table_follows(entry->kind);
 }
 
 void history_write(const struct history *history, uint64_t since_ns, struct trace_files *files)
@@ -208,7 +209,7 @@ void history_write(const struct history *history, uint64_t since_ns, struct trac
 	const struct record_sink sink = { put_in_files, files };
 
 	trace_files_put_encoded(files, history->lasting.items, history->lasting.count);
-	tasks_replay(&history->tasks, history->horizon_ns, &sink);
+	task_table_replay(&history->tasks, history->horizon_ns, &sink);
 	write_last_switches(history, since_ns, files);
 	for (uint64_t at = history->tail; at < history->head; at = position_after(history, at)) {
 		const struct entry *entry = entry_at(history, at);

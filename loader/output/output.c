@@ -56,8 +56,8 @@ static int begin_recording(struct output *output)
 	if (error)
 		return error;
 	trace_files_put(output->files, &output->start);
-	tasks_replay(&output->tasks, output->start.time_ns,
-		     &(struct record_sink){ put_in_files, output->files });
+	task_table_replay(&output->tasks, output->start.time_ns,
+			  &(struct record_sink){ put_in_files, output->files });
 	return trace_files_flush(output->files);
 }
 
@@ -111,7 +111,7 @@ void output_destroy(struct output *output)
 	close_files(output);
 	image_store_destroy(output->images);
 	history_free(output->history);
-	tasks_clear(&output->tasks);
+	task_table_clear(&output->tasks);
 	file_close(&output->dir_fd);
 	free(output);
 }
@@ -157,7 +157,7 @@ void output_put(struct output *output, const struct record *record)
 	} else if (output->files) {
 		if (record->kind == RECORD_PT_CONFIG)
 			trace_files_describe_cpu(output->files, &record->pt_config);
-		tasks_apply(&output->tasks, record);
+		task_table_apply(&output->tasks, record);
 		trace_files_put(output->files, record);
 	}
 }
@@ -192,7 +192,7 @@ void output_add_image(struct output *output, const char *name, int fd, bool repl
 	output->totals.images = image_store_count(output->images);
 }
 
-int output_flush(struct output *output)
+int output_write_pending(struct output *output)
 {
 	if (output->files)
 		return note_failure(output, trace_files_flush(output->files));

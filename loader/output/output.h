@@ -42,7 +42,7 @@ void output_end_stream(struct output *output, struct stream_id id);
 void output_add_image(struct output *output, const char *name, int fd, bool replace);
 
 /* Fails, with a message, once the sideband cannot be written. */
-int output_flush(struct output *output);
+int output_write_pending(struct output *output);
 
 /* Whether so little room is left that PT should give way to the sideband. */
 bool output_disk_nearly_full(const struct output *output);

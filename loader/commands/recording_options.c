@@ -1,0 +1,386 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "loader/commands/recording_options.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <string.h>
+#include <strings.h>
+
+#include "loader/commands/arguments.h"
+#include "loader/session/control.h"
+
+#define DEFAULT_SAMPLE_HZ 999
+#define MAX_SAMPLE_HZ 25000
+#define DEFAULT_DEPTH 127
+#define DEFAULT_SNAPSHOTS 10
+#define DEFAULT_MAX_PT_BYTES (4ULL << 30)
+#define DEFAULT_HISTORY_BYTES (16ULL << 20)
+#define LEAST_HISTORY_BYTES (256ULL << 10)
+#define MAX_MEMORY_OPTION_BYTES (2ULL << 30)
+#define DEFAULT_CHUNK_COUNT 16
+#define DEFAULT_CHUNK_ORDER 2
+#define PAGE_BYTES 4096ULL
+
+enum {
+	KEY_NO_DECODE = 0x100,
+	KEY_PIN,
+	KEY_RING_SIZE,
+	KEY_STACKS,
+	KEY_DEPTH,
+	KEY_KERNEL,
+	KEY_PT,
+	KEY_MODE,
+	KEY_CONFIG,
+	KEY_FILTER,
+	KEY_FUNCTION,
+	KEY_COUNT,
+	KEY_CIRCULAR,
+	KEY_BUFFER_SIZE,
+	KEY_NUM_CHUNKS,
+	KEY_CHUNK_ORDER,
+	KEY_BUFFER_LIMIT,
+	KEY_MAX_SIZE,
+	KEY_HISTORY_SIZE,
+	KEY_TRIGGER,
+	KEY_SLOWER_THAN,
+	KEY_TRIGGER_SIGNAL,
+	KEY_SNAPSHOTS,
+	KEY_CGROUP,
+};
+
+static const struct argp_option options[] = {
+	{ NULL, 0, NULL, 0, "Output:", 2 },
+	{ "output", 'o', "DIR", 0,
+	  "Record into DIR (default " RECORDING_DEFAULT_DIR
+	  "); an earlier recording becomes DIR.old",
+	  0 },
+	{ "no-decode", KEY_NO_DECODE, NULL, 0, "Write no timeline; 'iptbpf decode' can do it later",
+	  0 },
+	{ "pin", KEY_PIN, "DIR", 0, "Pin the BPF maps in DIR while recording", 0 },
+
+	{ NULL, 0, NULL, 0, "Stack samples:", 3 },
+	{ "frequency", 'F', "HZ", 0, "Samples a second (default 999; 0 for none)", 0 },
+	{ "stacks", KEY_STACKS, "HOW", 0, "Unwind by auto (default), fp or dwarf", 0 },
+	{ "depth", KEY_DEPTH, "N", 0, "Keep at most N frames (default 127, at most 255)", 0 },
+	{ "kernel", KEY_KERNEL, NULL, 0, "Include the kernel, in samples and in PT", 0 },
+
+	{ NULL, 0, NULL, 0, "Processor Trace:", 4 },
+	{ "pt", KEY_PT, "USE", 0,
+	  "auto (default: if there is any), on, off, or step (by ptrace, slowly)", 0 },
+	{ "mode", KEY_MODE, "MODE", 0, "One buffer for each cpu (default) or thread", 0 },
+	{ "config", KEY_CONFIG, "ITEMS", 0,
+	  "PT settings as perf or insntrace spell them, such as cyc,psb_period=0", 0 },
+	{ "filter", KEY_FILTER, "WHAT", 0,
+	  "Trace only FUNCTION[@FILE], LIBRARY, BEGIN-END[@FILE] or START/SIZE", 0 },
+	{ "function", KEY_FUNCTION, "NAME", 0,
+	  "Step, or show on the timeline, only the calls of this function", 0 },
+	{ "count", KEY_COUNT, "N", 0, "End after stepping N calls of the --function", 0 },
+
+	{ NULL, 0, NULL, 0, "Buffers:", 5 },
+	{ "circular", KEY_CIRCULAR, NULL, 0,
+	  "Keep only the newest data; write it at the end, and on SIGUSR2 or 'ctl dump'", 0 },
+	{ "buffer-size", KEY_BUFFER_SIZE, "SIZE", 0, "Size of each PT buffer", 0 },
+	{ "num-chunks", KEY_NUM_CHUNKS, "N", 0, "The same, as N chunks (default 16)", 0 },
+	{ "chunk-order", KEY_CHUNK_ORDER, "N", 0, "... of 2^N pages each (default 2)", 0 },
+	{ "buffer-limit", KEY_BUFFER_LIMIT, "SIZE", 0, "Limit for all PT buffers together", 0 },
+	{ "max-size", KEY_MAX_SIZE, "SIZE", 0, "Stop PT once this much is written (default 4G)",
+	  0 },
+	{ "history-size", KEY_HISTORY_SIZE, "SIZE", 0,
+	  "Memory for a circular session's samples and scheduling (default 16M)", 0 },
+	{ "ring-size", KEY_RING_SIZE, "SIZE", 0,
+	  "Size of the BPF ring (default 2M a CPU, at least 8M)", 0 },
+
+	{ NULL, 0, NULL, 0, "Triggers, which imply --circular:", 6 },
+	{ "trigger", KEY_TRIGGER, "NAME[@LIB]", 0, "Take a snapshot when this function is called",
+	  0 },
+	{ "slower-than", KEY_SLOWER_THAN, "TIME", 0,
+	  "... or rather when a call of it takes longer than TIME", 0 },
+	{ "trigger-signal", KEY_TRIGGER_SIGNAL, "SIGNALS", 0,
+	  "Take a snapshot on these signals, such as SEGV,ABRT", 0 },
+	{ "snapshots", KEY_SNAPSHOTS, "N", 0, "End after N hits (default 10)", 0 },
+	{ 0 },
+};
+
+static int signal_named(const char *name)
+{
+	uint64_t number;
+
+	if (!parse_number(name, &number))
+		return number < NSIG ? (int)number : 0;
+	if (!strncasecmp(name, "SIG", 3))
+		name += 3;
+	for (int signal = 1; signal < SIGRTMIN; signal++)
+		if (sigabbrev_np(signal) && !strcasecmp(name, sigabbrev_np(signal)))
+			return signal;
+	return 0;
+}
+
+static error_t parse_signals(char *text, uint64_t *signals)
+{
+	char *rest, *name = strtok_r(text, ", ", &rest);
+
+	do {
+		int signal = name ? signal_named(name) : 0;
+
+		if (!signal)
+			return argument_error(
+				"there is no signal '%s'; give --trigger-signal names such as SEGV,ABRT",
+				name ? name : "");
+		*signals |= 1ULL << (signal - 1);
+	} while ((name = strtok_r(NULL, ", ", &rest)));
+	return 0;
+}
+
+static error_t parse_small_number(const char *option, const char *text, uint32_t least,
+				  uint32_t most, uint32_t *value)
+{
+	uint64_t wide = 0;
+	error_t error = argument_number(option, text, least, most, &wide);
+
+	*value = (uint32_t)wide;
+	return error;
+}
+
+static error_t parse_memory_size(const char *option, const char *text, uint64_t least,
+				 uint64_t *bytes)
+{
+	error_t error = argument_size(option, text, bytes);
+
+	if (!error && (*bytes < least || *bytes > MAX_MEMORY_OPTION_BYTES))
+		return argument_error("%s cannot be '%s'; give a size from %lluK to 2G", option,
+				      text, (unsigned long long)least >> 10);
+	return error;
+}
+
+static error_t parse_output_path(char *path, const char **result)
+{
+	for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
+		path[--length] = '\0';
+	*result = path;
+	return *path ? 0 : argument_error("-o cannot be empty; name a folder");
+}
+
+static error_t parse_sideband_option(int key, char *text, struct recording_arguments *arguments)
+{
+	struct sideband_options *sideband = &arguments->session.sideband;
+
+	switch (key) {
+	case 'F':
+		return parse_small_number("-F", text, 0, MAX_SAMPLE_HZ, &sideband->sample_hz);
+	case KEY_DEPTH:
+		return parse_small_number("--depth", text, 1, RECORD_MAX_FRAMES, &sideband->depth);
+	case KEY_STACKS:
+		return argument_choice("--stacks", text,
+				       (const char *const[]){ "auto", "fp", "dwarf", NULL },
+				       &sideband->stacks);
+	case KEY_PIN:
+		sideband->pin_path = text;
+		return 0;
+	case KEY_RING_SIZE:
+		return parse_memory_size("--ring-size", text, PAGE_BYTES, &sideband->ring_bytes);
+	case KEY_TRIGGER:
+		if (sideband->trigger.function || !*text || *text == '@')
+			return argument_error(
+				"--trigger takes the name of one function; give it once");
+		sideband->trigger.function = text;
+		return 0;
+	case KEY_SLOWER_THAN:
+		if (argument_duration("--slower-than", text, &sideband->trigger.slower_than_ns))
+			return EINVAL;
+		sideband->trigger.slower_than_ns += !sideband->trigger.slower_than_ns;
+		return 0;
+	case KEY_TRIGGER_SIGNAL:
+		return parse_signals(text, &sideband->trigger.signals);
+	case KEY_SNAPSHOTS:
+		arguments->has_snapshots = true;
+		return argument_number("--snapshots", text, 1, INT_MAX,
+				       &sideband->trigger.snapshots);
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static error_t parse_source_option(int key, char *text, struct recording_arguments *arguments)
+{
+	struct source_options *source = &arguments->session.source;
+	unsigned int per_thread = 0;
+
+	switch (key) {
+	case KEY_MODE:
+		if (argument_choice("--mode", text, (const char *const[]){ "cpu", "thread", NULL },
+				    &per_thread))
+			return EINVAL;
+		source->kind = per_thread ? SOURCE_THREAD : SOURCE_CPU;
+		arguments->has_mode = true;
+		return 0;
+	case KEY_KERNEL:
+		source->kernel = true;
+		return 0;
+	case KEY_CONFIG:
+		array_push(&source->config, text);
+		return 0;
+	case KEY_FILTER:
+		array_push(&source->filters, text);
+		return 0;
+	case KEY_FUNCTION:
+		source->function = text;
+		return 0;
+	case KEY_COUNT:
+		return argument_number("--count", text, 1, INT_MAX, &source->function_calls);
+	case KEY_CIRCULAR:
+		source->circular = true;
+		return 0;
+	case KEY_BUFFER_SIZE:
+		return argument_size("--buffer-size", text, &source->buffer_bytes);
+	case KEY_NUM_CHUNKS:
+		arguments->has_chunks = true;
+		return argument_number("--num-chunks", text, 1, 1 << 20, &arguments->chunk_count);
+	case KEY_CHUNK_ORDER:
+		arguments->has_chunks = true;
+		return argument_number("--chunk-order", text, 0, 18, &arguments->chunk_order);
+	case KEY_BUFFER_LIMIT:
+		return argument_size("--buffer-limit", text, &source->buffer_limit_bytes);
+	default:
+		return parse_sideband_option(key, text, arguments);
+	}
+}
+
+static error_t parse_option(int key, char *text, struct argp_state *state)
+{
+	struct recording_arguments *arguments = state->input;
+	struct session_options *session = &arguments->session;
+
+	arguments->any |=
+		key == 'o' || key == 'F' || (key >= KEY_NO_DECODE && key <= KEY_SNAPSHOTS);
+	switch (key) {
+	case 'o':
+		return parse_output_path(text, &session->output.path);
+	case KEY_NO_DECODE:
+		session->decode = false;
+		return 0;
+	case KEY_PT:
+		return argument_choice("--pt", text,
+				       (const char *const[]){ "auto", "on", "off", "step", NULL },
+				       &session->pt);
+	case KEY_MAX_SIZE:
+		return argument_size("--max-size", text, &session->max_pt_bytes);
+	case KEY_HISTORY_SIZE:
+		return parse_memory_size("--history-size", text, LEAST_HISTORY_BYTES,
+					 &session->output.history_bytes);
+	default:
+		return parse_source_option(key, text, arguments);
+	}
+}
+
+const struct argp recording_argp = { .options = options, .parser = parse_option };
+
+static error_t parse_cpu_selection(int key, char *text, struct argp_state *state)
+{
+	struct recording_arguments *arguments = state->input;
+
+	if (key != 'C' && key != KEY_CGROUP)
+		return ARGP_ERR_UNKNOWN;
+	arguments->any = true;
+	if (key == 'C')
+		return argument_ids("-C", text, &arguments->session.source.cpus);
+	arguments->session.source.cgroup = text;
+	return 0;
+}
+
+static const struct argp_option cpu_selection_options[] = {
+	{ "cpus", 'C', "CPUS", 0, "Trace only these CPUs, such as 0-3,8", 1 },
+	{ "cgroup", KEY_CGROUP, "PATH", 0, "Trace only this cgroup and those below it", 1 },
+	{ 0 },
+};
+
+const struct argp cpu_selection_argp = { .options = cpu_selection_options,
+					 .parser = parse_cpu_selection };
+
+error_t argument_session_name(const char *text, const char **name)
+{
+	static const char allowed[] =
+		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
+
+	*name = text;
+	if (*text && strlen(text) < CONTROL_NAME_BYTES && !text[strspn(text, allowed)])
+		return 0;
+	return argument_error(
+		"--name cannot be '%s'; use up to %d letters, digits, '.', '_' and '-'", text,
+		CONTROL_NAME_BYTES - 1);
+}
+
+void recording_arguments_init(struct recording_arguments *arguments)
+{
+	*arguments = (struct recording_arguments){
+		.session = {
+			.max_pt_bytes = DEFAULT_MAX_PT_BYTES,
+			.ready_fd = -1,
+			.decode = true,
+			.source.kind = SOURCE_CPU,
+			.sideband = { .sample_hz = DEFAULT_SAMPLE_HZ, .depth = DEFAULT_DEPTH,
+				      .trigger.snapshots = DEFAULT_SNAPSHOTS },
+			.output = { RECORDING_DEFAULT_DIR, owner_of_invocation(), DEFAULT_HISTORY_BYTES },
+		},
+		.chunk_count = DEFAULT_CHUNK_COUNT,
+		.chunk_order = DEFAULT_CHUNK_ORDER,
+	};
+}
+
+void recording_arguments_free(struct recording_arguments *arguments)
+{
+	struct source_options *source = &arguments->session.source;
+
+	array_free(&source->cpus);
+	array_free(&source->pids);
+	array_free(&source->tids);
+	array_free(&source->config);
+	array_free(&source->filters);
+}
+
+static const char *find_conflict(const struct recording_arguments *arguments)
+{
+	const struct session_options *session = &arguments->session;
+	const struct source_options *source = &session->source;
+	const struct trigger_options *trigger = &session->sideband.trigger;
+	bool has_target = source->pids.count || source->tids.count || session->command;
+
+	if (session->command && (source->pids.count || source->tids.count))
+		return "a command and -p or -t do not go together; give one or the other";
+	if (trigger->slower_than_ns && !trigger->function)
+		return "--slower-than needs a function to time; add --trigger NAME";
+	if (arguments->has_snapshots && !trigger_is_set(trigger))
+		return "--snapshots counts trigger hits; add --trigger or --trigger-signal";
+	if (trigger->function && source->system_wide && !has_target)
+		return "--trigger needs a process to probe; add -p PID or -- COMMAND";
+	if (trigger_is_set(trigger) && session->pt == PT_STEP)
+		return "triggers do not work with --pt=step, whose times are not real; use --function";
+	if (source->function_calls && (!source->function || session->pt != PT_STEP))
+		return "--count limits the calls that are stepped; add --pt=step and --function NAME";
+	if (arguments->has_chunks && source->buffer_bytes)
+		return "--buffer-size and the chunk options say the same thing; give one or the other";
+	if (source->system_wide && source->kind == SOURCE_THREAD)
+		return "--mode=thread follows threads, not CPUs; use it with 'record'";
+	if (!source->system_wide && (source->cpus.count || source->cgroup))
+		return "-C and --cgroup select from the whole machine; leave out -p and -t, or use 'system-wide'";
+	return NULL;
+}
+
+error_t recording_arguments_complete(struct recording_arguments *arguments)
+{
+	struct session_options *session = &arguments->session;
+	const char *conflict = find_conflict(arguments);
+
+	if (conflict)
+		return argument_error("%s", conflict);
+	if (arguments->has_chunks)
+		session->source.buffer_bytes =
+			arguments->chunk_count * (PAGE_BYTES << arguments->chunk_order);
+	if (session->source.tids.count && !session->source.pids.count && !arguments->has_mode)
+		session->source.kind = SOURCE_THREAD;
+	session->source.circular |= trigger_is_set(&session->sideband.trigger);
+	session->sideband.stepped = session->pt == PT_STEP;
+	session->sideband.sampled_cpus = &session->source.cpus;
+	session->sideband.sampled_cgroup = session->source.cgroup;
+	return 0;
+}

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The socket through which `ctl` reaches a session: one JSON request and one reply a connection.
+ * Its name is abstract, so a killed session leaves nothing behind to block the next.
+ */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+#define CONTROL_NAME_BYTES 64
+
+/* Each returns a descriptor or a negative errno, and logs nothing. */
+int control_listen(const char *name); /* -EADDRINUSE if the name is taken */
+
+/* -ECONNREFUSED if there is no such session; -EPERM if it is neither root's nor ours. */
+int control_connect(const char *name);
+
+/* Admits root, `owner` and our own user. Anyone else is told so, and gives -EPERM. */
+int control_accept(int listen_fd, uid_t owner);
+
+/* Takes over the message, and ends this side of the connection. */
+void control_send(int fd, json_t *message);
+
+/* NULL if no whole message came. */
+json_t *control_receive(int fd);

@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The answer to `ctl status`: our own keys, and beside them those of LLDB's jLLDBTraceGetState. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "common/text.h"
+#include "loader/session/internal.h"
+
+static void set_number(json_t *object, const char *key, uint64_t number)
+{
+	json_object_set_new(object, key, json_integer((json_int_t)number));
+}
+
+static json_t *blobs(const char *kind, uint64_t size)
+{
+	return json_pack("[{sssI}]", "kind", kind, "size", (json_int_t)size);
+}
+
+static json_t *describe_buffer(const struct buffer_state *buffer)
+{
+	json_t *object = json_object();
+
+	set_number(object, buffer->id.per_thread ? "tid" : "id", buffer->id.number);
+	set_number(object, "size", buffer->size_bytes);
+	set_number(object, "fill", buffer->fill_bytes);
+	json_object_set_new(object, "binaryData", blobs("iptTrace", buffer->size_bytes));
+	return object;
+}
+
+/* Threads that share the CPUs' buffers, or have no PT at all, have no data of their own. */
+static void add_plain_threads(const struct session *session, json_t *threads)
+{
+	const struct source_options *source = &session->options->source;
+
+	for (const struct live_process *process = sideband_tasks(session->sideband)->processes;
+	     process; process = process->hh.next) {
+		if (source->system_wide && !id_list_has(&session->targets.pids, process->pid))
+			continue;
+		for (const struct live_thread *thread = process->threads; thread;
+		     thread = thread->hh.next)
+			if (source->pids.count || id_list_has(&source->tids, thread->tid))
+				json_array_append_new(threads, json_pack("{sIs[]}", "tid",
+									 (json_int_t)thread->tid,
+									 "binaryData"));
+	}
+}
+
+static void add_buffers(const struct session *session, json_t *status)
+{
+	json_t *threads = json_array(), *cpus = json_array();
+	enum source_kind kind = session->options->source.kind;
+	struct source_state state = { 0 };
+	char zero[24];
+
+	source_notify(session, state, &state);
+	array_for_each(buffer, &state.buffers)
+		json_array_append_new(buffer->id.per_thread ? threads : cpus,
+				      describe_buffer(buffer));
+	array_free(&state.buffers);
+	if (kind == SOURCE_NONE || kind == SOURCE_CPU)
+		add_plain_threads(session, threads);
+	json_object_set(status, "threads", threads);
+	json_object_set_new(status, "tracedThreads", threads);
+	json_object_set_new(status, "cpus", cpus);
+
+	snprintf(zero, sizeof(zero), "%" PRIu64, state.time_zero);
+	json_object_set_new(status, "tscPerfZeroConversion",
+			    state.has_conversion ?
+				    json_pack("{sIsiss}", "timeMult", (json_int_t)state.time_mult,
+					      "timeShift", state.time_shift, "timeZero", zero) :
+				    json_null());
+}
+
+static uint64_t cpuinfo_size(void)
+{
+	FILE *file = fopen("/proc/cpuinfo", "re");
+	uint64_t size = 0;
+	char block[4096];
+
+	while (file && !feof(file) && !ferror(file))
+		size += fread(block, 1, sizeof(block), file);
+	if (file)
+		fclose(file);
+	return size;
+}
+
+json_t *session_status(struct session *session)
+{
+	static const char *const modes[] = { "none", "cpu", "thread", "step" };
+	const struct output_totals *totals = output_totals(session->output);
+	const struct source_options *source = &session->options->source;
+	char *path = text_printable_copy(session->options->output.path);
+	json_t *status =
+		json_pack("{sssssssssbsb}", "name", session->name, "state",
+			  session_state_name(session->state), "mode", modes[source->kind], "output",
+			  path, "system_wide", source->system_wide, "circular", source->circular);
+	uint64_t gaps = 0;
+
+	free(path);
+	sideband_tick(session->sideband);
+	for (size_t cause = 0; cause < GAP_CAUSE_COUNT; cause++)
+		gaps += totals->gaps[cause];
+	set_number(status, "pid", (uint64_t)getpid());
+	set_number(status, "bytes", totals->pt_bytes);
+	set_number(status, "samples", totals->timer_samples);
+	set_number(status, "snapshots", totals->snapshots);
+	set_number(status, "lost_records", totals->lost_records);
+	set_number(status, "overruns", totals->gaps[GAP_OVERRUN]);
+	set_number(status, "gaps", gaps);
+	add_buffers(session, status);
+	json_object_set_new(status, "processBinaryData", blobs("procfsCpuInfo", cpuinfo_size()));
+	json_object_set_new(status, "usingCgroupFiltering", json_boolean(source->cgroup));
+	json_object_set_new(status, "warnings", json_copy(session->warnings));
+	return status;
+}

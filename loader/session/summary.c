@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* What a session tells its user: as it begins, while it runs, and when it is over. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/record/codec.h"
+#include "common/text.h"
+#include "loader/session/internal.h"
+
+#define BAR "########################################"
+
+void session_announce(const struct session *session, const char *pt_absence)
+{
+	const struct session_options *options = session->options;
+	char *subject = options->source.system_wide ? memory_string("the whole machine") :
+						      targets_describe(&session->targets);
+
+	if (pt_absence)
+		log_info(
+			"No Intel PT: %s. Recording samples and scheduling; --pt=step traces calls, slowly.",
+			pt_absence);
+	if (options->pt == PT_STEP)
+		log_warning(
+			"--pt=step makes traced code thousands of times slower, and its times are not real ones%s",
+			options->source.function ?
+				"" :
+				"; --function limits it to the calls of one function");
+	if (options->resident)
+		log_info("Session '%s' is ready to trace %s into %s.", session->name, subject,
+			 options->output.path);
+	else if (!options->command && options->duration_ns)
+		log_info("Recording %s for %s.", subject, text_duration(options->duration_ns).text);
+	else if (!options->command)
+		log_info("Recording %s. Ctrl-C ends it.", subject);
+	free(subject);
+}
+
+void session_show_progress(const struct session *session)
+{
+	const struct output_totals *totals = output_totals(session->output);
+	uint64_t ns = session->traced_ns;
+	char pt[64] = "", snapshots[48] = "";
+
+	/* A command, and the decoder, have the terminal to themselves. */
+	if (session->options->command || session->decoder.pid)
+		return;
+	if (session_is_tracing(session->state))
+		ns += clock_now_ns() - session->run_begin_ns;
+	if (session->source && !session->options->source.circular)
+		snprintf(pt, sizeof(pt), "  %s of PT", text_size(totals->pt_bytes).text);
+	if (session->options->source.circular)
+		snprintf(snapshots, sizeof(snapshots), "  %u snapshot%s", totals->snapshots,
+			 text_plural(totals->snapshots));
+	log_status("%s %.1f s%s  %s samples  %s switches%s  %s lost",
+		   session_state_name(session->state), (double)ns / NS_PER_S, pt,
+		   text_count(totals->timer_samples).text,
+		   text_count(totals->records[RECORD_SWITCH]).text, snapshots,
+		   text_count(totals->lost_records + totals->gaps[GAP_OVERRUN]).text);
+}
+
+static void print_histogram(const char *function, const struct trigger_totals *totals)
+{
+	size_t first = LATENCY_BUCKETS, last = 0;
+	uint64_t calls = 0, most = 0;
+
+	for (size_t i = 0; i < LATENCY_BUCKETS; i++) {
+		if (!totals->latencies[i])
+			continue;
+		first = first < i ? first : i;
+		last = i;
+		calls += totals->latencies[i];
+		most = most > totals->latencies[i] ? most : totals->latencies[i];
+	}
+	log_info("%s call%s of %s%s", text_count(calls).text, text_plural(calls), function,
+		 calls ? ":" : ".");
+	for (size_t i = first; i <= last; i++) {
+		int length = (int)((totals->latencies[i] * strlen(BAR) + most - 1) / most);
+
+		log_info("  %7s - %-7s %9s%s%.*s", text_duration(1ULL << i).text,
+			 text_duration(2ULL << i).text, text_count(totals->latencies[i]).text,
+			 length ? "  " : "", length, BAR);
+	}
+	if (totals->calls_entered > calls)
+		log_info("  %s more did not return while it was watched.",
+			 text_count(totals->calls_entered - calls).text);
+}
+
+static void summarize_trigger(struct session *session)
+{
+	const struct trigger_options *trigger = &session->options->sideband.trigger;
+	struct trigger_totals totals = sideband_trigger_totals(session->sideband);
+
+	if (trigger->function && !totals.function_found) {
+		log_error(
+			"nothing that the target loaded has a function '%s'; check the name with nm, or install the debug symbols",
+			trigger->function);
+		session->failed = true;
+	} else if (trigger->function) {
+		print_histogram(trigger->function, &totals);
+	}
+	if (totals.hits_skipped)
+		log_info(
+			"%s further hit%s got no snapshot: one was being taken, or --snapshots was reached.",
+			text_count(totals.hits_skipped).text, text_plural(totals.hits_skipped));
+}
+
+static void summarize_losses(const struct session *session, const struct output_totals *totals)
+{
+	uint64_t overruns = totals->gaps[GAP_OVERRUN];
+
+	if (totals->lost_records)
+		log_warning(
+			"%s record%s were lost, and the recording says when; raise --ring-size, or lower -F",
+			text_count(totals->lost_records).text, text_plural(totals->lost_records));
+	if (overruns)
+		log_warning(
+			"PT was lost %s time%s to a full buffer, each marked as a gap; raise --buffer-size, or narrow the trace with --filter",
+			text_count(overruns).text, text_plural(overruns));
+	for (enum gap_cause cause = GAP_OVERRUN + 1; cause < GAP_CAUSE_COUNT; cause++)
+		if (totals->gaps[cause])
+			log_info("%s gap%s in PT: %s.", text_count(totals->gaps[cause]).text,
+				 text_plural(totals->gaps[cause]), record_gap_reason(cause));
+	if (totals->cut_stacks * 10 > totals->timer_samples && totals->timer_samples >= 100)
+		log_info("%s of the stacks end early; %s.", text_count(totals->cut_stacks).text,
+			 session->options->sideband.stacks == STACKS_AUTO ?
+				 "they are marked so" :
+				 "--stacks=auto may get further");
+}
+
+static bool lost_nothing(const struct output_totals *totals)
+{
+	for (size_t cause = 0; cause < GAP_CAUSE_COUNT; cause++)
+		if (totals->gaps[cause] && cause != GAP_STOPPED)
+			return false;
+	return !totals->lost_records && !totals->failed;
+}
+
+void session_summarize(struct session *session)
+{
+	const struct output_totals *totals = output_totals(session->output);
+	char pt[64] = "", snapshots[48] = "";
+
+	summarize_trigger(session);
+	if (session->options->source.kind != SOURCE_NONE)
+		snprintf(pt, sizeof(pt), "%s of PT, ", text_size(totals->pt_bytes).text);
+	if (totals->snapshots || trigger_is_set(&session->options->sideband.trigger))
+		snprintf(snapshots, sizeof(snapshots), "%u snapshot%s, ", totals->snapshots,
+			 text_plural(totals->snapshots));
+	log_info("Recorded %s into %s: %s%s%s sample%s, %s switch%s%s.",
+		 text_duration(session->traced_ns).text, session->options->output.path, snapshots,
+		 pt, text_count(totals->timer_samples).text, text_plural(totals->timer_samples),
+		 text_count(totals->records[RECORD_SWITCH]).text,
+		 totals->records[RECORD_SWITCH] == 1 ? "" : "es",
+		 lost_nothing(totals) ? "; nothing lost" : "");
+	summarize_losses(session, totals);
+}

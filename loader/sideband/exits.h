@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Where a function can return, found by following its branches. */
+#pragma once
+
+#include "common/memory.h"
+#include "common/symbols/binary.h"
+
+struct function_exits {
+	ARRAY(uint64_t) returns; /* the addresses of its `ret` instructions */
+	bool leaves_by_jump; /* so it may return somewhere else */
+};
+
+struct function_exits exits_of(const struct binary *binary, const struct symbol *function);
+
+/* Whether a call instruction ends just before `address`. */
+bool exits_follows_call(const struct binary *binary, uint64_t address);

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Executable memory as the kernel reports it, and the way from there to its file. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "include/recording.h"
+
+#define ANONYMOUS_PATH "//anon"
+#define VDSO_PATH "[vdso]"
+
+struct mapped_file {
+	uint32_t pid, tid;
+	uint64_t time_ns;
+	uint64_t start, size, file_offset;
+	const char *path;
+	struct build_id build_id; /* or else: */
+	uint64_t inode;
+};
+
+typedef void mapped_file_visitor(void *context, const struct mapped_file *mapped);
+
+/* Visits what /proc says that a process has mapped now. `tid` is any live thread of it. */
+int mapped_file_scan(uint32_t pid, uint32_t tid, uint64_t time_ns, mapped_file_visitor *visit,
+		     void *context);
+
+enum mapped_file_route {
+	ROUTE_MAPPING, /* also finds a deleted file, but only while it is mapped */
+	ROUTE_EXECUTABLE,
+	ROUTE_OWN_ROOT,
+	ROUTE_PARENT_ROOT, /* for a process that is gone already */
+	ROUTE_OUR_ROOT,
+	ROUTE_COUNT
+};
+
+/* Opens a regular file that may be the mapped one; the caller checks. Follows no link. */
+int mapped_file_open(const struct mapped_file *mapped, uint32_t parent_pid,
+		     enum mapped_file_route route);
+
+/* A file that holds the process's vDSO. */
+int mapped_file_open_vdso(const struct mapped_file *mapped);
+
+/* Opens `path` as thread `tid` sees it, without following any link. */
+int mapped_file_open_in_root(uint32_t tid, const char *path);

@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "loader/target/command.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/file.h"
+#include "common/log.h"
+#include "common/memory.h"
+
+#define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
+#define STATUS_CANNOT_RUN 126
+#define STATUS_SIGNAL_BASE 128
+#define WAIT_STEP_MS 5
+
+static int check_executable(const char *path)
+{
+	struct stat status;
+
+	if (stat(path, &status))
+		return -errno;
+	if (S_ISDIR(status.st_mode))
+		return -EISDIR;
+	return access(path, X_OK) ? -errno : 0;
+}
+
+static char *search_path(const char *name)
+{
+	const char *folders = getenv("PATH");
+
+	for (folders = folders ? folders : DEFAULT_PATH;; folders++) {
+		int length = (int)strcspn(folders, ":");
+		char *path =
+			memory_printf("%.*s/%s", length ? length : 1, length ? folders : ".", name);
+
+		if (!check_executable(path))
+			return path;
+		free(path);
+		folders += length;
+		if (!*folders)
+			return NULL;
+	}
+}
+
+static int find_program(const char *name, char **path)
+{
+	int error;
+
+	if (!strchr(name, '/')) {
+		*path = search_path(name);
+		return *path ? 0 :
+			       log_failure(
+				       -ENOENT,
+				       "there is no command '%s' on the PATH; give its full path",
+				       name);
+	}
+	error = check_executable(name);
+	if (error)
+		return log_failure(error, "cannot run %s: %s; check the path and its permissions",
+				   name, strerror(-error));
+	*path = memory_string(name);
+	return 0;
+}
+
+__attribute__((noreturn)) static void
+run_child(const char *path, char **argv, const struct owner *user, int gate_fd, bool to_be_stepped)
+{
+	int error = user ? owner_become(user) : 0;
+	char go;
+
+	/* Yama lets only ancestors trace, and the stepper is a sibling. */
+	if (to_be_stepped)
+		prctl(PR_SET_PTRACER, getppid(), 0, 0, 0);
+	if (write(gate_fd, &error, sizeof(error)) < 0 || error || read(gate_fd, &go, 1) != 1)
+		_exit(STATUS_CANNOT_RUN);
+	execvp(path, argv);
+	log_error("cannot run %s: %s; check that it is a program%s", path, strerror(errno),
+		  user && user->uid ? " that your user may run, or add --as-root" : "");
+	_exit(STATUS_CANNOT_RUN);
+}
+
+int command_prepare(struct command *command, char **argv, const struct owner *user, int private_fd,
+		    bool to_be_stepped)
+{
+	int gate[2], error = find_program(argv[0], &command->path);
+	pid_t pid;
+
+	if (error)
+		return error;
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) || (pid = fork()) < 0)
+		return log_failure(-errno, "cannot start %s: %s; check 'ulimit -u' and 'ulimit -n'",
+				   argv[0], strerror(errno));
+	if (!pid) {
+		close(gate[0]);
+		if (private_fd > STDERR_FILENO)
+			close(private_fd);
+		run_child(command->path, argv, user, gate[1], to_be_stepped);
+	}
+	close(gate[1]);
+	command->pid = pid;
+	command->gate_fd = gate[0];
+	if (read(command->gate_fd, &error, sizeof(error)) != sizeof(error))
+		error = -ECHILD;
+	if (error)
+		log_error("cannot run %s as the user who ran sudo: %s; add --as-root", argv[0],
+			  strerror(-error));
+	return error;
+}
+
+void command_release(struct command *command)
+{
+	if (!command->pid || command->released)
+		return;
+	command->released = true;
+	send(command->gate_fd, "", 1, MSG_NOSIGNAL);
+	file_close(&command->gate_fd);
+}
+
+bool command_wait(struct command *command, int timeout_ms)
+{
+	while (!command->ended) {
+		command->ended = waitpid(command->pid, &command->status, WNOHANG) != 0;
+		if (command->ended || timeout_ms <= 0)
+			break;
+		poll(NULL, 0, WAIT_STEP_MS);
+		timeout_ms -= WAIT_STEP_MS;
+	}
+	return command->ended;
+}
+
+int command_exit_status(const struct command *command)
+{
+	if (WIFSIGNALED(command->status))
+		return STATUS_SIGNAL_BASE + WTERMSIG(command->status);
+	return WEXITSTATUS(command->status);
+}
+
+void command_forget(struct command *command)
+{
+	if (command->pid && !command->released) {
+		file_close(&command->gate_fd);
+		if (!command->ended && !kill(command->pid, SIGKILL))
+			waitpid(command->pid, NULL, 0);
+	}
+	free(command->path);
+	*command = (struct command){ 0 };
+}
