@@ -20,7 +20,7 @@ void packets_on(struct tracer *t)
 {
 	if (tsc_on_pge)
 		put_tsc(t);
-	if (pip && t->cr3 != (__read_cr3() & CR3_ADDR_MASK))
+	if (pip && t->cr3 != user_cr3())
 		put_pip(t);
 	put_time(t);
 	if (t->need_mode)

@@ -102,9 +102,15 @@ void put_cbr(struct tracer *t)
 	put(t, OP_CBR | core_ratio << 16, 4);
 }
 
+/* With page-table isolation, user mode runs on the second page of a pair. */
+u64 user_cr3(void)
+{
+	return (__read_cr3() & CR3_ADDR_MASK) | (boot_cpu_has(X86_FEATURE_PTI) ? PAGE_SIZE : 0);
+}
+
 void put_pip(struct tracer *t)
 {
-	t->cr3 = __read_cr3() & CR3_ADDR_MASK;
+	t->cr3 = user_cr3();
 	put(t, OP_PIP | (t->cr3 >> 5 << 1) << 16, 8);
 }
 

@@ -105,6 +105,7 @@ void flush_tnt(struct tracer *t);
 void put_ip(struct tracer *t, u8 op, u64 ip);
 void put_branch(struct tracer *t, u8 op, u64 ip);
 void put_cbr(struct tracer *t);
+u64 user_cr3(void);
 void put_pip(struct tracer *t);
 void put_psb(struct tracer *t);
 
