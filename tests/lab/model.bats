@@ -17,7 +17,6 @@ record_and_step() {
 @test "a job's output, status and files come back" {
 	echo in >sent
 	run -7 --separate-stderr in_lab sh -c 'cat sent; echo err >&2; echo out >left; exit 7'
-	# shellcheck disable=SC2154
 	assert_equal "$output $stderr $(<left)" "in err out"
 }
 

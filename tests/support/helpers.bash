@@ -168,3 +168,47 @@ assert_perfetto_loads() {
 		"select name, value from stats where severity != 'info' and value > 0") &&
 		assert_equal "$complaints" ""
 }
+
+# records_of RECORDING KIND: those lines of the sideband listing.
+records_of() {
+	"$IPTBPF" decode --format=sideband "$1" | awk -v kind="$2" '$2 == kind'
+}
+
+# field_of NAME: that field of each sideband line on standard input.
+field_of() {
+	grep -oE " $1=(\"[^\"]*\"|[^ ]*)" | cut -d= -f2- | tr -d '"'
+}
+
+# assert_intact RECORDING: it was closed in order, lost nothing, and decodes without an error.
+assert_intact() {
+	assert_equal "$("$IPTBPF" decode --format=summary "$1" |
+		jq -c '{complete, errors, lost_records}')" \
+		'{"complete":true,"errors":0,"lost_records":0}'
+}
+
+# assert_accounted RECORDING: every record that BPF made was written, or counted as dropped.
+assert_accounted() {
+	local end
+
+	end=$(records_of "$1" end)
+	assert_equal "$(field_of emitted <<<"$end")" \
+		$(($(field_of written <<<"$end") + $(field_of dropped <<<"$end")))
+}
+
+# assert_runs_on PID: it is neither dead, stopped nor traced, and uses more CPU time.
+assert_runs_on() {
+	local before
+
+	before=$(cut -d' ' -f14,15 "/proc/$1/stat")
+	assert_equal "$(grep TracerPid "/proc/$1/status")" $'TracerPid:\t0'
+	wait_until has_run_since "$1" "$before"
+}
+
+has_run_since() {
+	[[ $(cut -d' ' -f14,15 "/proc/$1/stat") != "$2" ]]
+}
+
+# session_is STATE: what the running recorder answers.
+session_is() {
+	[[ $("$IPTBPF" ctl status --json) == *"\"state\": \"$1\""* ]]
+}

@@ -116,6 +116,24 @@ static void run_migrate(int n)
 	deep(200);
 }
 
+static void run_all(int n)
+{
+	run_fib(n);
+	run_threads(n);
+	run_fork(n);
+	run_signals(n);
+	run_migrate(n);
+}
+
+/* 50 times: stops itself, and once continued runs fib(n). */
+static void run_stops(int n)
+{
+	for (int i = 0; i < 50; i++) {
+		raise(SIGSTOP);
+		fib(n);
+	}
+}
+
 /* fib(n) over and over, until it is killed. */
 static void run_forever(int n)
 {
@@ -128,7 +146,8 @@ static const struct {
 	void (*run)(int n);
 } modes[] = {
 	{ "fib", run_fib },	    { "threads", run_threads }, { "fork", run_fork },
-	{ "signals", run_signals }, { "migrate", run_migrate }, { "forever", run_forever },
+	{ "signals", run_signals }, { "migrate", run_migrate }, { "all", run_all },
+	{ "stops", run_stops },	    { "forever", run_forever },
 };
 
 int main(int argc, char **argv)

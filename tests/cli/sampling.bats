@@ -1,0 +1,61 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: BSD-2-Clause
+# What a recording holds on a machine with or without PT, checked with bpftool and Perfetto.
+
+load ../support/helpers
+
+setup() {
+	require_root
+	common_setup
+}
+
+assert_three_to_one() {
+	local heavy light
+
+	heavy=$(function_total iptbpf.data heavy samples)
+	light=$(function_total iptbpf.data light samples)
+	assert_between $((heavy + light)) 2000 1000000
+	assert_between $((100 * heavy / (heavy + light))) 70 79
+}
+
+@test "a 3:1 split of CPU time comes out as such, for a new command" {
+	"$IPTBPF" record --pt=off -F 3999 -- "$WORKLOADS/split"
+	assert_three_to_one
+	assert_contains "$("$IPTBPF" report --format=folded)" ";main;heavy;spin "
+}
+
+@test "a 3:1 split of CPU time comes out as such, for a running process" {
+	start_target "$WORKLOADS/split"
+	start_recorder record --pt=off -F 3999 --stacks=fp -p "$target"
+	release_target
+	wait "$recorder"
+	assert_three_to_one
+}
+
+@test "bpftool shows the target's pid, name and CR3 while recording" {
+	start_target "$WORKLOADS/counts"
+	start_recorder record --pt=off -p "$target"
+	# By name, there may be other sessions' maps too.
+	run -0 bpftool -j map dump name iptbpf_procs
+	entry=$(jq -c "[.. | objects | select(.key == $target).value][0]" <<<"$output")
+	stop_recorder
+	assert_equal "$(jq -r .comm <<<"$entry")" counts
+	cr3=$(jq .cr3 <<<"$entry")
+	assert_between "$cr3" 4096 $((1 << 52))
+	assert_equal "$cr3" $(($(records_of iptbpf.data task | grep " pid=$target " | field_of cr3)))
+}
+
+@test "Perfetto loads both files, with every switch and sample" {
+	require_perfetto
+	"$IPTBPF" record --pt=off -- "$WORKLOADS/counts" all 30
+	runs=$(records_of iptbpf.data switch | field_of next_tid | grep -cvx 0)
+	assert_between "$runs" 25 1000000
+	for file in iptbpf.data/{trace,timeline}.fxt; do
+		assert_perfetto_loads "$file"
+		assert_equal "$(perfetto-query "$file" \
+			'select count(*) from sched join thread using (utid) where tid != 0')" "$runs"
+	done
+	assert_between "$(summary_of iptbpf.data samples)" 10 1000000
+	assert_equal "$(perfetto-query iptbpf.data/timeline.fxt 'select count(*) from perf_sample')" \
+		"$(summary_of iptbpf.data samples)"
+}

@@ -1,0 +1,121 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: BSD-2-Clause
+# The recorder runs as root, among files that others control.
+
+load ../support/helpers
+
+setup() {
+	require_root
+	common_setup
+	SECRET=hush$RANDOM$RANDOM$RANDOM
+	echo "1000 10 $SECRET" >private
+	chmod 600 private
+}
+
+teardown() {
+	[[ ! ${target:-} ]] || rm -f "/tmp/perf-$target.map"
+	common_teardown
+}
+
+assert_secret_kept() {
+	assert_equal "$(<private)" "1000 10 $SECRET"
+	assert_equal "$(find iptbpf.data -type f -exec grep -l "$SECRET" {} +)" ""
+}
+
+finish_recording() {
+	start_recorder record -p "$target"
+	release_target
+	wait_until test ! -e "/proc/$recorder"
+	wait "$recorder"
+	assert_between "$(function_total iptbpf.data spin_over samples)" 10 100000
+}
+
+# As sudo would start it for nobody, in a folder that nobody can reach.
+pretend_sudo() {
+	chmod a+x "$BATS_RUN_TMPDIR"
+	chown 65534 .
+	export SUDO_UID=65534 SUDO_GID=65534
+}
+
+@test "a link in the place of the output folder, or of its .old, is not followed" {
+	mkdir elsewhere
+	ln -s elsewhere out
+	assert_refused 1 link "$IPTBPF" record -o out -- true
+	assert_refused 1 link "$IPTBPF" record -o out/ -- true
+	"$IPTBPF" record -o elsewhere -- true
+	"$IPTBPF" record -- true
+	cp -r elsewhere before
+	ln -s elsewhere iptbpf.data.old
+	assert_refused 1 iptbpf.data.old "$IPTBPF" record -- true
+	diff -r before elsewhere
+}
+
+@test "links planted in the output folder, before or during a recording, are not followed" {
+	mkdir iptbpf.data
+	ln -s ../private iptbpf.data/trace.fxt
+	assert_refused 1 iptbpf.data "$IPTBPF" record -- true
+	rm -r iptbpf.data
+
+	start_target "$WORKLOADS/counts"
+	start_recorder record -p "$target"
+	for name in timeline.fxt trace.ptlist trace.cpuid; do
+		ln -sf ../private "iptbpf.data/$name"
+	done
+	ln -f private iptbpf.data/images/.partial
+	stop_recorder || true
+	assert_equal "$(<private)" "1000 10 $SECRET"
+}
+
+@test "a link where the target's files were does not copy what it points to" {
+	cp "$WORKLOADS/secretive" program
+	head -c 4096 /dev/zero >mapped
+	start_target ./program x mapped
+	rm program mapped
+	for name in {program,mapped}{,' (deleted)'} "/tmp/perf-$target.map"; do
+		ln -s "$PWD/private" "$name"
+	done
+	finish_recording
+	assert_secret_kept
+}
+
+@test "a FIFO where the target's files were does not block" {
+	cp "$WORKLOADS/secretive" program
+	head -c 4096 /dev/zero >mapped
+	start_target ./program x mapped
+	rm program mapped
+	mkfifo {program,mapped}{,' (deleted)'} "/tmp/perf-$target.map"
+	finish_recording
+}
+
+@test "a mapped device is not read" {
+	mknod endless c 1 5
+	"$WORKLOADS/secretive" x endless || skip "devices cannot be mapped as code in this folder"
+	start_target "$WORKLOADS/secretive" x endless
+	finish_recording
+	assert_equal "$(records_of iptbpf.data mapping | grep endless | field_of image)" ""
+}
+
+@test "a recording holds no command line, environment or stack contents" {
+	for stacks in fp dwarf; do
+		HIDDEN=$SECRET "$IPTBPF" record --stacks=$stacks -- "$WORKLOADS/secretive" "$SECRET"
+		assert_between "$(function_total iptbpf.data spin_over samples)" 10 100000
+		assert_secret_kept
+	done
+}
+
+@test "under sudo the command runs as the user, who alone can read the files" {
+	pretend_sudo
+	assert_equal "$("$IPTBPF" record -- id -u)" 65534
+	assert_equal "$(find iptbpf.data -printf '%y %U %m\n' | sort -u | xargs)" "d 65534 700 f 65534 600"
+	[[ -s iptbpf.data/timeline.fxt ]]
+}
+
+@test "the final decode has no privileges" {
+	start_target "$WORKLOADS/counts"
+	start_recorder record -p "$target" 2>messages
+	# Only root's capabilities could open it now.
+	chmod 0 iptbpf.data/trace.fxt
+	stop_recorder || true
+	assert_contains "$(<messages)" "Permission denied"
+	[[ ! -e iptbpf.data/timeline.fxt ]]
+}

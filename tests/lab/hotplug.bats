@@ -1,0 +1,75 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: BSD-2-Clause
+# CPUs that are offline at the start, go away or come back.
+
+load ../support/lab
+
+set_cpu1() {
+	echo "$1" >/sys/devices/system/cpu/cpu1/online
+}
+
+has_cpu1_buffer() {
+	[[ $("$IPTBPF" ctl status --json) == *'"cpu": 1'* ]]
+}
+
+lacks_cpu1_buffer() {
+	! has_cpu1_buffer
+}
+
+# Runs fib(N) on one CPU, as a child of the traced shell.
+run_on() {
+	echo "$@" >&"$orders"
+	read -r <answers
+}
+
+obey() {
+	while read -r cpu n; do
+		taskset -c "$cpu" "$WORKLOADS/counts-static" fib "$n" >answers
+	done <orders
+}
+
+# replug record|system-wide ONLINE_AT_START
+replug() {
+	set_cpu1 "$2"
+	mkfifo orders answers
+	spawn obey
+	exec {orders}>orders
+	start_recorder "$1" --no-decode --pt=on -p $!
+	if (($2)); then
+		run_on 1 10
+		set_cpu1 0
+		wait_until lacks_cpu1_buffer
+	fi
+	run_on 0 12
+	set_cpu1 1
+	wait_until has_cpu1_buffer
+	run_on 1 15
+	stop_recorder
+}
+
+# assert_counts CALLS_ON_CPU1
+assert_counts() {
+	assert_intact iptbpf.data
+	assert_equal "$(calls_of iptbpf.data fib --cpu-id 0) $(calls_of iptbpf.data fib --cpu-id 1)" "465 $1"
+	last=$(records_of iptbpf.data exec | tail -1 | field_of pid)
+	assert_between "$(summary_of iptbpf.data samples --pid "$last" --cpu-id 1)" 1 1000000
+}
+
+@test "a CPU that is offline at the start is sampled and traced once it is up" {
+	lab_only "it takes a CPU offline"
+	in_lab replug record 0
+	assert_counts 1973
+}
+
+@test "record keeps the trace of a CPU that goes away, and follows it back" {
+	lab_only "it takes a CPU offline"
+	in_lab replug record 1
+	assert_counts $((177 + 1973))
+}
+
+@test "system-wide keeps the trace of a CPU that goes away, marks the gap, and follows it back" {
+	lab_only "it takes a CPU offline"
+	in_lab replug system-wide 1
+	assert_counts $((177 + 1973))
+	assert_contains "$(records_of iptbpf.data gap)" "stream=1 cause=cpu_offline"
+}

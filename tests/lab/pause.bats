@@ -1,0 +1,86 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: BSD-2-Clause
+# PT pauses while its target is stopped.
+
+load ../support/lab
+
+pt_bytes() {
+	cat iptbpf.data/trace.cpu*.pt | wc -c
+}
+
+# bystander_while_stopped STOP CONTINUE: both are commands that get the target's pid.
+bystander_while_stopped() {
+	start_target "$WORKLOADS/counts" fib 12
+	start_recorder system-wide --no-decode --pt=on -p "$target"
+	"$1" "$target"
+	wait_until session_is paused
+	pt_bytes >before
+	"$WORKLOADS/counts" threads 30
+	pt_bytes >after
+	"$2" "$target"
+	wait_until session_is running
+	release_target
+	wait "$recorder"
+}
+
+stop() { kill -STOP "$1"; }
+resume() { kill -CONT "$1"; }
+
+freeze() {
+	mkdir /sys/fs/cgroup/frozen
+	echo "$1" >/sys/fs/cgroup/frozen/cgroup.procs
+	echo 1 >/sys/fs/cgroup/frozen/cgroup.freeze
+}
+
+thaw() { echo 0 >/sys/fs/cgroup/frozen/cgroup.freeze; }
+
+assert_bystander_left_out() {
+	assert_equal "$(<after)" "$(<before)"
+	assert_equal "$(calls_of iptbpf.data fib)" 465
+	assert_equal "$(records_of iptbpf.data pause | wc -l) $(records_of iptbpf.data resume | wc -l)" "1 1"
+	assert_contains "$(records_of iptbpf.data gap)" cause=resume
+}
+
+fifty_rounds() {
+	start_target "$WORKLOADS/counts" stops 10
+	echo "$target" >pid
+	start_recorder "$1" --no-decode --pt=on -p "$target"
+	release_target
+	for _ in {1..50}; do
+		wait_until has_state "$target" T
+		kill -CONT "$target"
+	done
+	wait "$recorder"
+}
+
+assert_fifty_marks() {
+	assert_equal "$(records_of iptbpf.data pause | wc -l) $(records_of iptbpf.data resume | wc -l)" "50 50"
+	assert_equal "$(summary_of iptbpf.data errors --pid "$(<pid)")" 0
+}
+
+@test "a busy bystander adds nothing while the target is stopped" {
+	in_lab bystander_while_stopped stop resume
+	assert_bystander_left_out
+}
+
+# bats test_tags=only:newest
+@test "a busy bystander adds nothing while the target's cgroup is frozen" {
+	lab_only "it makes a cgroup"
+	in_lab bystander_while_stopped freeze thaw
+	assert_bystander_left_out
+}
+
+@test "record loses nothing over 50 stops" {
+	in_lab fifty_rounds record
+	assert_fifty_marks
+	assert_intact iptbpf.data
+	assert_equal "$(calls_of iptbpf.data fib) $(summary_of iptbpf.data gaps)" "$((50 * 177)) 0"
+}
+
+@test "system-wide decodes 50 stops, and marks what it misses at resume" {
+	in_lab fifty_rounds system-wide
+	assert_fifty_marks
+	calls=$(calls_of iptbpf.data fib)
+	assert_between "$calls" 0 $((50 * 177))
+	((calls == 50 * 177)) || assert_contains "$(records_of iptbpf.data gap)" cause=resume
+}
