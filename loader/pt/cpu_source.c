@@ -78,8 +78,6 @@ static int attach_all(struct tracer *tracer, struct buffer *buffer)
 	size_t done = 0, first_count;
 	int error = 0;
 
-	array_for_each(tid, &tracer->lone_tids)
-		id_list_add(&tids, *tid);
 	tracer_list_threads(tracer, &tids);
 	first_count = buffer->feeders.count ? 0 : tids.count;
 	while (!error && done < tids.count) {

@@ -96,6 +96,9 @@ char *refusal_of_open(int error, const struct perf_event_attr *attr, bool cpu_wi
 	if (error == -EMFILE || error == -ENFILE)
 		return memory_string(
 			"out of file descriptors, of which each thread needs one for each CPU; raise `ulimit -Hn`, or use --mode=thread");
+	if (error == -ENOENT && cpu_wide)
+		return memory_string(
+			"the cgroup lacks the perf_event controller; name one in its hierarchy, or with cgroup v2 enable any controller in the parent's cgroup.subtree_control");
 	if (error == -EOPNOTSUPP && !attr->exclude_kernel)
 		return memory_string(
 			"this machine's Intel PT cannot trace the kernel; leave out --kernel, or add --config os=off to keep kernel frames in samples");

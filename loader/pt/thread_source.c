@@ -87,8 +87,6 @@ static int open_missing(struct tracer *tracer)
 	struct id_list tids = { 0 };
 	int error = 0;
 
-	array_for_each(tid, &tracer->lone_tids)
-		id_list_add(&tids, *tid);
 	tracer_list_threads(tracer, &tids);
 	array_for_each(thread, &tracer->stopped_threads)
 		forget_id(&tids, thread->tid);
@@ -155,12 +153,29 @@ static void thread_gone(struct source *source, struct thread_id id, bool last)
 		tracer_retire_buffer(tracer, buffer);
 }
 
+/* `start -t` in a session that is not running asks for those threads and no others. */
+static void stop_all_threads(struct tracer *tracer)
+{
+	struct id_list tids = { 0 };
+
+	tracer_list_threads(tracer, &tids);
+	array_for_each(tid, &tids)
+		if (!find_stopped(tracer, *tid))
+			array_push(&tracer->stopped_threads, (struct stopped_thread){ *tid, 0 });
+	array_free(&tids);
+	tracer_remove_buffers(tracer);
+	tracer->picking_threads = true;
+}
+
 static int start_thread(struct source *source, struct thread_id id)
 {
 	struct tracer *tracer = tracer_of(source);
-	struct stopped_thread *stopped = find_stopped(tracer, id.tid);
+	struct stopped_thread *stopped;
 	int error;
 
+	if (!tracer->running && !tracer->picking_threads)
+		stop_all_threads(tracer);
+	stopped = find_stopped(tracer, id.tid);
 	if (tracer_find_buffer(tracer, id.tid))
 		return log_failure(-EALREADY, "thread %u is traced already; `stop -t %u` ends that",
 				   id.tid, id.tid);
@@ -187,7 +202,7 @@ static int stop_thread(struct source *source, uint32_t tid)
 	struct tracer *tracer = tracer_of(source);
 	struct buffer *buffer = tracer_find_buffer(tracer, tid);
 
-	if (!buffer)
+	if (!buffer || !tracer->running)
 		return log_failure(-ENOENT,
 				   "thread %u is not traced; `status` lists those that are", tid);
 	array_push(&tracer->stopped_threads, (struct stopped_thread){ tid, clock_now_ns() });
@@ -212,6 +227,7 @@ static void stop(struct source *source)
 			"%s threads in all got no buffer; --mode=cpu needs only one for each CPU",
 			text_count(tracer->threads_refused).text);
 	tracer->threads_missed = tracer->threads_refused = 0;
+	tracer->picking_threads = false;
 }
 
 static void cpu_changed(struct source *source, uint32_t cpu, bool online)

@@ -98,17 +98,11 @@ int tracer_create(const struct source_options *options, const struct source_host
 	return error;
 }
 
-static void remove_buffers(struct tracer *tracer)
-{
-	while (tracer->buffers.count)
-		tracer_remove_buffer(tracer, tracer->buffers.items[0]);
-}
-
 void tracer_destroy(struct source *source)
 {
 	struct tracer *tracer = tracer_of(source);
 
-	remove_buffers(tracer);
+	tracer_remove_buffers(tracer);
 	kernel_trace_destroy(tracer->kernel);
 	filters_free(&tracer->filters);
 	file_close(&tracer->cgroup_fd);
@@ -128,7 +122,7 @@ int tracer_start(struct source *source)
 
 	/* The driver asks the hardware for a PSB only when an event first runs. */
 	if (tracer->has_run)
-		remove_buffers(tracer);
+		tracer_remove_buffers(tracer);
 	record_sink_put(&tracer->host->records, &config);
 	filters_describe(&tracer->filters, &tracer->host->records);
 	error = tracer->open_missing(tracer);
@@ -244,6 +238,8 @@ void tracer_note_death(struct tracer *tracer, struct thread_id id, bool last)
 
 void tracer_list_threads(const struct tracer *tracer, struct id_list *tids)
 {
+	array_for_each(tid, &tracer->lone_tids)
+		id_list_add(tids, *tid);
 	array_for_each(pid, &tracer->pids)
 		proc_threads(*pid, tids);
 }

@@ -45,6 +45,7 @@ struct tracer {
 
 	/* For the thread source. */
 	ARRAY(struct stopped_thread) stopped_threads;
+	bool picking_threads; /* `ctl start -t` has named one since the last stop */
 	uint64_t threads_missed, threads_refused;
 };
 
@@ -92,6 +93,7 @@ struct buffer *tracer_find_buffer(const struct tracer *tracer, uint32_t number);
 /* Ends a stream. A streaming buffer is written and freed; a circular one is kept for dumps. */
 void tracer_retire_buffer(struct tracer *tracer, struct buffer *buffer);
 void tracer_remove_buffer(struct tracer *tracer, struct buffer *buffer);
+void tracer_remove_buffers(struct tracer *tracer);
 
 /* Turns on a buffer that was opened while tracing, and marks what it missed. */
 void tracer_join(struct tracer *tracer, struct buffer *buffer, enum gap_cause cause,
@@ -101,7 +103,7 @@ void tracer_join(struct tracer *tracer, struct buffer *buffer, enum gap_cause ca
 bool tracer_note_birth(struct tracer *tracer, struct thread_id id);
 void tracer_note_death(struct tracer *tracer, struct thread_id id, bool last);
 
-/* The threads that `pids` have now. */
+/* Adds `lone_tids`, and the threads that `pids` have now. */
 void tracer_list_threads(const struct tracer *tracer, struct id_list *tids);
 
 /* Operations that are the same for both. */

@@ -119,6 +119,12 @@ void tracer_remove_buffer(struct tracer *tracer, struct buffer *buffer)
 	buffer_destroy(buffer);
 }
 
+void tracer_remove_buffers(struct tracer *tracer)
+{
+	while (tracer->buffers.count)
+		tracer_remove_buffer(tracer, tracer->buffers.items[0]);
+}
+
 static void limit_retired(struct tracer *tracer)
 {
 	struct buffer *oldest = NULL;
