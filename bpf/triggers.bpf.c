@@ -65,7 +65,7 @@ static __always_inline void send_trigger_stack(void *context, struct task_ids id
 
 static __always_inline void fire(void *context, struct trigger_message *message, bool own_stack)
 {
-	if (!state.trigger_armed || state.hits_sent >= state.hits_allowed) {
+	if (!state.trigger_armed) {
 		__sync_fetch_and_add(&state.hits_skipped, 1);
 		return;
 	}
@@ -73,7 +73,7 @@ static __always_inline void fire(void *context, struct trigger_message *message,
 	if (!message->begin_ns)
 		state.trigger_armed = false;
 	__sync_fetch_and_add(&state.hits_sent, 1);
-	if (own_stack)
+	if (own_stack && ring_fill_bytes() < settings.ring_bytes / 2)
 		send_trigger_stack(context, message->head.ids);
 	send_message(MESSAGE_TRIGGER, message, sizeof(*message), SEND_AT_ONCE);
 }
@@ -144,6 +144,7 @@ static __always_inline int end_call(struct pt_regs *registers, __u64 slot, __u64
 {
 	struct trigger_message message = {
 		.head = message_head(MESSAGE_TRIGGER, sizeof(message), current_ids()),
+		.has_returned = slot != registers->sp,
 	};
 	struct call_key key = call_at(registers, message.head.ids.pid, slot);
 	struct open_call *call = bpf_map_lookup_elem(&iptbpf_calls, &key);
@@ -156,7 +157,9 @@ static __always_inline int end_call(struct pt_regs *registers, __u64 slot, __u64
 	bpf_map_delete_elem(&iptbpf_calls, &key);
 	duration_ns = message.head.time_ns - message.begin_ns;
 	count_latency(duration_ns);
-	if (state.running && settings.slower_than_ns && duration_ns > settings.slower_than_ns)
+	/* Of a recursion only the outermost call fires. The loader sees to the indirect ones. */
+	if (state.running && settings.slower_than_ns && duration_ns > settings.slower_than_ns &&
+	    return_address - message.address >= state.trigger_function_bytes)
 		fire(registers, &message, true);
 	return 0;
 }

@@ -32,8 +32,9 @@ struct probe_state {
 	bool trigger_in_go;
 	bool learn_return_sites;
 	__u8 reserved[6];
+	__u64 trigger_function_bytes;
 	__u64 calls_entered;
-	__u64 hits_sent, hits_allowed, hits_skipped;
+	__u64 hits_sent, hits_skipped;
 };
 
 /* iptbpf_procs, by pid */

@@ -100,7 +100,7 @@ struct trigger_message {
 	__u64 address;
 	__u64 begin_ns; /* 0 unless a call was slow */
 	__u32 signal;
-	__u32 reserved;
+	__u32 has_returned; /* so the stack begins in the caller */
 };
 
 _Static_assert(sizeof(struct message) == 24, "hidden padding");

@@ -244,6 +244,7 @@ int command_ctl(int argc, char **argv)
 		.parser = parse_option,
 		.args_doc = "ACTION...",
 		.doc = "Drive a session. Actions run in order, and the first that fails ends the call.\n\n"
+		       "Actions:\n"
 		       "  init     Begin a resident session, with tracing off\n"
 		       "  start    Turn tracing on\n"
 		       "  stop     Turn tracing off\n"

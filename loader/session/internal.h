@@ -46,7 +46,7 @@ struct session {
 	uint64_t paused_ns, resumed_ns;
 	ARRAY(struct gone_thread) gone_threads;
 	ARRAY(struct record) hits; /* it owns their names */
-	uint64_t trigger_snapshots;
+	uint64_t trigger_snapshots, surplus_hits;
 
 	ARRAY(struct record) dumped_streams; /* by the dump in progress */
 	json_t *warnings, *reply_messages;

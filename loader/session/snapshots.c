@@ -122,9 +122,11 @@ static void announce(const struct session *session, const struct record *hit, un
 	const struct record_trigger *trigger = &hit->trigger;
 	char *path = memory_printf("%s/" RECORDING_SNAPSHOT, session->options->output.path, number);
 
+	/* The decoder says all this of a slow call, and more. */
 	if (trigger->cause == TRIGGER_SLOW_CALL)
-		log_info("%s: %s took %s", path, trigger->name,
-			 text_duration(hit->time_ns - trigger->begin_ns).text);
+		log_message(session->options->decode ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO,
+			    "%s: %s took %s", path, trigger->name,
+			    text_duration(hit->time_ns - trigger->begin_ns).text);
 	else if (trigger->cause == TRIGGER_ENTRY)
 		log_info("%s: %s was called", path, trigger->name);
 	else if (trigger->cause == TRIGGER_SIGNAL)
@@ -161,13 +163,15 @@ static void write_hits(struct session *session, uint64_t frozen_ns)
 		if (session->trigger_snapshots < most && !session->failed) {
 			session->failed = write_snapshot(session, hit, is_last) != 0;
 			session->trigger_snapshots++;
+		} else {
+			session->surplus_hits++;
 		}
 		free((char *)hit->trigger.name);
 	}
 	session->hits.count = 0;
 	session->must_end |= session->failed ||
 			     (session->trigger_snapshots >= most && !session->options->resident);
-	sideband_arm_trigger(session->sideband);
+	sideband_arm_trigger(session->sideband, session->trigger_snapshots < most);
 }
 
 /* A circular buffer loses the call a little more each moment, so freezing comes before draining. */

@@ -101,6 +101,7 @@ static void summarize_trigger(struct session *session)
 	} else if (trigger->function) {
 		print_histogram(trigger->function, &totals);
 	}
+	totals.hits_skipped += session->surplus_hits;
 	if (totals.hits_skipped)
 		log_info(
 			"%s further hit%s got no snapshot: one was being taken, or --snapshots was reached.",
@@ -120,7 +121,7 @@ static void summarize_losses(const struct session *session, const struct output_
 			"PT was lost %s time%s to a full buffer, each marked as a gap; raise --buffer-size, or narrow the trace with --filter",
 			text_count(overruns).text, text_plural(overruns));
 	for (enum gap_cause cause = GAP_OVERRUN + 1; cause < GAP_CAUSE_COUNT; cause++)
-		if (totals->gaps[cause])
+		if (totals->gaps[cause] && cause != GAP_STOPPED)
 			log_info("%s gap%s in PT: %s.", text_count(totals->gaps[cause]).text,
 				 text_plural(totals->gaps[cause]), record_gap_reason(cause));
 	if (totals->cut_stacks * 10 > totals->timer_samples && totals->timer_samples >= 100)

@@ -27,6 +27,7 @@ struct sideband {
 	uint32_t named_wakers[NAMED_WAKERS]; /* tids, by their remainder */
 	ARRAY(struct task_ids) on_cpu; /* by CPU */
 
+	uint32_t command_pid; /* until its exec, it is a copy of the recorder */
 	bool running;
 	uint64_t created_ns, run_begin_ns, drain_until_ns;
 	uint64_t tick_ns, tidied_ns;
@@ -39,6 +40,7 @@ struct sideband {
 
 /* messages.c */
 void sideband_take_message(struct sideband *sideband, const struct message *message);
+struct record sideband_record_of(enum record_kind kind, const struct message *head);
 struct record sideband_task_record(const struct task_message *task);
 
 /* samples.c */

@@ -47,7 +47,7 @@ void sideband_report_losses(struct sideband *sideband)
 		       &sideband->reported_drops[kind]);
 		sideband->out_of_step |= kind <= MESSAGE_EXIT;
 		if (kind == MESSAGE_TRIGGER)
-			sideband_arm_trigger(sideband);
+			sideband_arm_trigger(sideband, true);
 	}
 	sideband->tick_ns = now_ns;
 }

@@ -6,7 +6,7 @@
 #include "common/fxt/format.h"
 #include "loader/sideband/internal.h"
 
-static struct record record_of(enum record_kind kind, const struct message *head)
+struct record sideband_record_of(enum record_kind kind, const struct message *head)
 {
 	return (struct record){ .kind = kind,
 				.cpu = head->cpu,
@@ -23,7 +23,7 @@ struct record sideband_task_record(const struct task_message *task)
 		[MESSAGE_EXIT] = RECORD_EXIT,
 		[MESSAGE_TASK] = RECORD_TASK,
 	};
-	struct record record = record_of(kinds[task->head.kind], &task->head);
+	struct record record = sideband_record_of(kinds[task->head.kind], &task->head);
 
 	record.task = (struct record_task){
 		.comm = task->comm,
@@ -60,7 +60,7 @@ static void take_switch(struct sideband *sideband, const struct switch_message *
 		[SWITCH_STOPPED] = LEAVE_STOPPED,
 		[SWITCH_DEAD] = LEAVE_DEAD,
 	};
-	struct record record = record_of(RECORD_SWITCH, &message->head);
+	struct record record = sideband_record_of(RECORD_SWITCH, &message->head);
 
 	record.sched_switch = (struct record_switch){
 		.state = states[message->state],
@@ -78,7 +78,7 @@ static void take_switch(struct sideband *sideband, const struct switch_message *
 static void name_waker(struct sideband *sideband, const struct wakeup_message *message)
 {
 	uint32_t *named = &sideband->named_wakers[message->waker.tid % NAMED_WAKERS];
-	struct record record = record_of(RECORD_TASK, &message->head);
+	struct record record = sideband_record_of(RECORD_TASK, &message->head);
 
 	if (!message->waker.tid || *named == message->waker.tid)
 		return;
@@ -92,7 +92,7 @@ static void name_waker(struct sideband *sideband, const struct wakeup_message *m
 
 static void take_wakeup(struct sideband *sideband, const struct wakeup_message *message)
 {
-	struct record record = record_of(RECORD_WAKEUP, &message->head);
+	struct record record = sideband_record_of(RECORD_WAKEUP, &message->head);
 
 	name_waker(sideband, message);
 	record.wakeup = (struct record_wakeup){ message->waker.pid, message->waker.tid };
@@ -101,18 +101,20 @@ static void take_wakeup(struct sideband *sideband, const struct wakeup_message *
 
 static void take_stop_change(struct sideband *sideband, const struct message *message)
 {
-	struct record record =
-		record_of(message->kind == MESSAGE_PAUSE ? RECORD_PAUSE : RECORD_RESUME, message);
+	struct record record = sideband_record_of(
+		message->kind == MESSAGE_PAUSE ? RECORD_PAUSE : RECORD_RESUME, message);
 
 	sideband_put(sideband, &record);
 }
 
-static void take_trigger(struct sideband *sideband, const struct trigger_message *message)
+static bool take_trigger(struct sideband *sideband, const struct trigger_message *message)
 {
-	struct record record = record_of(RECORD_TRIGGER, &message->head);
+	struct record record = sideband_record_of(RECORD_TRIGGER, &message->head);
 	const char *signal = sigabbrev_np((int)message->signal);
 	char name[24];
 
+	if (message->begin_ns && trigger_is_nested(sideband->trigger, message))
+		return false;
 	record.trigger.address = message->address;
 	record.trigger.begin_ns = message->begin_ns;
 	if (message->signal) {
@@ -127,6 +129,7 @@ static void take_trigger(struct sideband *sideband, const struct trigger_message
 		record.trigger.name = trigger_function_name(sideband->trigger);
 	}
 	record_sink_put(&sideband->host.records, &record);
+	return true;
 }
 
 static bool take_run_message(struct sideband *sideband, const struct message *message)
@@ -141,7 +144,7 @@ static bool take_run_message(struct sideband *sideband, const struct message *me
 	else if (message->kind == MESSAGE_SAMPLE)
 		sideband_take_sample(sideband, (const void *)message);
 	else
-		take_trigger(sideband, (const void *)message);
+		return take_trigger(sideband, (const void *)message);
 	return true;
 }
 

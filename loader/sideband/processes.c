@@ -35,6 +35,8 @@ void sideband_note_run(struct sideband *sideband, uint32_t pid)
 void sideband_put(struct sideband *sideband, const struct record *record)
 {
 	task_table_apply(&sideband->tasks, record);
+	if (record->kind == RECORD_EXEC && record->pid == sideband->command_pid)
+		sideband->command_pid = 0;
 	if (record->kind == RECORD_EXIT && record->task.last)
 		perf_maps_process_gone(&sideband->perf_maps, record->pid, &sideband->host);
 	if (sideband->trigger)
@@ -161,7 +163,7 @@ static void take_listed(void *context, const struct task_message *task)
 	if (known && known->start_ns && known->start_ns != task->start_ns && sideband->out_of_step)
 		put_missed_exit(sideband, record.pid, record.tid, record.pid == record.tid,
 				record.time_ns - 1);
-	if (!task_table_find(&sideband->tasks, record.pid))
+	if (!task_table_find(&sideband->tasks, record.pid) && record.pid != sideband->command_pid)
 		array_push(&listing->new_pids, record.pid);
 	sideband_put(sideband, &record);
 	if (record.task.on_cpu)

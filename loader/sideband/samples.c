@@ -54,6 +54,7 @@ void sideband_take_sample(struct sideband *sideband, const struct sample_message
 		.locate = locate,
 		.context = &locator,
 	};
+	struct record record = sideband_record_of(RECORD_SAMPLE, &sample->head);
 	size_t count = sample->kernel_frames, depth = sideband->options->depth;
 	uint64_t frames[RECORD_MAX_FRAMES];
 	enum stack_end end = STACK_WHOLE;
@@ -65,14 +66,9 @@ void sideband_take_sample(struct sideband *sideband, const struct sample_message
 	if (sample->has_user_stack)
 		count += unwind_stack(&input, frames + count, depth, &end);
 	sideband_note_run(sideband, sample->head.ids.pid);
-	record_sink_put(&sideband->host.records,
-			&(struct record){
-				.kind = RECORD_SAMPLE,
-				.cpu = sample->head.cpu,
-				.pid = sample->head.ids.pid,
-				.tid = sample->head.ids.tid,
-				.time_ns = sample->head.time_ns,
-				.sample = { (uint8_t)causes[sample->reason], (uint8_t)end,
-					    (uint32_t)count, frames },
-			});
+	record.sample = (struct record_sample){ (uint8_t)causes[sample->reason], (uint8_t)end,
+						(uint32_t)count, frames };
+	if (sideband->trigger && sample->reason == SAMPLED_AT_TRIGGER)
+		trigger_note_stack(sideband->trigger, &record);
+	record_sink_put(&sideband->host.records, &record);
 }

@@ -93,7 +93,7 @@ static int load_bpf(struct sideband *sideband)
 	if (!probes_state(sideband->probes)->direct_map_base)
 		log_warning(
 			"cannot find where the kernel maps physical memory, so every CR3 is recorded as 0; only --kernel and cr3-match need them");
-	probes_state(sideband->probes)->hits_allowed = options->trigger.snapshots;
+
 	if (options->trigger.function)
 		sideband->trigger = trigger_new(&options->trigger, sideband->probes,
 						&sideband->tasks, &sideband->modules);
@@ -200,6 +200,8 @@ int sideband_add_target(struct sideband *sideband, uint32_t pid, uint32_t tid, b
 	int error =
 		sideband->probes ? probes_add_target(sideband->probes, pid, tid, awaits_exec) : 0;
 
+	if (awaits_exec)
+		sideband->command_pid = pid;
 	if (error)
 		log_error("cannot add %u to the targets: %s; name fewer", tid ? tid : pid,
 			  strerror(-error));
@@ -240,7 +242,7 @@ void sideband_start(struct sideband *sideband)
 	probes_state(sideband->probes)->running = true;
 	sideband_list_tasks(sideband);
 	cpu_events_set_sampling(sideband->cpu_events, true);
-	sideband_arm_trigger(sideband);
+	sideband_arm_trigger(sideband, true);
 }
 
 /* Otherwise a thread would seem to keep its CPU until the next run. */
@@ -366,10 +368,10 @@ bool sideband_trigger_fired(struct sideband *sideband)
 	return sideband->hits_seen != seen;
 }
 
-void sideband_arm_trigger(struct sideband *sideband)
+void sideband_arm_trigger(struct sideband *sideband, bool armed)
 {
 	if (sideband->probes)
-		probes_state(sideband->probes)->trigger_armed = true;
+		probes_state(sideband->probes)->trigger_armed = armed;
 }
 
 struct trigger_totals sideband_trigger_totals(const struct sideband *sideband)

@@ -71,7 +71,7 @@ void sideband_scan_mappings(struct sideband *sideband, uint32_t pid, uint64_t ti
 
 /* Whether the trigger has fired since the last call; its record may not be drained yet. */
 bool sideband_trigger_fired(struct sideband *sideband);
-void sideband_arm_trigger(struct sideband *sideband);
+void sideband_arm_trigger(struct sideband *sideband, bool armed);
 
 struct trigger_totals {
 	bool function_found;

@@ -14,7 +14,13 @@
 
 #define MAX_MATCHES 16
 #define MAX_LISTED 4
+#define HIT_STACKS 16
 #define KERNEL_ENOTSUPP 524
+
+struct hit_stack {
+	uint32_t tid, frame_count;
+	uint64_t frames[RECORD_MAX_FRAMES];
+};
 
 struct trigger {
 	char *name;
@@ -24,6 +30,7 @@ struct trigger {
 	struct uprobes *uprobes;
 	const struct task_table *tasks;
 	const struct modules *modules;
+	struct hit_stack stacks[HIT_STACKS]; /* by the tid's remainder */
 };
 
 /* Several stand for one function where they are its clones, or its versions. */
@@ -40,12 +47,12 @@ struct trigger *trigger_new(const struct trigger_options *options, struct probes
 
 	if (at)
 		*at = '\0';
-	*trigger = (struct trigger){ .name = name,
-				     .library = at ? at + 1 : NULL,
-				     .probes = probes,
-				     .uprobes = uprobes_new(probes),
-				     .tasks = tasks,
-				     .modules = modules };
+	trigger->name = name;
+	trigger->library = at ? at + 1 : NULL;
+	trigger->probes = probes;
+	trigger->uprobes = uprobes_new(probes);
+	trigger->tasks = tasks;
+	trigger->modules = modules;
 	return trigger;
 }
 
@@ -104,6 +111,8 @@ static int probe_function(struct trigger *trigger, uint32_t pid, int fd,
 		if (add_probe(trigger, pid, PROBE_RETURN, fd, binary, *address))
 			exits.leaves_by_jump = true;
 	array_free(&exits.returns);
+	if (!state->trigger_function_bytes || function->size < state->trigger_function_bytes)
+		state->trigger_function_bytes = function->size;
 	if (exits.leaves_by_jump)
 		state->learn_return_sites = true;
 	if (binary_has_section(binary, ".go.buildinfo"))
@@ -322,4 +331,26 @@ void trigger_probe_return_site(struct trigger *trigger, uint32_t pid, uint64_t a
 		uprobes_add(trigger->uprobes, pid, PROBE_RETURN_SITE, fd,
 			    address - mapping->start + mapping->file_offset);
 	file_close(&fd);
+}
+
+void trigger_note_stack(struct trigger *trigger, const struct record *sample)
+{
+	struct hit_stack *stack = &trigger->stacks[sample->tid % HIT_STACKS];
+
+	stack->tid = sample->tid;
+	stack->frame_count = sample->sample.frame_count;
+	memcpy(stack->frames, sample->sample.frames, stack->frame_count * sizeof(*stack->frames));
+}
+
+bool trigger_is_nested(struct trigger *trigger, const struct trigger_message *hit)
+{
+	struct hit_stack *stack = &trigger->stacks[hit->head.ids.tid % HIT_STACKS];
+	uint64_t size = probes_state(trigger->probes)->trigger_function_bytes;
+	uint32_t count = stack->tid == hit->head.ids.tid ? stack->frame_count : 0;
+
+	stack->tid = 0;
+	for (uint32_t frame = hit->has_returned ? 0 : 1; frame < count; frame++)
+		if (stack->frames[frame] - hit->address < size)
+			return true;
+	return false;
 }

@@ -19,5 +19,9 @@ void trigger_mapped(struct trigger *trigger, const struct mapped_file *mapped, u
 void trigger_follow(struct trigger *trigger, const struct record *record);
 void trigger_probe_return_site(struct trigger *trigger, uint32_t pid, uint64_t address);
 
+/* Whether a slow call lay within another call of the function, going by the stack noted before. */
+void trigger_note_stack(struct trigger *trigger, const struct record *sample);
+bool trigger_is_nested(struct trigger *trigger, const struct trigger_message *hit);
+
 /* Demangled; NULL until the function is found. */
 const char *trigger_function_name(const struct trigger *trigger);

@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: BSD-2-Clause
+// build: -O2 -fomit-frame-pointer
+// trigger-tricks MODE: ways to enter and leave a function. A slow call takes 400 ms.
+#include <csetjmp>
+#include <csignal>
+#include <cstdio>
+#include <stdexcept>
+#include <string>
+#include <sys/wait.h>
+#include <thread>
+#include <vector>
+
+#include "tests/workloads/gate.h"
+
+#define KEPT __attribute__((noinline, noipa))
+
+static volatile int sink;
+static std::jmp_buf landing;
+
+extern "C" {
+KEPT void work(bool slow)
+{
+	if (slow)
+		usleep(400000);
+	sink = 1;
+}
+
+KEPT void descend(int depth, bool slow)
+{
+	if (depth)
+		descend(depth - 1, slow);
+	else
+		work(slow);
+	sink = depth;
+}
+
+KEPT void ping(int depth, bool slow);
+
+KEPT void pong(int depth, bool slow)
+{
+	ping(depth - 1, slow);
+	sink = depth;
+}
+
+KEPT void ping(int depth, bool slow)
+{
+	if (depth)
+		pong(depth, slow);
+	else
+		work(slow);
+	sink = depth;
+}
+
+KEPT void forward(bool slow)
+{
+	sink = 2;
+	work(slow);
+}
+
+KEPT void escape(bool jump, bool slow)
+{
+	work(slow);
+	if (jump)
+		std::longjmp(landing, 1); // NOLINT(cert-err52-cpp)
+	sink = 3;
+}
+
+KEPT void scribble(volatile int *where)
+{
+	*where = 1; // NOLINT(clang-analyzer-core.NullDereference)
+}
+}
+
+namespace codec
+{
+KEPT void parse(int number)
+{
+	if (number % 2)
+		throw std::runtime_error("odd");
+	work(number == 50);
+	sink = 4;
+}
+
+KEPT void parse(const char *text)
+{
+	sink = *text;
+}
+}
+
+static void throw_and_catch()
+{
+	int caught = 0;
+
+	codec::parse("x");
+	for (int i = 0; i < 100; i++)
+		try {
+			codec::parse(i);
+		} catch (const std::runtime_error &) {
+			caught++;
+		}
+	printf("caught %d\n", caught);
+}
+
+static void jump_out()
+{
+	static volatile int jumps;
+
+	while (jumps < 50)
+		if (setjmp(landing)) // NOLINT(cert-err52-cpp)
+			jumps = jumps + 1;
+		else
+			escape(true, false);
+	// A stale entry from a call that was abandoned must not make the next one look slow.
+	usleep(400000);
+	escape(false, false);
+	printf("jumped %d\n", jumps);
+}
+
+static void in_threads()
+{
+	std::vector<std::thread> threads;
+
+	threads.reserve(8);
+	for (int t = 0; t < 8; t++)
+		threads.emplace_back([t] {
+			for (int i = 0; i < 100; i++)
+				work(t < 2 && i == 50);
+		});
+	for (auto &thread : threads)
+		thread.join();
+}
+
+static void in_child()
+{
+	if (fork()) {
+		wait(nullptr);
+		return;
+	}
+	while (access("done", F_OK)) {
+		work(false);
+		usleep(2000);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	std::string mode = argc > 1 ? argv[1] : "";
+
+	gate_wait();
+	for (int i = 0; i < 20; i++) {
+		if (mode == "recursion")
+			descend(5, i == 10);
+		else if (mode == "mutual")
+			ping(5, i == 10);
+		else if (mode == "tail")
+			forward(i == 0 || i == 10);
+	}
+	if (mode == "throw")
+		throw_and_catch();
+	else if (mode == "longjmp")
+		jump_out();
+	else if (mode == "threads")
+		in_threads();
+	else if (mode == "fork")
+		in_child();
+	else if (mode == "crash")
+		scribble(nullptr);
+	else if (mode == "abort")
+		abort();
+	return 0;
+}
