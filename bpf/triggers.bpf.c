@@ -140,7 +140,7 @@ static __always_inline void count_latency(__u64 duration_ns)
 		__sync_fetch_and_add(count, 1);
 }
 
-static __always_inline int end_call(struct pt_regs *registers, __u64 slot, __u64 return_address)
+static __always_inline int end_call(struct pt_regs *registers, __u64 slot)
 {
 	struct trigger_message message = {
 		.head = message_head(MESSAGE_TRIGGER, sizeof(message), current_ids()),
@@ -148,9 +148,11 @@ static __always_inline int end_call(struct pt_regs *registers, __u64 slot, __u64
 	};
 	struct call_key key = call_at(registers, message.head.ids.pid, slot);
 	struct open_call *call = bpf_map_lookup_elem(&iptbpf_calls, &key);
-	__u64 duration_ns;
+	__u64 return_address, duration_ns;
 
-	if (!call || call->return_address != return_address)
+	/* After an exception or longjmp, other calls have used the slot of the abandoned one. */
+	if (!call || bpf_probe_read_user(&return_address, sizeof(return_address), (void *)slot) ||
+	    call->return_address != return_address)
 		return 0;
 	message.address = call->function;
 	message.begin_ns = call->begin_ns;
@@ -167,16 +169,13 @@ static __always_inline int end_call(struct pt_regs *registers, __u64 slot, __u64
 SEC("uprobe")
 int iptbpf_return(struct pt_regs *registers)
 {
-	__u64 return_address = 0;
-
-	bpf_probe_read_user(&return_address, sizeof(return_address), (void *)registers->sp);
-	return end_call(registers, registers->sp, return_address);
+	return end_call(registers, registers->sp);
 }
 
 SEC("uprobe")
 int iptbpf_returned(struct pt_regs *registers)
 {
-	return end_call(registers, registers->sp - sizeof(__u64), registers->ip);
+	return end_call(registers, registers->sp - sizeof(__u64));
 }
 
 /* signal_deliver would be too late: by then most fatal signals have turned into SIGKILL. */

@@ -1,0 +1,152 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-2-Clause
+# What recording costs, beside perf. Rivals take turns, and each figure is a median.
+set -euo pipefail
+
+ROUNDS=${ROUNDS:-9}
+((EUID == 0)) || {
+	echo "The recorder's rows need root." >&2
+	exit 0
+}
+unset SUDO_UID SUDO_GID
+record=("$IPTBPF" record -q --pt=off --no-decode)
+
+median() {
+	sort -g "$@" | awk '{ value[NR] = $1 } END { print value[int((NR + 1) / 2)] }'
+}
+
+# calculate FORMAT EXPRESSION
+calculate() {
+	awk "BEGIN { printf \"$1\", $2 }"
+}
+
+row() {
+	echo "| $1 | $2 | $3 | $4 |"
+}
+
+seconds_of() {
+	local begin=$EPOCHREALTIME
+
+	"$@" >/dev/null 2>&1
+	calculate '%f\n' "$EPOCHREALTIME - $begin"
+}
+
+start_up() {
+	for ((round = 0; round < ROUNDS; round++)); do
+		seconds_of "${record[@]}" -- true >>start.ours
+		seconds_of perf record -g true >>start.perf
+	done
+	row "\`record --no-decode -- true\`" "\`perf record -g true\`" "3 times as fast" \
+		"$(calculate '%.1f times (%.0f ms)' "$(median start.perf) / $(median start.ours), 1000 * $(median start.ours)")"
+}
+
+# slowdown TITLE PERF_OPTIONS WORKLOAD...: the workload prints the seconds that it took.
+slowdown() {
+	local title=$1 options ours theirs
+
+	read -ra options <<<"$2"
+	shift 2
+	rm -f slow.*
+	for ((round = 0; round < ROUNDS; round++)); do
+		local plain
+
+		plain=$("$@")
+		calculate '%f\n' "$("${record[@]}" -- "$@") / $plain" >>slow.ours
+		calculate '%f\n' "$(perf record -q -F 999 "${options[@]}" -- "$@") / $plain" >>slow.perf
+	done
+	ours=$(median slow.ours) theirs=$(median slow.perf)
+	row "Slowdown of $title" "under \`perf record ${options[*]}\`" "no greater" \
+		"$(calculate '%.3f times, against %.3f' "$ours, $theirs")"
+}
+
+# with_recorder OPTION...: starts one, and returns once it is tracing.
+with_recorder() {
+	rm -f ready
+	mkfifo ready
+	"${record[@]}" --ready-fd 9 "$@" 9>ready &
+	recorder=$!
+	read -r <ready
+}
+
+cpu_ns_of() {
+	awk '{ sum += $1 } END { printf "%.0f\n", sum }' /proc/"$1"/task/*/schedstat
+}
+
+own_cost() {
+	local target before after resident ring
+
+	"$BENCH/spin" 1000000 >/dev/null &
+	target=$!
+	with_recorder -p $target
+	sleep 1
+	before=$(cpu_ns_of $recorder)
+	sleep 10
+	after=$(cpu_ns_of $recorder)
+	kill -USR2 $recorder # reads the kernel's symbols, as the end of any recording does
+	sleep 1
+	resident=$(awk '$1 == "VmHWM:" { print $2 }' /proc/$recorder/status)
+	ring=$(awk '/^[0-9a-f]+-/ { is_ring = /anon_inode/ } is_ring && $1 == "Rss:" { sum += $2 }
+		END { print sum }' /proc/$recorder/smaps)
+	kill $target
+	wait $recorder
+	row "The recorder's CPU, with one busy thread at 999 Hz" "a core" "under 1%" \
+		"$(calculate '%.2f%%' "($after - $before) / 1e8")"
+	row "Its peak memory, beside its rings" "" "under 25 MB" \
+		"$(calculate '%.1f MB' "($resident - $ring) * 1024 / 1e6")"
+}
+
+switch_storm() {
+	local seconds
+
+	seconds=$("${record[@]}" -- "$WORKLOADS/ping-pong" 520000 52000)
+	"$IPTBPF" decode --format=sideband iptbpf.data | awk -v seconds="$seconds" '
+		$2 == "switch" { switches++ }
+		$2 == "loss" { sub(/.*count=/, ""); lost += $1 }
+		END { printf "| %.0f context switches a second for %.0f s | | none lost | %d lost |\n",
+			switches / seconds, seconds, lost }'
+}
+
+# whole_stacks COMMAND...
+whole_stacks() {
+	local samples whole bytes
+
+	"${record[@]}" -- "$@" >/dev/null
+	read -r samples whole < <("$IPTBPF" decode --format=summary iptbpf.data | jq -r '"\(.samples) \(.whole_stacks)"')
+	bytes=$(stat -c %s iptbpf.data/trace.fxt)
+	row "Whole stacks of \`${1##*/}\`, and all of trace.fxt for each sample" "" "97%, 400 bytes" \
+		"$(calculate '%.1f%%, %.0f bytes' "100 * $whole / $samples, $bytes / $samples")"
+}
+
+probe_cost() {
+	local calls=300000
+
+	for ((round = 0; round < 3; round++)); do
+		calculate '%f\n' "$("${record[@]}" -F 0 --trigger leaf --slower-than 1h -- "$BENCH/spin" $calls 1) - \
+			$("$BENCH/spin" $calls 1)" >>probe
+	done
+	row "A fast call of the \`--trigger\` function" "the same call unprobed" "" \
+		"$(calculate '%.1f us more' "1e6 * $(median probe) / $calls")"
+}
+
+freeze_delay() {
+	"${record[@]}" --trigger leaf --slower-than 1ms --snapshots 31 -- "$BENCH/spin" 40 20000000 >/dev/null
+	for snapshot in iptbpf.data/snapshot-*; do
+		"$IPTBPF" decode --format=sideband "$snapshot" | awk '$2 == "trigger" {
+			hit = $1; sub(/\./, "", hit); sub(/.*frozen_ns=/, ""); print ($1 - hit) / 1000 }'
+	done >delays
+	row "From a trigger hit to the freeze" "" "" \
+		"$(calculate '%.0f us; at worst %.0f us' "$(median delays), $(sort -g delays | tail -1)")"
+}
+
+start_up
+slowdown "a CPU-bound target at 999 Hz" "-g --switch-events" "$BENCH/spin" 500
+slowdown "the same" "--call-graph dwarf" "$BENCH/spin" 500
+slowdown "a pipe ping-pong" "-g --switch-events" "$WORKLOADS/ping-pong" 100000
+own_cost
+switch_storm
+seq 1000000 | shuf >lines
+whole_stacks sort --parallel=1 lines
+whole_stacks xz -1 -c lines
+whole_stacks /usr/bin/python3 -c 'import json; [json.loads(json.dumps(list(range(999)))) for _ in range(8000)]'
+probe_cost
+freeze_delay
