@@ -20,7 +20,7 @@ INSTALLED_DOCUMENTS = "$(DESTDIR)$(PREFIX)/share/doc/iptbpf"
 .PHONY: install uninstall deb dist demo
 
 # The manual and the completions are made from --help, so that they cannot drift from it.
-install deb: $(GENERATED)
+all: $(GENERATED)
 
 $(O)/share/help.tsv: $(PROGRAM) packaging/help/collect
 	$(call step,HELP) packaging/help/collect $(PROGRAM) >$@

@@ -21,8 +21,4 @@ $1 == "option" {
 		values = values "\t\t['" $2 " " $5 "']='" $7 "'" ($4 ? " ['" $2 " " $4 "']='" $7 "'" : "") "\n"
 }
 
-# A command that takes actions lists them under such a heading, one a line.
-$1 == "heading" { heading = $3 }
-$1 == "literal" && heading == "Actions:" && match($3, /^[a-z]+/) {
-	sub(/'\n$/, substr($3, 1, RLENGTH) " '\n", options)
-}
+$1 == "action" { sub(/'\n$/, $4 " '\n", options) }

@@ -34,7 +34,4 @@ $1 == "command" {
 
 $1 == "option" && $4 && $4 != "-?" { add_option($4, "+") }
 $1 == "option" && $5 { add_option($5, "=") }
-$1 == "heading" { heading = $3 }
-$1 == "literal" && heading == "Actions:" && match($3, /^[a-z]+/) {
-	cases = cases "\t); actions+=(" substr($3, 1, RLENGTH) "); specs+=(\n"
-}
+$1 == "action" { cases = cases "\t); actions+=(" $4 "); specs+=(\n" }

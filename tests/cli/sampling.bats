@@ -35,12 +35,11 @@ assert_three_to_one() {
 @test "bpftool shows the target's pid, name and CR3 while recording" {
 	start_target "$WORKLOADS/counts"
 	start_recorder record --pt=off -p "$target"
-	# By name, there may be other sessions' maps too.
 	run -0 bpftool -j map dump name iptbpf_procs
 	entry=$(jq -c "[.. | objects | select(.key == $target).value][0]" <<<"$output")
 	stop_recorder
 	assert_equal "$(jq -r .comm <<<"$entry")" counts
-	cr3=$(jq .cr3 <<<"$entry")
+	cr3=$(($(jq -r .cr3 <<<"$entry")))
 	assert_between "$cr3" 4096 $((1 << 52))
 	assert_equal "$cr3" $(($(records_of iptbpf.data task | grep " pid=$target " | field_of cr3)))
 }
@@ -50,12 +49,11 @@ assert_three_to_one() {
 	"$IPTBPF" record --pt=off -- "$WORKLOADS/counts" all 30
 	runs=$(records_of iptbpf.data switch | field_of next_tid | grep -cvx 0)
 	assert_between "$runs" 25 1000000
-	for file in iptbpf.data/{trace,timeline}.fxt; do
-		assert_perfetto_loads "$file"
-		assert_equal "$(perfetto-query "$file" \
-			'select count(*) from sched join thread using (utid) where tid != 0')" "$runs"
-	done
-	assert_between "$(summary_of iptbpf.data samples)" 10 1000000
-	assert_equal "$(perfetto-query iptbpf.data/timeline.fxt 'select count(*) from perf_sample')" \
-		"$(summary_of iptbpf.data samples)"
+	samples=$(summary_of iptbpf.data samples)
+	assert_between "$samples" 10 1000000
+	counts=('select count(*) from sched join thread using (utid) where tid != 0'
+		'select count(*) from perf_sample')
+	# Perfetto skips the profiler records in which trace.fxt keeps its samples.
+	assert_equal "$(assert_perfetto_loads iptbpf.data/trace.fxt "${counts[0]}")" "$runs"
+	assert_equal "$(assert_perfetto_loads iptbpf.data/timeline.fxt "${counts[@]}" | xargs)" "$runs $samples"
 }

@@ -52,7 +52,8 @@ assert_lifetimes() {
 	assert_between "$(summary_of iptbpf.data lost_records)" "$dropped" 1000000
 	for kind in fork exit; do
 		lost=$(records_of iptbpf.data loss | grep "what=\"$kind\"" | field_of count | paste -sd+)
-		echo $(($(records_of iptbpf.data "$kind" | wc -l) + lost))
+		# The recorder makes up for a lost exit with a nameless one.
+		echo $(($(records_of iptbpf.data "$kind" | grep -cv 'comm=""') + lost))
 	done >totals
 	assert_equal "$(xargs <totals)" "3000 3001"
 	grep -qiE 'lost|dropped' messages

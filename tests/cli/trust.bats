@@ -116,6 +116,6 @@ pretend_sudo() {
 	# Only root's capabilities could open it now.
 	chmod 0 iptbpf.data/trace.fxt
 	stop_recorder || true
-	assert_contains "$(<messages)" "Permission denied"
+	assert_contains "$(<messages)" "trace.fxt: permission denied"
 	[[ ! -e iptbpf.data/timeline.fxt ]]
 }

@@ -77,8 +77,7 @@ assert_exact() {
 	require_perfetto
 	in_lab "$IPTBPF" record --pt=on -- "$WORKLOADS/counts" threads 12
 	assert_perfetto_loads iptbpf.data/trace.fxt
-	assert_perfetto_loads iptbpf.data/timeline.fxt
-	run -0 perfetto-query iptbpf.data/timeline.fxt \
+	run -0 assert_perfetto_loads iptbpf.data/timeline.fxt \
 		"select count(*), max(depth) - min(depth) + 1 from slice where name = 'fib' group by track_id" \
 		"select count(*) from slice s join slice p on s.parent_id = p.id
 			where s.name = 'fib' and p.name = 'worker'" \

@@ -9,7 +9,7 @@ set_cpu1() {
 }
 
 has_cpu1_buffer() {
-	[[ $("$IPTBPF" ctl status --json) == *'"cpu": 1'* ]]
+	[[ $("$IPTBPF" ctl status --json) == *'"id": 1'* ]]
 }
 
 lacks_cpu1_buffer() {

@@ -160,13 +160,14 @@ require_perfetto() {
 	fail "$reason"
 }
 
-# assert_perfetto_loads FILE: Perfetto's importer counts no error and no lost data.
+# assert_perfetto_loads FILE [SQL...]: Perfetto's importer counts no error and no lost data. Only
+# then are the queries' rows printed; asking here saves loading the file again.
 assert_perfetto_loads() {
-	local complaints
+	local rows
 
-	complaints=$(perfetto-query "$1" \
-		"select name, value from stats where severity != 'info' and value > 0") &&
-		assert_equal "$complaints" ""
+	rows=$(perfetto-query "$1" "select 'complaints: ' || ifnull(group_concat(name), 'none')
+		from stats where severity != 'info' and value > 0" "${@:2}") &&
+		assert_equal "${rows%%$'\n'*}" "complaints: none" && sed 1d <<<"$rows"
 }
 
 # records_of RECORDING KIND: those lines of the sideband listing.
