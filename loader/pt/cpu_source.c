@@ -175,6 +175,9 @@ static int attach_everywhere(struct tracer *tracer, uint32_t tid, bool may_be_tr
 /* A new event copies its ranges from the first one, whose process may have another layout. */
 static void refresh_filters(struct tracer *tracer)
 {
+	array_for_each(filter, &tracer->filters)
+		if (filter->needs_new_mapping)
+			return;
 	array_for_each(buffer, &tracer->buffers)
 		array_for_each(fd, &(*buffer)->feeders)
 			filters_apply(&tracer->filters, *fd);

@@ -32,26 +32,60 @@ struct resolver {
 	bool stop;
 };
 
-static void add_absolute(struct resolver *resolver, struct address_range range)
+void filter_warn_if_missed(const struct filter *filter)
 {
-	array_push(resolver->filters,
-		   (struct filter){ resolver->stop, range.begin, range.end, NULL, -1 });
+	if (filter->needs_new_mapping)
+		log_warning(
+			"the kernel will not find the filter's range where %s is mapped already; attach to a single process, or filter by address",
+			filter->path);
 }
 
-/*
- * In a file that is mapped already, the kernel takes the first mapping that overlaps the range,
- * executable or not; and it does not recognise a file of overlayfs at all.
- */
-static bool kernel_would_miss(const struct code_file *file, uint64_t offset)
+static void add_absolute(struct resolver *resolver, struct address_range range)
+{
+	array_push(resolver->filters, (struct filter){ .stop = resolver->stop,
+						       .begin = range.begin,
+						       .end = range.end,
+						       .fd = -1 });
+}
+
+/* Where the mappings that precede a file's code end, as an offset in it. */
+static uint64_t end_of_leading_data(const struct code_file *file)
 {
 	size_t count;
 	const struct segment *segments = binary_segments(file->binary, &count);
-	struct statfs system;
+	uint64_t end = 0;
 
 	for (size_t i = 0; i < count && !segments[i].executable; i++)
-		if (offset < roundup(segments[i].offset + segments[i].size, PERF_PAGE_BYTES))
-			return true;
+		end = roundup(segments[i].offset + segments[i].size, PERF_PAGE_BYTES);
+	return end;
+}
+
+static bool is_on_overlayfs(const struct code_file *file)
+{
+	struct statfs system;
+
 	return !fstatfs(file->fd, &system) && system.f_type == OVERLAYFS_SUPER_MAGIC;
+}
+
+/*
+ * In a file that is mapped already, the kernel takes the first mapping that overlaps the range or
+ * merely touches it, executable or not. Giving up the code's first byte avoids the touch.
+ */
+static void add_by_offset(struct resolver *resolver, const struct code_file *file, uint64_t offset,
+			  uint64_t size)
+{
+	uint64_t data_end = end_of_leading_data(file);
+
+	array_push(resolver->filters, (struct filter){
+					      .stop = resolver->stop,
+					      .begin = offset + (offset == data_end && size > 1),
+					      .end = offset + size,
+					      .path = memory_string(file->path),
+					      .fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0),
+					      .needs_new_mapping = offset < data_end,
+				      });
+	if (file->mapped)
+		filter_warn_if_missed(&resolver->filters->items[resolver->filters->count - 1]);
 }
 
 /* `range` is in the file's own addresses. */
@@ -66,7 +100,8 @@ static int add_in_file(struct resolver *resolver, const struct code_file *file,
 		return log_failure(-EINVAL,
 				   "filter %s: %s has nothing at 0x%lx; `nm` shows its addresses",
 				   resolver->typed, file->path, range.begin);
-	if (one_place && (options->system_wide || kernel_would_miss(file, offset))) {
+	if (one_place &&
+	    (options->system_wide || offset < end_of_leading_data(file) || is_on_overlayfs(file))) {
 		add_absolute(resolver, (struct address_range){ range.begin + file->bias,
 							       range.end + file->bias });
 		return 0;
@@ -76,10 +111,7 @@ static int add_in_file(struct resolver *resolver, const struct code_file *file,
 			-EINVAL,
 			"filter %s: whole CPUs are filtered only by address; add -p with one process that has loaded %s, or use `record`",
 			resolver->typed, file->path);
-	array_push(resolver->filters,
-		   (struct filter){ resolver->stop, offset, offset + range.end - range.begin,
-				    memory_string(file->path),
-				    fcntl(file->fd, F_DUPFD_CLOEXEC, 0) });
+	add_by_offset(resolver, file, offset, range.end - range.begin);
 	return 0;
 }
 

@@ -10,6 +10,7 @@ struct filter {
 	uint64_t begin, end;
 	char *path;
 	int fd; /* of that file */
+	bool needs_new_mapping; /* it begins in a page that is also mapped as data, as with lld */
 };
 
 struct filters {
@@ -27,6 +28,9 @@ char *filters_text(const struct filters *filters);
 
 /* Sets them on an event and those inherited from it. Returns a negative errno; logs nothing. */
 int filters_apply(const struct filters *filters, int event_fd);
+
+/* For a filter that is set when its file may be mapped already. */
+void filter_warn_if_missed(const struct filter *filter);
 
 /* Puts a RECORD_PT_FILTER for each. */
 void filters_describe(const struct filters *filters, const struct record_sink *sink);

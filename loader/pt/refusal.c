@@ -115,7 +115,7 @@ char *refusal_of_map(int error, const struct map_attempt *attempt,
 	if (error == -EPERM)
 		return memory_printf(
 			"the buffers need %s of locked memory, and the limit is %s (`ulimit -l`) plus %s for all of this user's perf rings (kernel.perf_event_mlock_kb); lower --buffer-size, raise either, or run as root or with CAP_IPC_LOCK",
-			text_size(attempt->locked_bytes).text,
+			text_size(attempt->locked_bytes + allowed->held_bytes).text,
 			text_size(allowed->process_bytes).text,
 			text_size(allowed->user_bytes).text);
 	if (error == -ENOMEM)

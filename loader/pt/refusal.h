@@ -4,7 +4,7 @@
 
 #include <linux/perf_event.h>
 
-#include "loader/pt/locked_memory.h"
+#include "common/locked_memory.h"
 
 /* Of perf_event_open. */
 char *refusal_of_open(int error, const struct perf_event_attr *attr, bool cpu_wide);

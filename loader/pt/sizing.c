@@ -10,7 +10,7 @@
 #define KIB (1ULL << 10)
 #define MIB (1ULL << 20)
 #define LARGEST_BYTES (4096 * MIB)
-#define SMALLEST_DEFAULT_BYTES (32 * KIB)
+#define SMALLEST_DEFAULT_BYTES (16 * KIB)
 
 /* So that threads to come find some locked memory left. */
 #define FEWEST_THREADS_EXPECTED 8
@@ -62,15 +62,15 @@ uint64_t sizing_buffer_bytes(const struct source_options *options, size_t count,
 			     const struct locked_memory *allowed)
 {
 	struct default_size bounds = default_size(options);
-	uint64_t size;
+	uint64_t total = allowed->user_bytes + allowed->process_bytes, size;
 
 	if (options->buffer_bytes)
 		return asked_bytes(options);
 	count = MAX(count, options->kind == SOURCE_THREAD ? FEWEST_THREADS_EXPECTED : 1);
 	size = MIN(MAX(bounds.total / count, bounds.least), bounds.most);
-	/* The other half is for the data rings, the sideband's among them. */
+	/* A quarter of what is left goes to the data rings, and to CPUs that come online. */
 	if (!allowed->unlimited)
-		size = MIN(size, (allowed->user_bytes + allowed->process_bytes) / 2 / count);
+		size = MIN(size, (total - MIN(total, allowed->held_bytes)) / 4 * 3 / count);
 	return MAX(power_of_two_below(size), SMALLEST_DEFAULT_BYTES);
 }
 

@@ -2,7 +2,7 @@
 /* How large the buffers are. */
 #pragma once
 
-#include "loader/pt/locked_memory.h"
+#include "common/locked_memory.h"
 #include "loader/pt/source.h"
 
 /* Refuses a --buffer-size that no ring can have, and says so if it is rounded. */

@@ -121,8 +121,11 @@ int tracer_start(struct source *source)
 	int error;
 
 	/* The driver asks the hardware for a PSB only when an event first runs. */
-	if (tracer->has_run)
+	if (tracer->has_run) {
 		tracer_remove_buffers(tracer);
+		array_for_each(filter, &tracer->filters)
+			filter_warn_if_missed(filter);
+	}
 	record_sink_put(&tracer->host->records, &config);
 	filters_describe(&tracer->filters, &tracer->host->records);
 	error = tracer->open_missing(tracer);

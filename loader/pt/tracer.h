@@ -2,11 +2,11 @@
 /* What the two hardware sources share. They differ in which buffers and events they open. */
 #pragma once
 
+#include "common/locked_memory.h"
 #include "loader/pt/buffer.h"
 #include "loader/pt/config.h"
 #include "loader/pt/filter.h"
 #include "loader/pt/kernel/kernel.h"
-#include "loader/pt/locked_memory.h"
 
 /* Warnings name so many of the threads that get no buffer; the rest are counted. */
 #define MAX_THREADS_NAMED 32

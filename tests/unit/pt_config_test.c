@@ -198,7 +198,7 @@ static void ranges_keep_their_commas(void **state)
 static void sizes_buffers(void **state)
 {
 	const struct locked_memory any = { .unlimited = true },
-				   little = { false, 2064 * KIB, 64 * KIB };
+				   little = { false, 2064 * KIB, 8 * MIB, 8 * MIB };
 	struct source_options cpu = { .kind = SOURCE_CPU }, thread = { .kind = SOURCE_THREAD };
 
 	assert_int_equal(sizing_buffer_bytes(&cpu, 8, &any), 16 * MIB);
@@ -222,12 +222,12 @@ static void sizes_buffers(void **state)
 
 static void explains_a_refused_mapping(void **state)
 {
-	const struct locked_memory allowed = { false, 1032 * KIB, 64 * KIB };
+	const struct locked_memory allowed = { false, 1032 * KIB, 64 * KIB, MIB };
 	const struct map_attempt attempt = { 4 * MIB, 9 * MIB, true };
 	char *locked = refusal_of_map(-EPERM, &attempt, &allowed);
 	char *scarce = refusal_of_map(-ENOMEM, &attempt, &allowed);
 
-	assert_has(locked, "need 9.00 MiB of locked memory, and the limit is 64");
+	assert_has(locked, "need 10.0 MiB of locked memory, and the limit is 64");
 	assert_has(scarce, "no contiguous memory for a buffer of 4.00 MiB");
 	free(locked);
 	free(scarce);

@@ -9,6 +9,7 @@ struct locked_memory {
 	bool unlimited;
 	uint64_t user_bytes; /* perf_event_mlock_kb for each CPU, shared by all the user's rings */
 	uint64_t process_bytes; /* RLIMIT_MEMLOCK, on top of that */
+	uint64_t held_bytes; /* by the rings that this process has already */
 };
 
 /* Raises RLIMIT_MEMLOCK to its hard limit first. */

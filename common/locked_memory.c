@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "loader/pt/locked_memory.h"
+#include "common/locked_memory.h"
 
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -32,6 +34,20 @@ static bool may_lock_anything(void)
 	       (sets[CAP_TO_INDEX(CAP_IPC_LOCK)].effective & CAP_TO_MASK(CAP_IPC_LOCK));
 }
 
+static uint64_t held_by_rings(void)
+{
+	FILE *maps = fopen("/proc/self/maps", "re");
+	uint64_t held = 0, start, end;
+	char line[256];
+
+	while (maps && fgets(line, sizeof(line), maps))
+		if (strstr(line, "[perf_event]") && sscanf(line, "%lx-%lx", &start, &end) == 2)
+			held += end - start;
+	if (maps)
+		fclose(maps);
+	return held;
+}
+
 struct locked_memory locked_memory_allowed(void)
 {
 	long per_cpu_kb = read_setting("/proc/sys/kernel/perf_event_mlock_kb");
@@ -46,5 +62,6 @@ struct locked_memory locked_memory_allowed(void)
 			     may_lock_anything(),
 		.user_bytes = (uint64_t)(per_cpu_kb * sysconf(_SC_NPROCESSORS_ONLN)) << 10,
 		.process_bytes = limit.rlim_cur,
+		.held_bytes = held_by_rings(),
 	};
 }
