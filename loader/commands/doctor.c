@@ -9,6 +9,7 @@
 
 #include "common/file.h"
 #include "common/kallsyms.h"
+#include "common/locked_memory.h"
 #include "common/perf_ring.h"
 #include "common/text.h"
 #include "loader/commands/arguments.h"
@@ -60,13 +61,10 @@ static void check_timers(json_t *checks)
 					      .config = PERF_COUNT_SW_CPU_CLOCK,
 					      .disabled = 1 };
 	int fd = perf_open(&attr, -1, sched_getcpu(), 0);
-	char paranoid[16], *refusal;
-
-	file_read_text(AT_FDCWD, "/proc/sys/kernel/perf_event_paranoid", paranoid,
-		       sizeof(paranoid));
+	char *refusal;
 	refusal = memory_printf(
-		"perf events are refused (kernel.perf_event_paranoid is %s); run with sudo, or with CAP_PERFMON and that setting at 2 or less",
-		paranoid);
+		"perf events are refused (kernel.perf_event_paranoid is %ld); run with sudo, or with CAP_PERFMON and that setting at 2 or less",
+		(long)perf_paranoia());
 	add_check(checks, "samples", "Stack samples", fd >= 0,
 		  fd >= 0 ? "CPU timers can be opened" : refusal);
 	free(refusal);

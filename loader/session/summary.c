@@ -61,7 +61,7 @@ void session_show_progress(const struct session *session)
 		   text_count(totals->lost_records + totals->gaps[GAP_OVERRUN]).text);
 }
 
-static void print_histogram(const char *function, const struct trigger_totals *totals)
+static void print_histogram(const struct trigger_totals *totals)
 {
 	size_t first = LATENCY_BUCKETS, last = 0;
 	uint64_t calls = 0, most = 0;
@@ -74,7 +74,7 @@ static void print_histogram(const char *function, const struct trigger_totals *t
 		calls += totals->latencies[i];
 		most = most > totals->latencies[i] ? most : totals->latencies[i];
 	}
-	log_info("%s call%s of %s%s", text_count(calls).text, text_plural(calls), function,
+	log_info("%s call%s of %s%s", text_count(calls).text, text_plural(calls), totals->function,
 		 calls ? ":" : ".");
 	for (size_t i = first; i <= last; i++) {
 		int length = (int)((totals->latencies[i] * strlen(BAR) + most - 1) / most);
@@ -93,13 +93,13 @@ static void summarize_trigger(struct session *session)
 	const struct trigger_options *trigger = &session->options->sideband.trigger;
 	struct trigger_totals totals = sideband_trigger_totals(session->sideband);
 
-	if (trigger->function && !totals.function_found) {
+	if (trigger->function && !totals.function) {
 		log_error(
 			"nothing that the target loaded has a function '%s'; check the name with nm, or install the debug symbols",
 			trigger->function);
 		session->failed = true;
 	} else if (trigger->function) {
-		print_histogram(trigger->function, &totals);
+		print_histogram(&totals);
 	}
 	totals.hits_skipped += session->surplus_hits;
 	if (totals.hits_skipped)

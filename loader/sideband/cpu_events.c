@@ -2,7 +2,6 @@
 #include "loader/sideband/cpu_events.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
@@ -12,10 +11,12 @@
 #include "common/clock.h"
 #include "common/cpus.h"
 #include "common/file.h"
+#include "common/locked_memory.h"
 #include "common/log.h"
 #include "common/perf_ring.h"
 
 #define RING_BYTES (512UL << 10)
+#define MODEST_RING_BYTES (128UL << 10) /* leaves most of a user's allowance to PT */
 #define LEAST_RING_BYTES (32UL << 10)
 
 struct mmap2_body {
@@ -60,6 +61,7 @@ struct cpu_events {
 	struct probes *probes;
 	struct cpu_events_listener listener;
 	int epoll_fd, cgroup_fd;
+	size_t ring_bytes;
 	bool sampling;
 	ARRAY(struct cpu) cpus;
 	ARRAY(struct queued) queue;
@@ -122,7 +124,8 @@ static int open_dummy(struct cpu_events *events, struct cpu *cpu, int number)
 	if (cpu->dummy_fd < 0)
 		return cpu->dummy_fd;
 	cpu->last_ns = clock_now_ns();
-	for (size_t bytes = RING_BYTES; error == -EPERM && bytes >= LEAST_RING_BYTES; bytes /= 2)
+	for (size_t bytes = events->ring_bytes; error == -EPERM && bytes >= LEAST_RING_BYTES;
+	     bytes /= 2)
 		error = perf_ring_map(&cpu->ring, cpu->dummy_fd, bytes);
 	if (error)
 		return error == -EPERM ? -ENOBUFS : error;
@@ -160,8 +163,6 @@ static int open_cpu(struct cpu_events *events, uint32_t number)
 
 static int explain(uint32_t cpu, int error)
 {
-	char paranoid[16];
-
 	if (error == -ENOBUFS)
 		return log_failure(
 			error,
@@ -172,12 +173,11 @@ static int explain(uint32_t cpu, int error)
 			error,
 			"cannot open perf events on CPU %u: %s; 'iptbpf doctor' shows what this machine allows",
 			cpu, strerror(-error));
-	file_read_text(AT_FDCWD, "/proc/sys/kernel/perf_event_paranoid", paranoid,
-		       sizeof(paranoid));
+
 	return log_failure(
 		error,
-		"no permission to open perf events (kernel.perf_event_paranoid is %s); run with sudo, or with CAP_PERFMON and that setting at 2 or less",
-		paranoid);
+		"no permission to open perf events (kernel.perf_event_paranoid is %ld); run with sudo, or with CAP_PERFMON and that setting at 2 or less",
+		(long)perf_paranoia());
 }
 
 int cpu_events_create(const struct sideband_options *options, struct probes *probes, int epoll_fd,
@@ -191,7 +191,10 @@ int cpu_events_create(const struct sideband_options *options, struct probes *pro
 				       .probes = probes,
 				       .listener = *listener,
 				       .epoll_fd = epoll_fd,
-				       .cgroup_fd = -1 };
+				       .cgroup_fd = -1,
+				       .ring_bytes = locked_memory_allowed().unlimited ?
+							     RING_BYTES :
+							     MODEST_RING_BYTES };
 	if (error)
 		log_error("cannot list the CPUs: %s; mount sysfs on /sys", strerror(-error));
 	if (!error && options->sampled_cgroup) {

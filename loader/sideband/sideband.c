@@ -380,7 +380,7 @@ struct trigger_totals sideband_trigger_totals(const struct sideband *sideband)
 
 	if (!sideband->probes)
 		return totals;
-	totals.function_found = sideband->trigger && trigger_function_name(sideband->trigger);
+	totals.function = sideband->trigger ? trigger_function_name(sideband->trigger) : NULL;
 	totals.calls_entered = probes_state(sideband->probes)->calls_entered;
 	totals.hits_skipped = probes_state(sideband->probes)->hits_skipped;
 	probes_read_latencies(sideband->probes, totals.latencies);

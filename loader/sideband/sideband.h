@@ -74,7 +74,7 @@ bool sideband_trigger_fired(struct sideband *sideband);
 void sideband_arm_trigger(struct sideband *sideband, bool armed);
 
 struct trigger_totals {
-	bool function_found;
+	const char *function; /* demangled; NULL if it was never found */
 	uint64_t calls_entered, hits_skipped;
 	uint64_t latencies[LATENCY_BUCKETS];
 };

@@ -78,7 +78,8 @@ void serve(long requests)
 			sem_wait(&flush_begun);
 		}
 		handle_request(number, requests);
-		usleep(200);
+		/* After a slow request, long enough for its snapshot to be over. */
+		usleep(number % (requests / 4) ? 200 : (useconds_t)slow_ms * 500);
 	}
 }
 
