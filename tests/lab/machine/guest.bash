@@ -87,9 +87,9 @@ guest_run() {
 	echo "$blocks $4 $2" >&"$to_guest"
 	job_status=$(guest_await "$1" $(($4 + 60)))
 	mkdir "$result"
-	# bats is still writing to its separate-stderr file.
-	tar -C "$result" --numeric-owner --warning=no-timestamp --exclude='separate-stderr-*' -xf "$1/disk"
-	cp -a --remove-destination "$result/folder/." "$2"
+	tar -C "$result" --numeric-owner --warning=no-timestamp -xf "$1/disk"
+	# In place, since this very job's output may be going to one of these files.
+	cp -af "$result/folder/." "$2"
 	cat "$result/stdout"
 	cat "$result/stderr" >&2
 	rm -rf "$result"
