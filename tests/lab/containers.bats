@@ -15,7 +15,7 @@ attach_to_container() {
 	cp "$WORKLOADS/split" program
 	start_target contained threads 12
 	tr -d " " <"/proc/$target/task/$target/children" >pid
-	start_recorder record --no-decode --pt=on -p "$(<pid)"
+	start_recorder record --no-decode --pt=on -F 99 -p "$(<pid)"
 	release_target
 	wait "$recorder"
 }
@@ -25,7 +25,7 @@ launch_container() {
 	cp "$WORKLOADS/split" program
 	mkfifo go
 	(read -r <go && contained threads 12) &
-	start_recorder record --no-decode --pt=on -p $!
+	start_recorder record --no-decode --pt=on -F 99 -p $!
 	echo >go
 	wait "$recorder"
 }
@@ -41,7 +41,7 @@ attach_to_deleted() {
 	echo "$target" >pid
 	rm program
 	cp "$WORKLOADS/split" program
-	start_recorder record --no-decode --pt=on -p "$target"
+	start_recorder record --no-decode --pt=on -F 99 -p "$target"
 	release_target
 	wait "$recorder"
 }

@@ -9,17 +9,17 @@ PROGRAM=(counts all 12)
 
 attach() {
 	start_target "$WORKLOADS/$1" "${@:2}"
-	start_recorder record --no-decode --pt=on -p "$target"
+	start_recorder record --no-decode --pt=on -F 99 -p "$target"
 	release_target
 	wait "$recorder"
 }
 
 launch() {
-	"$IPTBPF" record --no-decode --pt=on -- "$WORKLOADS/$1" "${@:2}"
+	"$IPTBPF" record --no-decode --pt=on -F 99 -- "$WORKLOADS/$1" "${@:2}"
 }
 
 whole_machine() {
-	"$IPTBPF" system-wide --no-decode --pt=on -- "$WORKLOADS/$1" "${@:2}"
+	"$IPTBPF" system-wide --no-decode --pt=on -F 0 -- "$WORKLOADS/$1" "${@:2}"
 }
 
 without_extra_tsc() {

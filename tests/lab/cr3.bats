@@ -10,7 +10,7 @@ record_with_pip() {
 	head -1 /proc/vmallocinfo >first_vmalloc
 	ptsim_set pip 1
 	start_target "$WORKLOADS/counts" fork 3
-	start_recorder record --no-decode --pt=on -p "$target"
+	start_recorder record --no-decode --pt=on -F 99 -p "$target"
 	release_target
 	wait "$recorder"
 }

@@ -34,7 +34,7 @@ replug() {
 	mkfifo orders answers
 	spawn obey
 	exec {orders}>orders
-	start_recorder "$1" --no-decode --pt=on -p $!
+	start_recorder "$1" --no-decode --pt=on -F 99 --stacks=fp -p $!
 	if (($2)); then
 		run_on 1 10
 		set_cpu1 0

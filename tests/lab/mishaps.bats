@@ -11,14 +11,14 @@ no_programs_loaded() {
 kill_and_record_again() {
 	spawn "$WORKLOADS/counts" forever 10
 	target=$!
-	start_recorder record --no-decode --pt=on --pin /sys/fs/bpf/mishaps -o killed -p "$target"
+	start_recorder record --no-decode --pt=on -F 99 --pin /sys/fs/bpf/mishaps -o killed -p "$target"
 	sleep 2
 	stop_recorder KILL || true
 	assert_runs_on "$target"
 	wait_until no_programs_loaded
 	# A per-task PT event that stayed behind would shut out these CPU-wide ones.
 	kill -STOP "$target"
-	"$IPTBPF" system-wide --no-decode --pt=on --pin /sys/fs/bpf/mishaps -- "$WORKLOADS/counts-static" fib 12
+	"$IPTBPF" system-wide --no-decode --pt=on -F 0 --pin /sys/fs/bpf/mishaps -- "$WORKLOADS/counts-static" fib 12
 	assert_equal "$(find /sys/fs/bpf -name 'iptbpf*')" ""
 }
 
@@ -27,7 +27,7 @@ fill_the_disk() {
 	mount -t tmpfs -o size=6m disk disk
 	spawn "$WORKLOADS/counts-static" forever 10
 	target=$!
-	start_recorder record --no-decode --pt=on -o disk/out -p "$target" 2>messages
+	start_recorder record --no-decode --pt=on -F 99 -o disk/out -p "$target" 2>messages
 	sleep 1.5
 	dd if=/dev/zero of=disk/filler bs=64k 2>/dev/null || true
 	wait_until grep -q 'No space left' messages
@@ -53,7 +53,7 @@ reuse_a_pid() {
 		read -r <turn
 		as_pid_5000 "$WORKLOADS/counts-static" fib 12
 	) &
-	start_recorder record --no-decode --pt=on -p $!
+	start_recorder record --no-decode --pt=on -F 99 -p $!
 	echo >turn
 	read -r <turn
 	as_pid_5000 "$WORKLOADS/split"
