@@ -163,8 +163,7 @@ void callers_settle_coroutine(struct track *track)
 		stack_add_caller(stack, chosen->frames[base]);
 	remove_parked(track, chosen);
 	track->guessed.count = 0;
-	if (stack->frames.items[0].return_address)
-		stack_release(stack);
+	stack_release(stack);
 }
 
 /* Coroutines that stopped at the same place differ only in where they return to. */
@@ -243,9 +242,13 @@ void callers_switch_stack(struct track *track, struct place place, uint64_t resu
 	}
 	if (leaving.frames)
 		array_push(&track->parked, leaving);
-	stack_begin(stack, place.function,
-		    place.is_entry && !track->candidates ? 0 : EVENT_NOT_CALLED);
-	if (track->candidates == 1)
+
+	bool is_new = place.is_entry && !track->candidates;
+
+	stack_begin(stack, place.function, is_new ? 0 : EVENT_NOT_CALLED);
+	if (is_new)
+		stack_release(stack);
+	else if (track->candidates == 1)
 		callers_settle_coroutine(track);
 }
 

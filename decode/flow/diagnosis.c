@@ -117,6 +117,10 @@ static void name_image(const struct trace *trace, const struct image *image)
 		log_warning(
 			"code in %s was made at run time and not saved, so it cannot be decoded; --pt=step saves such code",
 			image->path);
+	else if (image->is_kernel && trace->input == INPUT_PERF_DATA)
+		log_warning(
+			"the code of %s was not saved, so it cannot be decoded; record with perf record --kcore",
+			image->path);
 	else if (trace->input == INPUT_RECORDING)
 		log_warning(
 			"%s is missing from the recording, so its code cannot be decoded; give a folder that holds that file with --symfs",

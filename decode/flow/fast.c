@@ -1,44 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "decode/flow/fast.h"
 
-#include <sys/param.h>
-
-#include "decode/flow/graph.h"
-
-#define TARGET_CACHE_BITS 13
-#define SPRINT_MOVES 256
+#include "decode/flow/sprint.h"
 
 /* More direct branches than this for each bit or tip look like an endless loop. */
 #define DIRECT_BRANCHES_PER_ITEM 64
-
-struct target {
-	uint64_t address;
-	struct block *block;
-	uint64_t view_number;
-};
-
-struct view_key {
-	const struct space *user, *kernel;
-	uint64_t mode;
-};
-
-struct fast {
-	struct target targets[1 << TARGET_CACHE_BITS];
-
-	/* Recent views have a number, so that targets outlive a context switch. */
-	struct numbered_view {
-		struct view_key key;
-		uint64_t number;
-	} views[64];
-	uint64_t view_number, views_seen;
-
-	/* For each entry of the return stack that this run pushed. */
-	struct block *return_blocks[RETURN_STACK_DEPTH];
-
-	struct block *block; /* the next to run; NULL once the walk has failed */
-	uint64_t bias; /* its address, less its offset */
-	uint64_t patience;
-};
 
 struct fast *fast_new(void)
 {
@@ -54,22 +20,6 @@ static void number_view(struct fast *fast, const struct walk *walk)
 	if (memcmp(&view->key, &key, sizeof(key)) != 0)
 		*view = (struct numbered_view){ key, ++fast->views_seen };
 	fast->view_number = view->number;
-}
-
-static inline struct block *find_block(struct fast *fast, const struct walk *walk, uint64_t address)
-{
-	struct target *target = &fast->targets[(address ^ address >> TARGET_CACHE_BITS) %
-					       ARRAY_SIZE(fast->targets)];
-
-	if (__builtin_expect(target->address != address || target->view_number != fast->view_number,
-			     0))
-		*target = (struct target){
-			address,
-			graph_set_find(walk->decoding->graphs, &walk->view, address,
-				       walk->run->mode),
-			fast->view_number,
-		};
-	return target->block;
 }
 
 static void go_to(struct fast *fast, const struct walk *walk, uint64_t address)
@@ -156,154 +106,6 @@ static void step(struct fast *fast, struct walk *walk)
 		push_return(fast, walk, next, NULL);
 	walk_branch(walk, kind, next, target);
 	go_to(fast, walk, target);
-}
-
-/* sprint() leaves a position in place of each time. */
-static void set_times(struct walk *walk, struct move *move, const struct move *end)
-{
-	const struct tick *ticks = walk->segment->ticks.items;
-	const uint64_t *times_ns = walk->segment->times_ns.items;
-	uint32_t tick = walk->cursor.tick, last = walk->run->last.tick;
-
-	for (; move < end; move++) {
-		tick += (tick < last) & (ticks[tick].position < move->time_ns);
-		while ((tick < last) & (ticks[tick].position < move->time_ns))
-			tick++;
-		move->time_ns = times_ns[tick - 1];
-	}
-	walk->cursor.tick = tick;
-}
-
-/* What sprint() keeps in registers. */
-struct stride {
-	struct block *block;
-	uint64_t bias, instructions, calls, returns;
-	uint32_t bit, end_bit, tip;
-	uint32_t return_top;
-};
-
-/* Where an indirect branch or a return leads, or NULL if that takes more care. */
-static inline __attribute__((always_inline)) struct block *
-stride_target(struct fast *fast, struct walk *walk, struct stride *at, bool is_return,
-	      uint64_t *address)
-{
-	if (is_return && at->bit < at->end_bit) {
-		uint32_t slot = (at->return_top - 1) % RETURN_STACK_DEPTH;
-
-		if (!fast->return_blocks[slot] || !walk->segment->bits.items[at->bit] ||
-		    !walk->returns.count)
-			return NULL;
-		walk->returns.count--;
-		at->return_top--;
-		at->bit++;
-		*address = walk->returns.addresses[slot];
-		return fast->return_blocks[slot];
-	}
-
-	const struct tip *tip = walk->segment->tips.items + at->tip;
-	const struct cursor *last = &walk->run->last;
-	struct block *target;
-
-	if (at->tip == last->tip || at->end_bit - at->bit > tip->deferrable_bits)
-		return NULL;
-	*address = tip->address;
-	target = find_block(fast, walk, tip->address);
-	if (target)
-		at->end_bit = ++at->tip < last->tip ? tip[1].bit : last->bit;
-	return target;
-}
-
-/*
- * The inner loop: what step() does, for the common kinds of block. It stops before any block
- * that needs more, and when the run's bits and tips are used up. Returns the end of its moves.
- */
-static inline __attribute__((always_inline)) struct move *
-stride_on(struct fast *fast, struct walk *walk, struct stride *at, struct move *move,
-	  const struct move *end)
-{
-	const uint8_t *bits = walk->segment->bits.items;
-
-	for (;;) {
-		struct block *block = at->block;
-		enum block_kind kind;
-
-		while ((kind = block_kind(block)) == BLOCK_CONDITIONAL && at->bit < at->end_bit) {
-			at->instructions += block->count;
-			block = block->next[bits[at->bit++]];
-		}
-		at->block = block;
-		if (kind < BLOCK_CALL || kind > BLOCK_INDIRECT_JUMP || (end && move == end) ||
-		    (at->bit == at->end_bit && at->tip == walk->run->last.tip))
-			return move;
-
-		struct block *target = block->next[1];
-		enum move_kind how = kind == BLOCK_RETURN ? MOVE_RETURN : MOVE_INDIRECT_JUMP;
-		uint64_t address = 0, bias = at->bias;
-
-		if (kind != BLOCK_CALL) {
-			target = stride_target(fast, walk, at, kind == BLOCK_RETURN, &address);
-			if (!target)
-				return move;
-			at->bias = address - (uint64_t)target->offset;
-		} else if (at->calls >= fast->patience) {
-			return move;
-		}
-		if (kind <= BLOCK_INDIRECT_CALL) {
-			uint32_t slot = at->return_top++ % RETURN_STACK_DEPTH;
-
-			how = MOVE_CALL;
-			address = bias + (uint64_t)block->next[0]->offset;
-			fast->return_blocks[slot] = block->next[0];
-			walk->returns.addresses[slot] = address;
-			walk->returns.count += walk->returns.count < RETURN_STACK_DEPTH;
-			at->calls++;
-		}
-		at->returns += kind == BLOCK_RETURN;
-		at->instructions += block->count;
-		at->block = target;
-		if (end && (kind != BLOCK_INDIRECT_JUMP ||
-			    code_leaves_function(block->function, target->function)))
-			*move++ = (struct move){
-				at->bit + at->tip,	    address, { target->function },
-				(uint32_t)at->instructions, how,     target->is_entry,
-				target->is_plain_entry,	    false
-			};
-	}
-}
-
-static void sprint(struct fast *fast, struct walk *walk)
-{
-	struct piece *piece = walk->piece;
-	struct stride at = {
-		.block = fast->block,
-		.bias = fast->bias,
-		.instructions = walk->counts.instructions,
-		.bit = walk->cursor.bit,
-		.end_bit = walk_end_bit(walk),
-		.tip = walk->cursor.tip,
-		.return_top = walk->returns.top,
-	};
-
-	if (walk->decoding->options.detail == FLOW_COUNTS) {
-		stride_on(fast, walk, &at, NULL, NULL);
-	} else {
-		array_reserve(&piece->moves, piece->moves.count + SPRINT_MOVES);
-
-		struct move *first = piece->moves.items + piece->moves.count;
-		struct move *end = stride_on(fast, walk, &at, first, first + SPRINT_MOVES);
-
-		set_times(walk, first, end);
-		piece->moves.count += (size_t)(end - first);
-	}
-	fast->block = at.block;
-	fast->bias = at.bias;
-	fast->patience -= MIN(at.calls, fast->patience);
-	walk->cursor.bit = at.bit;
-	walk->cursor.tip = at.tip;
-	walk->returns.top = at.return_top;
-	walk->counts.instructions = at.instructions;
-	walk->counts.calls += at.calls;
-	walk->counts.returns += at.returns;
 }
 
 /* Returns whether there is a block to run. */

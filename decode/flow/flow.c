@@ -235,9 +235,7 @@ static void finish_tracks(struct flow *flow)
 
 		if (!track)
 			continue;
-		callers_consult_samples(track, NULL);
-		track_cut(track);
-		track_free(track);
+		track_finish(track);
 		free(track);
 	}
 	output_flush(&flow->output);

@@ -3,9 +3,15 @@
 
 #include <sys/param.h>
 
+#include "common/bisect.h"
 #include "decode/flow/callers.h"
 #include "decode/flow/frames.h"
 #include "decode/flow/walk.h"
+
+static void advance_time(struct track *track, uint64_t time_ns)
+{
+	track->stack.now.time_ns = MAX(track->stack.now.time_ns, time_ns);
+}
 
 void track_cut(struct track *track)
 {
@@ -14,17 +20,27 @@ void track_cut(struct track *track)
 	track->interrupted = track->ran_probed = false;
 }
 
-void track_free(struct track *track)
+/* A call that was still blocked when the recording ended lasts until then. */
+static void outlast_final_wait(struct track *track)
 {
+	const struct thread *thread = track->stack.now.thread;
+	size_t before = bisect_count(&thread->waits, begin_ns, track->stack.now.time_ns);
+
+	if (before + 1 == thread->waits.count &&
+	    thread->waits.items[before].end_ns == track->trace->end_ns)
+		advance_time(track, track->trace->end_ns);
+}
+
+void track_finish(struct track *track)
+{
+	callers_consult_samples(track, NULL);
+	if (track->expected && track->trace->end_ns != TIME_NEVER)
+		outlast_final_wait(track);
+	track_cut(track);
 	callers_forget_coroutines(track);
 	array_free(&track->parked);
 	array_free(&track->guessed);
 	stack_free(&track->stack);
-}
-
-static void advance_time(struct track *track, uint64_t time_ns)
-{
-	track->stack.now.time_ns = MAX(track->stack.now.time_ns, time_ns);
 }
 
 /* Where the instruction went, if the thread can have got to `address` by it; otherwise 0. */

@@ -44,4 +44,5 @@ void track_follow(struct track *track, const struct piece *piece, const struct p
 /* Closes all frames, and forgets where the thread was. */
 void track_cut(struct track *track);
 
-void track_free(struct track *track);
+/* Closes its frames for good, and frees what it holds. */
+void track_finish(struct track *track);

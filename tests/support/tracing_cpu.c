@@ -78,8 +78,9 @@ static void put_cycles(struct tracing_cpu *cpu, uint64_t tsc)
 {
 	uint64_t cycles = (tsc - cpu->last_cyc_tsc) * CORE_RATIO / TRACING_NOMINAL_RATIO;
 
-	if (cpu->settings.cyc && cycles)
-		put(cpu, (struct pt_packet){ .type = ppt_cyc, .payload.cyc = { cycles } });
+	if (!cpu->settings.cyc || !cycles || cycles < cpu->settings.cyc_threshold)
+		return;
+	put(cpu, (struct pt_packet){ .type = ppt_cyc, .payload.cyc = { cycles } });
 	cpu->last_cyc_tsc = tsc;
 }
 

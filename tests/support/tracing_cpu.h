@@ -6,15 +6,16 @@
 
 #include "decode/flow/code.h"
 
-#define TRACING_TICKS_PER_CRYSTAL 100
+#define TRACING_TICKS_PER_CRYSTAL 50
 #define TRACING_MTC_PERIOD 3
-#define TRACING_NOMINAL_RATIO 30
+#define TRACING_NOMINAL_RATIO 20
 #define TRACING_RETURN_DEPTH 64
 
 struct tracing_settings {
 	bool compress_returns, long_tnt, defer_tips;
 	bool mtc, cyc, tsc_on_enable;
 	bool is_32_bit;
+	uint64_t cyc_threshold; /* fewer cycles wait for a later packet */
 	size_t psb_bytes; /* 0: only the first */
 };
 

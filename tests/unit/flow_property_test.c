@@ -254,7 +254,12 @@ static struct world *make_world(uint64_t seed, size_t slices)
 	for (size_t i = 0; i < ARRAY_SIZE(choices); i++)
 		*choices[i] = random_below(world, 2);
 	settings->psb_bytes = 64U << random_below(world, 7);
-	settings->tsc_on_enable |= !world->per_thread && !settings->mtc && !settings->cyc;
+
+	/* With TSC packets alone, a CPU's thread is known only from one that no loss follows. */
+	if (!world->per_thread && !settings->mtc && !settings->cyc) {
+		settings->tsc_on_enable = true;
+		world->overflows = false;
+	}
 	for (size_t i = 0; i < THREADS; i++)
 		world->cpus[i].settings = *settings;
 
