@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-// build: -O2
+// build: -O2 -static-libstdc++ -static-libgcc
 // stack-tricks [MODE ROUNDS]...: leaves functions in every way but a return. Each mode calls
 // landed() once a round, always at the same depth, so a stack that drifts shows in its max_depth.
 #include <csetjmp>
