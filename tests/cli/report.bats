@@ -116,6 +116,7 @@ read_pprof() {
 	server_scene
 	assert_contains "$("$IPTBPF" report --function=nothing 2>&1)" "no call of 'nothing'"
 	assert_contains "$("$IPTBPF" report --pid=77 2>&1)" "no thread matches"
+	assert_contains "$("$IPTBPF" report --cpu-id=9 2>&1)" "nothing is known to have run"
 	assert_contains "$("$IPTBPF" report --time=5s-6s 2>&1)" "offsets from 0 to 9.60 ms"
 }
 

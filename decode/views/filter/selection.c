@@ -86,6 +86,19 @@ static void warn_of_function(const char *name, const struct trace *trace)
 	free(binaries);
 }
 
+static bool matches_any_cpu(const struct selection *selection, const struct trace *trace)
+{
+	bool any = !selection->cpus.count;
+
+	array_for_each(cpu, &selection->cpus)
+		any |= *cpu < trace->cpus.count && trace->cpus.items[*cpu].slices.count;
+	array_for_each(stream, &trace->streams)
+		any |= !stream->id.per_thread && selection_has_stream(selection, stream);
+	for (size_t i = 0; !any && i < trace->samples.count; i++)
+		any = selection_has_cpu(selection, trace->samples.items[i].cpu);
+	return any;
+}
+
 void selection_warn_if_unmatched(const struct selection *selection, const struct trace *trace)
 {
 	bool any_thread = !selection->pids.count && !selection->tids.count;
@@ -95,6 +108,8 @@ void selection_warn_if_unmatched(const struct selection *selection, const struct
 	if (!any_thread)
 		log_warning(
 			"no thread matches --pid and --tid; 'iptbpf decode --format=sideband' lists them");
+	else if (!matches_any_cpu(selection, trace))
+		log_warning("nothing is known to have run on the CPUs of --cpu-id; choose others, or use --tid");
 	else if (selection->from_ns > trace->end_ns || selection->to_ns < trace->begin_ns)
 		log_warning("--time lies outside the trace; give offsets from 0 to %s",
 			    text_duration(trace->end_ns - trace->begin_ns).text);
