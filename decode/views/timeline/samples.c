@@ -13,7 +13,11 @@ enum {
 	PACKET_SEQUENCE_ID = 10,
 	PACKET_INTERNED_DATA = 12,
 	PACKET_SEQUENCE_FLAGS = 13,
+	PACKET_DEFAULTS = 59,
 	PACKET_PERF_SAMPLE = 66,
+	DEFAULTS_PERF_SAMPLE = 12,
+	DEFAULTS_TIMEBASE = 1,
+	TIMEBASE_NAME = 10,
 	INTERNED_FUNCTION_NAME = 5,
 	INTERNED_FRAME = 6,
 	INTERNED_CALLSTACK = 7,
@@ -33,6 +37,7 @@ enum {
 	PERF_SAMPLE_TID = 3,
 	PERF_SAMPLE_CALLSTACK = 4,
 	PERF_SAMPLE_MODE = 5,
+	PERF_SAMPLE_COUNT = 6,
 };
 
 enum {
@@ -50,6 +55,7 @@ struct interner {
 	struct function_map frame_ids;
 	uint32_t frame_count;
 	bool *has_mapping; /* by id */
+	uint64_t *cpu_samples; /* so far; Perfetto draws this as a counter for each CPU */
 };
 
 static void define_string(struct protobuf *out, unsigned int field, uint64_t id, const char *text)
@@ -119,6 +125,18 @@ static void define_stack(struct interner *interner, uint32_t node, bool first)
 	protobuf_end(out, data);
 }
 
+static void name_counter(struct protobuf *out)
+{
+	size_t defaults = protobuf_begin(out, PACKET_DEFAULTS);
+	size_t sample = protobuf_begin(out, DEFAULTS_PERF_SAMPLE);
+	size_t timebase = protobuf_begin(out, DEFAULTS_TIMEBASE);
+
+	protobuf_text(out, TIMEBASE_NAME, "samples");
+	protobuf_end(out, timebase);
+	protobuf_end(out, sample);
+	protobuf_end(out, defaults);
+}
+
 static void put_packet(struct interner *interner, const struct sample *sample,
 		       const struct stack *stack, bool first)
 {
@@ -129,6 +147,8 @@ static void put_packet(struct interner *interner, const struct sample *sample,
 	protobuf_number(out, PACKET_TIMESTAMP, sample->time_ns);
 	protobuf_number(out, PACKET_SEQUENCE_ID, 1);
 	protobuf_number(out, PACKET_SEQUENCE_FLAGS, first ? SEQUENCE_BEGINS : SEQUENCE_CONTINUES);
+	if (first)
+		name_counter(out);
 	/* A node's time tells whether a sample has ended in it before. */
 	if (!interner->stacks->nodes.items[node].self.elapsed_ns++)
 		define_stack(interner, node, first);
@@ -139,6 +159,7 @@ static void put_packet(struct interner *interner, const struct sample *sample,
 	protobuf_number(out, PERF_SAMPLE_CALLSTACK, node);
 	protobuf_number(out, PERF_SAMPLE_MODE,
 			sample->kernel_frame_count ? MODE_KERNEL : MODE_USER);
+	protobuf_number(out, PERF_SAMPLE_COUNT, ++interner->cpu_samples[sample->cpu]);
 	protobuf_end(out, body);
 	protobuf_end(out, packet);
 }
@@ -157,6 +178,7 @@ void timeline_put_samples(struct timeline *timeline)
 	struct interner interner = {
 		.stacks = call_tree_new(),
 		.has_mapping = memory_zeroed(view->trace->images.count + 2, sizeof(bool)),
+		.cpu_samples = memory_zeroed(UINT16_MAX + 1, sizeof(uint64_t)),
 	};
 	struct stack stack;
 
@@ -173,4 +195,5 @@ void timeline_put_samples(struct timeline *timeline)
 	array_free(&interner.frame_ids);
 	call_tree_free(interner.stacks);
 	free(interner.has_mapping);
+	free(interner.cpu_samples);
 }
