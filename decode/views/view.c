@@ -45,9 +45,7 @@ int view_run_flow(const struct view *view, enum flow_detail detail, const struct
 
 uint64_t view_psb_ns(const struct trace *trace, const struct stream *stream, size_t offset)
 {
-	uint64_t tsc = offset < stream->size ?
-			       psb_tsc(stream->bytes, offset, stream->size) :
-			       0;
+	uint64_t tsc = offset < stream->size ? psb_tsc(stream->bytes, offset, stream->size) : 0;
 
 	return tsc ? trace_tsc_to_ns(trace, tsc) : 0;
 }

@@ -39,6 +39,26 @@ has_draft() {
 	assert_contains "$(grep '^#' out)" "[gap of 2.00 us: buffer full]"
 }
 
+@test "insns gives source lines, and inlined functions if asked" {
+	store() { "$IPTBPF" decode --format=insns "$@" | grep 0x1234 | tr -s ' '; }
+
+	"$IPTBPF" record --no-decode --pt=step --function=outer -- "$WORKLOADS/inlined"
+	line=$(grep -n 0x1234 "$ROOT/tests/workloads/inlined.c" | cut -d: -f1)
+	assert_contains "$(store --inline)" "inlined.c:$line [inlined: middle > inner]"
+	refute_contains "$(store)" "[inlined"
+}
+
+@test "callers that only a sample knows are marked as inferred" {
+	printf '%s\n' '1 10 start 0 main' '2 10 call serve' '3 10 call work' '3 10 call leaf' '4 10 return' \
+		'4 10 gap 6' '7 10 preempt 8 0' '8 10 call leaf' '9 10 return' '10 10 end' | scene iptbpf.data
+	assert_text "$("$IPTBPF" decode --format=calls | sed '1,/gap of/d' | cut -c48- | grep -v '}\|runnable')" <<-EOF
+		main [inferred] {
+		  serve [inferred] {
+		    work [ongoing] {
+		      leaf
+	EOF
+}
+
 @test "raw PT without timestamps counts instructions as time, and shows PTWRITE" {
 	# call 1f; syscall; 1: nop; ptwrite %eax; ret
 	printf '\xe8\x02\0\0\0\x0f\x05\x90\xf3\x0f\xae\xe0\xc3' >code

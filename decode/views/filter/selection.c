@@ -109,7 +109,8 @@ void selection_warn_if_unmatched(const struct selection *selection, const struct
 		log_warning(
 			"no thread matches --pid and --tid; 'iptbpf decode --format=sideband' lists them");
 	else if (!matches_any_cpu(selection, trace))
-		log_warning("nothing is known to have run on the CPUs of --cpu-id; choose others, or use --tid");
+		log_warning(
+			"nothing is known to have run on the CPUs of --cpu-id; choose others, or use --tid");
 	else if (selection->from_ns > trace->end_ns || selection->to_ns < trace->begin_ns)
 		log_warning("--time lies outside the trace; give offsets from 0 to %s",
 			    text_duration(trace->end_ns - trace->begin_ns).text);

@@ -36,7 +36,8 @@ static void put_instant(struct timeline *timeline, const struct record *mark,
 			enum category category, struct fxt_argument detail)
 {
 	/* A snapshot keeps the births of its threads, however long ago they were. */
-	if (mark->time_ns < timeline->view->trace->begin_ns || !selection_has_time(timeline->view->selection, mark->time_ns) ||
+	if (mark->time_ns < timeline->view->trace->begin_ns ||
+	    !selection_has_time(timeline->view->selection, mark->time_ns) ||
 	    !selection_has_ids(timeline->view->selection, mark->pid, mark->tid))
 		return;
 	fxt_put_event(&timeline->buffer,

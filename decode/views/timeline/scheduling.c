@@ -93,7 +93,9 @@ static int compare_changes(const void *a, const void *b)
 static struct fxt_argument weight_of(const char *name, const struct slice *slice)
 {
 	/* An unknown priority is 0, which Perfetto would draw as a real-time one. */
-	int32_t weight = !slice ? FXT_IDLE_WEIGHT : slice->priority ? slice->priority : NORMAL_PRIORITY;
+	int32_t weight = !slice		 ? FXT_IDLE_WEIGHT :
+			 slice->priority ? slice->priority :
+					   NORMAL_PRIORITY;
 
 	return timeline_number(name, FXT_INT32, (uint32_t)weight);
 }
