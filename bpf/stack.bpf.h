@@ -4,9 +4,8 @@
 
 #include "bpf/ring.bpf.h"
 
-#define USER_ADDRESS_LIMIT (1ULL << 56)
 #define USER_32_BIT_CS 0x23
-#define MAX_FRAME_BYTES (64ULL << 20)
+#define MAX_STACK_BYTES (64ULL << 20)
 #define LINKS_END ((SAMPLE_KERNEL_FRAMES + 2 * SAMPLE_LINKS) * sizeof(__u64))
 
 struct sample_space {
@@ -40,24 +39,21 @@ static __always_inline __u64 stack_offset(struct sample_space *space)
 	       forget(&space->message.links, SAMPLE_LINKS) * 2 * sizeof(__u64);
 }
 
-static __always_inline void follow_frame_pointers(struct sample_space *space, __u64 frame,
-						  __u64 word_bytes)
+/* The verifier checks every round of this, so it has one way out and does no more than it must. */
+static __always_inline void follow_frame_pointers(struct sample_space *space, __u64 frame)
 {
 	__u64 *link = (__u64 *)(space->data + links_offset(space));
+	__u64 pointer_mask = ~0ULL >> (32 * *(volatile __u8 *)&space->message.is_32_bit & 32);
+	__u32 depth = settings.depth < SAMPLE_LINKS ? settings.depth : SAMPLE_LINKS;
 
-	for (__u32 count = 1; count <= SAMPLE_LINKS && count <= settings.depth;
-	     count++, link += 2) {
-		if (frame >= USER_ADDRESS_LIMIT ||
-		    bpf_probe_read_user(link, 2 * word_bytes, (void *)frame))
+	frame &= pointer_mask;
+	for (__u32 count = 1; count <= depth; count++, link += 2) {
+		if (bpf_probe_read_user(link, 2 * sizeof(*link), (void *)frame))
 			return;
-		if (word_bytes == sizeof(__u32)) {
-			link[1] = link[0] >> 32;
-			link[0] = (__u32)link[0];
-		}
 		space->message.links = count;
-		if (link[0] - frame - 1 > MAX_FRAME_BYTES)
-			return;
-		frame = link[0];
+		/* A chain must lead up the stack. If not, go to address 0, where the read fails. */
+		frame = *link & pointer_mask &
+			(__u64)((__s64)(frame - (*link & pointer_mask)) >> 63);
 	}
 }
 
@@ -67,9 +63,9 @@ static __always_inline __u64 stack_top(struct task_struct *task, __u64 sp)
 	__u64 main_top = BPF_CORE_READ(task, mm, start_stack) + 2 * sizeof(__u64);
 	__u64 thread_top = BPF_CORE_READ(task, thread.fsbase);
 
-	if (main_top - sp < MAX_FRAME_BYTES)
+	if (main_top - sp < MAX_STACK_BYTES)
 		return main_top;
-	return thread_top - sp < MAX_FRAME_BYTES ? thread_top : 0;
+	return thread_top - sp < MAX_STACK_BYTES ? thread_top : 0;
 }
 
 /* A page at a time, since a large local variable can leave pages that were never touched. */
@@ -79,20 +75,17 @@ static __always_inline void copy_stack(struct sample_space *space, struct task_s
 	__u8 *copy = space->data + stack_offset(space);
 	__u64 top = stack_top(task, sp);
 	__u64 wanted = top && top - sp < SAMPLE_STACK_BYTES ? top - sp : SAMPLE_STACK_BYTES;
+	__u64 done = SAMPLE_PAGE_BYTES - sp % SAMPLE_PAGE_BYTES;
 
-	for (int page = 0; page <= SAMPLE_STACK_BYTES / SAMPLE_PAGE_BYTES; page++) {
-		__u64 done = forget(&space->message.stack_bytes, SAMPLE_STACK_BYTES);
-		__u64 size = SAMPLE_PAGE_BYTES - (sp + done) % SAMPLE_PAGE_BYTES;
-
-		if (done >= wanted)
+	space->message.stack_bytes = wanted;
+	bpf_probe_read_user(copy, done, (void *)sp);
+	for (int page = 0; page < SAMPLE_STACK_BYTES / SAMPLE_PAGE_BYTES; page++) {
+		if (done >= *(volatile __u16 *)&space->message.stack_bytes)
 			return;
-		if (size > wanted - done)
-			size = wanted - done;
-		barrier_var(size);
-		size = ((size - 1) & (SAMPLE_PAGE_BYTES - 1)) + 1;
-		if (bpf_probe_read_user(copy + done, size, (void *)(sp + done)) && !top)
-			return;
-		space->message.stack_bytes = done + size;
+		if (bpf_probe_read_user(copy + done, SAMPLE_PAGE_BYTES, (void *)(sp + done)) &&
+		    !top)
+			space->message.stack_bytes = done;
+		done += SAMPLE_PAGE_BYTES;
 	}
 }
 
@@ -130,11 +123,10 @@ static __always_inline void capture_user_stack(struct sample_space *space)
 		return;
 	space->message.has_user_stack = true;
 	store_registers(space->message.registers, &registers);
-	if ((__u16)registers.cs == USER_32_BIT_CS) {
-		follow_frame_pointers(space, (__u32)registers.bp, sizeof(__u32));
+	space->message.is_32_bit = (__u16)registers.cs == USER_32_BIT_CS;
+	follow_frame_pointers(space, registers.bp);
+	if (*(volatile bool *)&space->message.is_32_bit)
 		return;
-	}
-	follow_frame_pointers(space, registers.bp, sizeof(__u64));
 	/* A loader that falls behind gets shorter stacks before it loses any. */
 	if (settings.copy_stacks &&
 	    ring_fill_bytes() + SAMPLE_STACK_BYTES < settings.ring_bytes / 2)

@@ -88,10 +88,11 @@ struct sample_message {
 	struct message head;
 	__u64 registers[SAMPLE_REGISTERS]; /* the user's, in DWARF's order */
 	__u16 kernel_frames;
-	__u16 links; /* two words each: the caller's frame pointer and the return address */
+	__u16 links; /* the 16 bytes at each frame pointer: the caller's, and the return address */
 	__u16 stack_bytes;
 	__u8 reason; /* enum sample_reason */
-	bool has_user_stack;
+	bool has_user_stack, is_32_bit;
+	__u8 reserved[7];
 };
 
 /* TRIGGER, and RETURN_SITE, which has only `address`. */
@@ -107,5 +108,5 @@ _Static_assert(sizeof(struct message) == 24, "hidden padding");
 _Static_assert(sizeof(struct task_message) == 72, "hidden padding");
 _Static_assert(sizeof(struct switch_message) == 40, "hidden padding");
 _Static_assert(sizeof(struct wakeup_message) == 48, "hidden padding");
-_Static_assert(sizeof(struct sample_message) == 168, "hidden padding");
+_Static_assert(sizeof(struct sample_message) == 176, "hidden padding");
 _Static_assert(sizeof(struct trigger_message) == 48, "hidden padding");

@@ -32,6 +32,16 @@ static bool locate(void *context, uint64_t address, struct unwind_table **table,
 	return true;
 }
 
+/* In a 32-bit process, both halves of a link lie in its first word. */
+static const struct unwind_link *widen(const struct unwind_link *links, size_t count,
+				       struct unwind_link *wide)
+{
+	for (size_t i = 0; i < count; i++)
+		wide[i] = (struct unwind_link){ (uint32_t)links[i].caller_frame,
+						links[i].caller_frame >> 32 };
+	return wide;
+}
+
 void sideband_take_sample(struct sideband *sideband, const struct sample_message *sample)
 {
 	static const enum sample_cause causes[] = {
@@ -41,6 +51,7 @@ void sideband_take_sample(struct sideband *sideband, const struct sample_message
 	};
 	const uint64_t *kernel_frames = (const void *)(sample + 1);
 	const struct unwind_link *links = (const void *)(kernel_frames + sample->kernel_frames);
+	struct unwind_link wide[SAMPLE_LINKS];
 	struct locator locator = {
 		.modules = &sideband->modules,
 		.process = task_table_find(&sideband->tasks, sample->head.ids.pid),
@@ -49,7 +60,7 @@ void sideband_take_sample(struct sideband *sideband, const struct sample_message
 		.registers = (const uint64_t *)sample->registers,
 		.stack = (const uint8_t *)(links + sample->links),
 		.stack_size = sample->stack_bytes,
-		.chain = links,
+		.chain = sample->is_32_bit ? widen(links, sample->links, wide) : links,
 		.chain_length = sideband->options->stacks == STACKS_DWARF ? 0 : sample->links,
 		.locate = locate,
 		.context = &locator,
