@@ -69,7 +69,8 @@ void decoding_init(struct decoding *decoding, const struct trace *trace,
 	pt_config_init(&decoding->ipt);
 	choose_errata(decoding);
 	choose_timing(decoding);
-	if (options->engine == FLOW_ENGINE_AUTO && !options->log_file)
+	if (options->engine == FLOW_ENGINE_AUTO &&
+	    (!options->log_file || options->log_on_error_bytes))
 		decoding->graphs = graph_set_new(trace, options->detail != FLOW_COUNTS);
 }
 

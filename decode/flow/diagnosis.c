@@ -66,7 +66,7 @@ static void trim(struct log_tail *tail, size_t limit)
 }
 
 void diagnosis_add_log(struct diagnosis *diagnosis, const struct stream *stream, const char *text,
-		       size_t size)
+		       size_t size, bool is_first)
 {
 	const struct flow_options *options = &diagnosis->decoding->options;
 	struct log_tail *tail = &diagnosis->tails[stream->index];
@@ -75,6 +75,8 @@ void diagnosis_add_log(struct diagnosis *diagnosis, const struct stream *stream,
 		fwrite(text, 1, size, options->log_file);
 		return;
 	}
+	if (is_first)
+		tail->text.count = 0;
 	array_reserve(&tail->text, tail->text.count + size);
 	memcpy(tail->text.items + tail->text.count, text, size);
 	tail->text.count += size;

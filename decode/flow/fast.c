@@ -165,8 +165,8 @@ static bool finish_at_branch(struct fast *fast, struct walk *walk)
 	for (; prepare_block(fast, walk); step(fast, walk)) {
 		const struct block *block = fast->block;
 		enum instruction_kind kind = block->last_kind;
-		uint64_t direct =
-			block->next[1] ? fast->bias + (uint64_t)block->next[1]->offset : 0;
+		bool is_direct = kind == INSTRUCTION_JUMP || kind == INSTRUCTION_CALL;
+		uint64_t direct = is_direct ? fast->bias + (uint64_t)block->next[1]->offset : 0;
 		uint64_t next = fast->bias + (uint64_t)block->next[0]->offset;
 		bool is_filtered = run->end == END_FILTER;
 

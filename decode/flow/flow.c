@@ -71,7 +71,7 @@ static void log_up_to(struct flow *flow, struct reader *reader, size_t end)
 	if (end <= reader->logged)
 		return;
 	diagnosis_add_log(flow->diagnosis, reader->stream, reader->piece->log + reader->logged,
-			  end - reader->logged);
+			  end - reader->logged, !reader->logged);
 	reader->logged = end;
 }
 

@@ -111,7 +111,7 @@ void packet_print(FILE *out, const struct pt_packet *packet)
 	}
 }
 
-#define UNSUPPORTED(name) "libipt does not know the " name " packet; skipping to the next PSB"
+#define UNSUPPORTED(name) ("libipt does not know the " name " packet; skipping to the next PSB")
 
 const char *packet_refusal(const uint8_t *bytes)
 {

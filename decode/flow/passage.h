@@ -79,7 +79,7 @@ struct passage {
 struct piece {
 	const struct stream *stream;
 	size_t begin, end;
-	size_t unbroken_end; /* of the trace that the piece is part of */
+	size_t unbroken_begin, unbroken_end; /* of the trace that the piece is part of */
 	size_t first_gap, end_gap; /* the stream's gaps that it reports */
 
 	ARRAY(struct passage) passages;

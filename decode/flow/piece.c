@@ -9,6 +9,9 @@
 #include "decode/flow/reference.h"
 #include "decode/flow/walk_log.h"
 
+/* Enough to reach back to a PSB, at their usual distance. */
+#define LEAST_LEAD_BYTES (20 << 10)
+
 struct piece_decoder {
 	struct psb_segment segment;
 	struct walk walk;
@@ -25,6 +28,7 @@ void piece_cut(struct piece_cutter *cutter, size_t size, struct piece *piece)
 	const struct stream_gap *gaps = stream->gaps.items;
 
 	if (!cutter->in_stretch) {
+		cutter->unbroken_begin = cutter->offset;
 		cutter->breaking_gap = gaps_next_break(stream, cutter->gap, &cutter->unbroken_end);
 		cutter->unbroken_end = MAX(cutter->unbroken_end, cutter->offset);
 	}
@@ -33,6 +37,7 @@ void piece_cut(struct piece_cutter *cutter, size_t size, struct piece *piece)
 
 	piece->stream = stream;
 	piece->begin = cutter->offset;
+	piece->unbroken_begin = cutter->unbroken_begin;
 	piece->unbroken_end = cutter->unbroken_end;
 	piece->end = psb_find(stream->bytes, first_psb + size, cutter->unbroken_end);
 	piece->first_gap = cutter->gap;
@@ -156,7 +161,7 @@ static int add_walk(struct piece_decoder *decoder, const struct owner *owner, ui
 				run->begin_offset == decoder->segment.runs.items[0].begin_offset;
 	walk->counts = (struct counts){ 0 };
 
-	if (!is_first || !walk->decoding->graphs || !fast_walk(decoder->fast, walk)) {
+	if (!is_first || !walk->decoding->graphs || walk->log || !fast_walk(decoder->fast, walk)) {
 		if (is_first) {
 			reference_load(&decoder->reference, walk);
 			decoder->libipt_bytes += run->end_offset - offset;
@@ -318,30 +323,69 @@ static void decode_segment(struct piece_decoder *decoder, size_t begin, size_t e
 	piece->libipt_bytes += decoder->libipt_bytes;
 }
 
-void piece_decode(struct piece_decoder *decoder, struct piece *piece)
+/* Returns the last time that they give, or 0. */
+static uint64_t decode_segments(struct piece_decoder *decoder, size_t from, size_t to)
 {
-	const struct decoding *decoding = decoder->walk.decoding;
-	const uint8_t *bytes = piece->stream->bytes;
-	size_t begin = psb_find(bytes, piece->begin, piece->end);
+	const uint8_t *bytes = decoder->walk.piece->stream->bytes;
 	uint64_t last_tsc = 0;
 
-	if (piece->log)
-		piece_free_results(piece);
-	piece->passages.count = piece->moves.count = piece->libipt_bytes = 0;
-	piece->has_instructions = decoding->options.detail == FLOW_INSTRUCTIONS;
-	decoder->walk.piece = piece;
-	decoder->walk.log = decoding->options.log_file ? walk_log_new(piece) : NULL;
-	decoder->next_gap = piece->first_gap;
-	if (!piece->begin && !piece->first_gap)
-		gaps_add_overwritten(decoding, piece, begin);
-
-	for (size_t end; begin < piece->end; begin = end) {
-		end = psb_find(bytes, begin + PSB_SIZE, piece->end);
+	for (size_t begin = psb_find(bytes, from, to), end; begin < to; begin = end) {
+		end = psb_find(bytes, begin + PSB_SIZE, to);
 		decode_segment(decoder, begin, end);
 		last_tsc = decoder->segment.ticks.items[decoder->segment.ticks.count - 1].tsc;
 	}
-	add_gaps(decoder, SIZE_MAX, last_tsc);
-	walk_log_free(decoder->walk.log);
+	return last_tsc;
+}
+
+static void decode_piece(struct piece_decoder *decoder, struct piece *piece)
+{
+	const struct decoding *decoding = decoder->walk.decoding;
+
+	piece->passages.count = piece->moves.count = piece->libipt_bytes = 0;
+	decoder->next_gap = piece->first_gap;
+	if (!piece->begin && !piece->first_gap)
+		gaps_add_overwritten(decoding, piece,
+				     psb_find(piece->stream->bytes, 0, piece->end));
+	add_gaps(decoder, SIZE_MAX, decode_segments(decoder, piece->begin, piece->end));
 	if (!decoding->graphs)
 		piece->libipt_bytes = piece->end - piece->begin;
+}
+
+static bool has_error(const struct piece *piece)
+{
+	array_for_each(passage, &piece->passages)
+		if (passage->kind == PASSAGE_ERROR)
+			return true;
+	return false;
+}
+
+/* A byte of trace gives many of the log, so that much trace before the piece is enough. */
+static void decode_with_log(struct piece_decoder *decoder, struct piece *piece, size_t lead_bytes)
+{
+	decoder->walk.log = walk_log_new(piece);
+	decoder->next_gap = piece->end_gap;
+	decode_segments(decoder,
+			piece->begin - MIN(lead_bytes, piece->begin - piece->unbroken_begin),
+			piece->begin);
+	decode_piece(decoder, piece);
+	walk_log_free(decoder->walk.log);
+	decoder->walk.log = NULL;
+}
+
+/* To log on errors costs nothing until there is one: its piece is then decoded again. */
+void piece_decode(struct piece_decoder *decoder, struct piece *piece)
+{
+	const struct flow_options *options = &decoder->walk.decoding->options;
+
+	if (piece->log)
+		piece_free_results(piece);
+	piece->has_instructions = options->detail == FLOW_INSTRUCTIONS;
+	decoder->walk.piece = piece;
+	if (options->log_file && !options->log_on_error_bytes) {
+		decode_with_log(decoder, piece, 0);
+		return;
+	}
+	decode_piece(decoder, piece);
+	if (options->log_file && has_error(piece))
+		decode_with_log(decoder, piece, MAX(options->log_on_error_bytes, LEAST_LEAD_BYTES));
 }

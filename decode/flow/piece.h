@@ -7,7 +7,7 @@
 /* How far a stream has been cut. Begin with all but `stream` zero. */
 struct piece_cutter {
 	const struct stream *stream;
-	size_t offset, unbroken_end;
+	size_t offset, unbroken_begin, unbroken_end;
 	size_t gap, breaking_gap; /* the next to report, and the next to break the packets */
 	bool in_stretch, done;
 };

@@ -282,7 +282,7 @@ static bool take_next(struct scanner *scanner, struct pt_packet_decoder *decoder
 {
 	const struct pt_errata *errata = &scanner->decoding->ipt.errata;
 	const uint8_t *at = scanner->segment->bytes + scanner->offset;
-	struct pt_packet packet;
+	struct pt_packet packet = { .type = ppt_invalid };
 	int status = pt_pkt_sync_set(decoder, scanner->offset);
 
 	if (status == 0)

@@ -311,7 +311,8 @@ static void check_thread(const struct world *world, uint32_t index)
 			continue;
 		if (event->kind == EVENT_ENTER)
 			array_push(&stack, (uint32_t)(event->function->name[0] - 'a'));
-		stack.count -= event->kind == EVENT_LEAVE;
+		if (event->kind == EVENT_LEAVE && stack.count)
+			stack.count--;
 		if (event->kind != EVENT_INSTRUCTION)
 			continue;
 		expect(seen < runner->truths.count && event->instructions == seen);

@@ -387,6 +387,7 @@ static void the_log_on_error_is_the_end_of_the_whole_log(void **state)
 	begin_with(usual_config(), "main");
 	for (int i = 0; i < 100; i++)
 		toy_leaf(toy, "f");
+	tracing_psb(toy->cpu, toy->address);
 	call_missing_library();
 	toy_calls(toy, FIRST);
 	decode_aloud(true, 0);
