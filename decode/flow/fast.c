@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "decode/flow/fast.h"
 
+#include <sys/param.h>
+
 #include "decode/flow/sprint.h"
 
 /* More direct branches than this for each bit or tip look like an endless loop. */
@@ -219,22 +221,37 @@ static bool is_for_libipt(const struct walk *walk)
 bool fast_walk(struct fast *fast, struct walk *walk)
 {
 	const struct run *run = walk->run;
+	uint64_t returns_view = fast->returns_view;
 
+	fast->returns_view = 0;
 	if (is_for_libipt(walk))
 		return false;
 
-	struct walk before = *walk;
+	struct return_stack returns;
+	size_t used = MIN(walk->returns.top, RETURN_STACK_DEPTH) * sizeof(*returns.addresses);
 	size_t move_count = walk->piece->moves.count;
 	uint64_t items = run->last.bit - run->first.bit + run->last.tip - run->first.tip;
 
+	returns.top = walk->returns.top;
+	returns.count = walk->returns.count;
+	memcpy(returns.addresses, walk->returns.addresses, used);
 	number_view(fast, walk);
-	memset(fast->return_blocks, 0, sizeof(fast->return_blocks));
+	if (returns_view != fast->view_number)
+		memset(fast->return_blocks, 0, sizeof(fast->return_blocks));
 	fast->patience = (items + 16) * DIRECT_BRANCHES_PER_ITEM;
 	go_to(fast, walk, walk->address);
 	if (walk_run(fast, walk) && walk->piece->moves.count <= walk->move_limit &&
-	    walk->counts.instructions < INT32_MAX)
+	    walk->counts.instructions < INT32_MAX) {
+		fast->returns_view = run->end == END_BRANCH ? 0 : fast->view_number;
 		return true;
-	*walk = before;
+	}
+
+	memcpy(walk->returns.addresses, returns.addresses, used);
+	walk->returns.top = returns.top;
+	walk->returns.count = returns.count;
 	walk->piece->moves.count = move_count;
+	walk->counts = (struct counts){ 0 };
+	walk->cursor = run->first;
+	walk->address = run->begin_address;
 	return false;
 }

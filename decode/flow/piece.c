@@ -82,8 +82,9 @@ void piece_free_results(struct piece *piece)
 	piece->log_size = 0;
 }
 
-static struct passage new_passage(const struct piece_decoder *decoder, enum passage_kind kind,
-				  const struct owner *owner, uint32_t offset)
+static inline struct passage new_passage(const struct piece_decoder *decoder,
+					 enum passage_kind kind, const struct owner *owner,
+					 uint32_t offset)
 {
 	const struct walk *walk = &decoder->walk;
 
@@ -91,7 +92,7 @@ static struct passage new_passage(const struct piece_decoder *decoder, enum pass
 		.kind = kind,
 		.owner = *owner,
 		.offset = (size_t)(decoder->segment.bytes - walk->piece->stream->bytes) + offset,
-		.log_end = walk_log_size(walk->log),
+		.log_end = walk->log ? walk_log_size(walk->log) : 0,
 	};
 }
 
@@ -147,18 +148,24 @@ static int add_walk(struct piece_decoder *decoder, const struct owner *owner, ui
 {
 	struct walk *walk = &decoder->walk;
 	const struct run *run = walk->run;
-	struct passage passage = new_passage(decoder, PASSAGE_RUN, owner, offset);
 	bool is_first = offset == run->begin_offset;
 	int error = 0;
 
-	passage.owner.begin_ns = MIN(MAX(walk_time_ns(walk), owner->begin_ns), owner->limit_ns);
-	passage.start = walk_place(walk, walk->address);
-	passage.begin = is_first ? run->begin : BEGIN_MIDWAY;
-	passage.mode = run->mode;
-	passage.first_move = walk->piece->moves.count;
-	passage.starts_afresh = walk->decoding->trace->start.source == SOURCE_STEP &&
-				passage.begin == BEGIN_ENABLE &&
-				run->begin_offset == decoder->segment.runs.items[0].begin_offset;
+	array_reserve(&walk->piece->passages, walk->piece->passages.count + 1);
+
+	struct passage *passage = &walk->piece->passages.items[walk->piece->passages.count];
+
+	*passage = new_passage(decoder, PASSAGE_RUN, owner, offset);
+	if (!is_first)
+		passage->owner.begin_ns =
+			MIN(MAX(walk_time_ns(walk), owner->begin_ns), owner->limit_ns);
+	passage->start = walk_place(walk, walk->address);
+	passage->begin = is_first ? run->begin : BEGIN_MIDWAY;
+	passage->mode = run->mode;
+	passage->first_move = walk->piece->moves.count;
+	passage->starts_afresh = walk->decoding->trace->start.source == SOURCE_STEP &&
+				 passage->begin == BEGIN_ENABLE &&
+				 run->begin_offset == decoder->segment.runs.items[0].begin_offset;
 	walk->counts = (struct counts){ 0 };
 
 	if (!is_first || !walk->decoding->graphs || walk->log || !fast_walk(decoder->fast, walk)) {
@@ -169,14 +176,13 @@ static int add_walk(struct piece_decoder *decoder, const struct owner *owner, ui
 		error = reference_walk(&decoder->reference, walk, offset);
 	}
 
-	passage.move_count = walk->piece->moves.count - passage.first_move;
-	passage.counts = walk->counts;
-	passage.end = error ? END_CUT : run->end;
-	passage.end_address = walk->address;
+	passage->move_count = walk->piece->moves.count - passage->first_move;
+	passage->counts = walk->counts;
+	passage->end = error ? END_CUT : run->end;
+	passage->end_address = walk->address;
 	if (error)
-		passage.owner.end_ns = walk_time_ns(walk);
-	if (!error || walk->counts.instructions)
-		array_push(&walk->piece->passages, passage);
+		passage->owner.end_ns = walk_time_ns(walk);
+	walk->piece->passages.count += !error || walk->counts.instructions;
 	return error;
 }
 
@@ -301,7 +307,7 @@ static void decode_segment(struct piece_decoder *decoder, size_t begin, size_t e
 	segment_scan(segment, walk->decoding, piece->stream->bytes + begin, end - begin,
 		     piece->unbroken_end - end);
 	walk_log_segment(walk->log, segment);
-	walk->returns.count = 0;
+	walk->returns.top = walk->returns.count = 0;
 	walk->move_limit = piece->moves.count + SEGMENT_MAX_MOVES;
 	decoder->returns_lost = false;
 	decoder->libipt_bytes = 0;

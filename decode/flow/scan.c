@@ -328,12 +328,6 @@ static struct header read_header(const uint8_t *bytes, size_t size)
 	return header;
 }
 
-static bool may_skim(const struct scanner *scanner)
-{
-	return scanner->decoding->graphs && scanner->running && !scanner->interrupted &&
-	       !scanner->context_changed;
-}
-
 static void convert_ticks(struct psb_segment *segment, const struct decoding *decoding)
 {
 	/* A sentinel, so that a look just past the end needs no check. */
@@ -358,8 +352,10 @@ void segment_scan(struct psb_segment *segment, const struct decoding *decoding,
 	struct pt_packet_decoder *decoder = packet_decoder_new(bytes, segment->size);
 
 	do {
-		if (may_skim(&scanner))
-			scanner_skim(&scanner);
+		struct pt_packet packet;
+
+		while (decoding->graphs && scanner_skim(&scanner, &packet))
+			take_packet(&scanner, &packet);
 	} while (take_next(&scanner, decoder));
 	pt_pkt_free_decoder(decoder);
 

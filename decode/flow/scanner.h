@@ -31,7 +31,7 @@ struct scanner {
 };
 
 /*
- * Takes the packets of a run that only add a bit, a tip or a tick, and stops before any other.
- * The reference engine does without.
+ * Takes the packets that only add a bit, a tip or a tick, and stops before any other. Returns
+ * whether it could also read that one. The reference engine leaves every packet to libipt.
  */
-void scanner_skim(struct scanner *scanner);
+bool scanner_skim(struct scanner *scanner, struct pt_packet *next);

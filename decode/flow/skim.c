@@ -66,6 +66,14 @@ static inline size_t read_cycles(const uint8_t *at, uint64_t *cycles)
 	return high & 1 || (high == 0x02 && at[2] == 0xf3) ? 0 : 1 + more;
 }
 
+static inline size_t count_pads(const uint8_t *at)
+{
+	uint64_t bytes;
+
+	memcpy(&bytes, at, sizeof(bytes));
+	return bytes ? (size_t)__builtin_ctzll(bytes) / 8 : sizeof(bytes);
+}
+
 /* No packet that begins before `end` reaches past the segment. Returns whether it got there. */
 static bool skim_until(struct scanner *scanner, const uint8_t *end)
 {
@@ -78,17 +86,19 @@ static bool skim_until(struct scanner *scanner, const uint8_t *end)
 	struct timing timing = scanner->timing;
 	uint64_t address = scanner->last_address, cycles;
 	uint8_t tnt_bits = scanner->last_tnt_bits;
+	bool takes_branches =
+		scanner->running && !scanner->interrupted && !scanner->context_changed;
 	size_t size;
 
 	while (at < end) {
 		const struct first_byte *first = &first_bytes[*at];
 
-		if (first->shortcut == SHORTCUT_TNT) {
+		if (first->shortcut == SHORTCUT_TNT && takes_branches) {
 			memcpy(bits + bit, &first->pattern, sizeof(first->pattern));
 			tnt_bits = first->length;
 			bit += tnt_bits;
 			at++;
-		} else if (first->shortcut == SHORTCUT_TIP) {
+		} else if (first->shortcut == SHORTCUT_TIP && takes_branches) {
 			address = expand_address(first, at + 1, address);
 			at += first->length;
 			tips[tip++] =
@@ -103,7 +113,7 @@ static bool skim_until(struct scanner *scanner, const uint8_t *end)
 				*tick++ = (struct tick){ timing.base, bit + tip, TICK_ESTIMATE };
 			at += 2;
 		} else if (first->shortcut == SHORTCUT_PAD) {
-			at++;
+			at += count_pads(at);
 		} else {
 			break;
 		}
@@ -119,18 +129,40 @@ static bool skim_until(struct scanner *scanner, const uint8_t *end)
 	return at >= end;
 }
 
-void scanner_skim(struct scanner *scanner)
+static bool read_common_packet(const uint8_t *at, struct pt_packet *packet)
+{
+	static const uint8_t types[32] = {
+		[0x01] = ppt_tip_pgd, [0x0d] = ppt_tip, [0x11] = ppt_tip_pge, [0x1d] = ppt_fup
+	};
+	const struct first_byte *as_tip = &first_bytes[(at[0] & 0xe0) | 0x0d];
+	uint64_t payload;
+
+	memcpy(&payload, at + 1, sizeof(payload));
+	if (at[0] == 0x19) {
+		packet->type = ppt_tsc;
+		packet->size = 8;
+		packet->payload.tsc.tsc = payload << 8 >> 8;
+		return true;
+	}
+	packet->type = types[at[0] & 0x1f];
+	packet->size = MAX(as_tip->length, 1);
+	packet->payload.ip = (struct pt_packet_ip){ at[0] >> 5, payload & as_tip->pattern };
+	return packet->type != ppt_invalid && (as_tip->length || at[0] >> 5 == pt_ipc_suppressed);
+}
+
+bool scanner_skim(struct scanner *scanner, struct pt_packet *next)
 {
 	struct psb_segment *segment = scanner->segment;
 	size_t longest_packet = 1 + sizeof(uint64_t), stride;
 
 	do {
 		if (scanner->offset + longest_packet >= segment->size)
-			return;
+			return false;
 		stride = MIN(segment->size - longest_packet - scanner->offset, STRIDE);
 		array_reserve(&segment->bits,
 			      segment->bits.count + stride * SHORT_TNT_MAX_BITS + sizeof(uint64_t));
 		array_reserve(&segment->tips, segment->tips.count + stride);
 		array_reserve(&segment->ticks, segment->ticks.count + stride);
 	} while (skim_until(scanner, segment->bytes + scanner->offset + stride));
+	return read_common_packet(segment->bytes + scanner->offset, next);
 }

@@ -28,8 +28,9 @@ struct fast {
 	} views[64];
 	uint64_t view_number, views_seen;
 
-	/* For each entry of the return stack that this run pushed. */
+	/* The blocks of the return stack's entries, where known; all are stale in another view. */
 	struct block *return_blocks[RETURN_STACK_DEPTH];
+	uint64_t returns_view;
 
 	struct block *block; /* the next to run; NULL once the walk has failed */
 	uint64_t bias; /* its address, less its offset */

@@ -67,5 +67,5 @@ void walk_log_instruction(struct walk_log *log, const struct pt_insn *instructio
 
 size_t walk_log_size(struct walk_log *log)
 {
-	return log ? (size_t)ftell(log->out) : 0;
+	return (size_t)ftell(log->out);
 }

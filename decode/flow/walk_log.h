@@ -10,8 +10,9 @@ struct walk_log;
 struct walk_log *walk_log_new(struct piece *piece);
 void walk_log_free(struct walk_log *log);
 
+size_t walk_log_size(struct walk_log *log);
+
 /* Each takes NULL, and then does nothing. */
 void walk_log_segment(struct walk_log *log, const struct psb_segment *segment);
 void walk_log_packets(struct walk_log *log, size_t end_offset);
 void walk_log_instruction(struct walk_log *log, const struct pt_insn *instruction);
-size_t walk_log_size(struct walk_log *log);
