@@ -39,7 +39,8 @@ static void expand(const char *text, size_t length, void *context)
 
 	if (length >= sizeof(expansion->text) - expansion->length)
 		longjmp(expansion->full, 1);
-	memcpy(expansion->text + expansion->length, text, length);
+	if (length)
+		memcpy(expansion->text + expansion->length, text, length);
 	expansion->length += length;
 }
 

@@ -23,8 +23,7 @@ struct trace_builder *trace_builder_new(enum input_kind input, image_finder *fin
 					      .tool_version = "",
 					      .kernel_release = "" };
 	trace->index = memory_new(struct trace_index);
-	trace->index->kernel.process.pid = RECORD_KERNEL_PID;
-	spaces_begin(&trace->index->kernel);
+	spaces_begin(&trace->index->kernel, NULL);
 	pthread_mutex_init(&trace->index->lock, NULL);
 	builder->trace = trace;
 	builder->find_image = find_image;

@@ -77,7 +77,7 @@ static struct process_entry *new_process(struct trace_builder *builder, uint32_t
 	process->process = (struct process){ .index = (uint32_t)trace->processes.count,
 					     .pid = pid,
 					     .end_ns = TIME_NEVER };
-	spaces_begin(process);
+	spaces_begin(process, &process->process);
 	array_push(&trace->processes, &process->process);
 	HASH_REPLACE(hh, builder->processes, process.pid, sizeof(pid), process, old);
 	if (old) {
@@ -165,7 +165,7 @@ static void replay_task(struct trace_builder *builder, const struct record *reco
 			process = new_process(builder, record->pid, record->time_ns);
 		thread = new_thread(builder, process, record->tid, record->time_ns);
 	}
-	thread->start_ns = task->start_ns;
+	thread->start_ns = task->start_ns ?: thread->start_ns;
 	thread->thread.bystander &= task->bystander;
 	set_name(builder, thread, task->comm);
 	if (!process->cr3 && process->process.end_ns == TIME_NEVER)

@@ -95,7 +95,7 @@ struct thread_entry *lifecycle_change_leader(struct trace_builder *builder,
 void lifecycle_replay(struct trace_builder *builder, const struct record *record);
 void lifecycle_finish(struct trace_builder *builder);
 
-void spaces_begin(struct process_entry *process);
+void spaces_begin(struct process_entry *process, const struct process *owner);
 void spaces_inherit(struct trace_builder *builder, struct process_entry *child,
 		    const struct process_entry *parent);
 void spaces_exec(struct process_entry *process, uint64_t time_ns);

@@ -22,7 +22,7 @@ static void add_slice(struct trace_builder *builder, uint32_t cpu,
 	struct slice slice = { later(state->since_ns, builder->trace->begin_ns), end_ns,
 			       thread ? &thread->thread : NULL, state->priority, end_state };
 
-	if (slice.begin_ns < end_ns || (thread && slice.begin_ns == end_ns))
+	if (slice.begin_ns < end_ns)
 		array_push(&builder->trace->cpus.items[cpu].slices, slice);
 }
 

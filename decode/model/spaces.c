@@ -54,13 +54,9 @@ static struct space *space_from(struct process_entry *process, uint64_t time_ns)
 	return latest(process);
 }
 
-void spaces_begin(struct process_entry *process)
+void spaces_begin(struct process_entry *process, const struct process *owner)
 {
-	bool is_kernel = process->process.pid == RECORD_KERNEL_PID;
-
-	array_push(&process->spaces,
-		   (struct space){ .process = is_kernel ? NULL : &process->process,
-				   .end_ns = TIME_NEVER });
+	array_push(&process->spaces, (struct space){ .process = owner, .end_ns = TIME_NEVER });
 }
 
 void spaces_inherit(struct trace_builder *builder, struct process_entry *child,

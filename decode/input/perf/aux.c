@@ -126,22 +126,31 @@ static bool remove_overlap(struct place last_psb, struct aux_piece *new)
 	return false;
 }
 
-static void join_pieces(struct piece_list pieces, bool is_snapshot)
+/* Returns how many pieces are left: a snapshot may have nothing new. */
+static size_t join_pieces(struct piece_list pieces, bool is_snapshot)
 {
+	struct aux_piece *old = pieces.items;
 	struct place last_psb = { 0 };
 
+	if (is_snapshot)
+		note_last_psb(old, &last_psb);
 	for (size_t i = 1; i < pieces.count; i++) {
-		struct aux_piece *old = &pieces.items[i - 1], *new = &pieces.items[i];
-		uint64_t padding = old->position + old->size - new->position;
+		uint64_t padding = old->position + old->size - pieces.items[i].position;
+		struct aux_piece *new = old + 1;
 
-		if (is_snapshot)
-			note_last_psb(old, &last_psb);
+		*new = pieces.items[i];
 		if (ends_in_padding(old, padding))
 			old->size -= padding;
-		else
-			new->follows_hole = !remove_overlap(last_psb, new);
+		else if (!remove_overlap(last_psb, new))
+			new->follows_hole = true;
+		else if (ends_in_padding(new, new->size))
+			continue;
 		new->stream_offset = old->stream_offset + old->size;
+		old = new;
+		if (is_snapshot)
+			note_last_psb(old, &last_psb);
 	}
+	return (size_t)(old + 1 - pieces.items);
 }
 
 /* The gap lasts until the next PSB, if that is in the same piece and has a time. */
@@ -251,7 +260,7 @@ int perf_aux_put(struct perf_aux *aux, struct input *input, const struct timebas
 		while (++first < aux->pieces.count &&
 		       !stream_id_compare(aux->pieces.items[first].id, pieces.items->id))
 			pieces.count++;
-		join_pieces(pieces, aux->is_snapshot);
+		pieces.count = join_pieces(pieces, aux->is_snapshot);
 		put_gaps(aux, &next_truncation, pieces, input, timebase);
 		if (input->builder)
 			error = put_stream(input, pieces);
