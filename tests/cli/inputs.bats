@@ -1,0 +1,147 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: BSD-2-Clause
+# shellcheck disable=SC2154 # bats sets $stderr.
+# Inputs other than our own recordings.
+
+load ../support/helpers
+
+# bytes HEX...
+bytes() {
+	printf '%b' "$(tr -d ' ' <<<"$*" | sed 's/../\\x&/g')"
+}
+
+# word NUMBER: its eight bytes, in hex.
+word() {
+	printf '%016x' "$1" | fold -w2 | tac | tr -d '\n'
+}
+
+# write_trace FILE ADDRESS: at tick 2000, the three instructions of `sizeless` run at that address.
+write_trace() {
+	bytes "$(printf '0282%.0s' {1..8})" "$(word $((2000 << 8 | 0x19)))" 9901 0223 \
+		d1 "$(word "$2")" 210000 >"$1"
+}
+
+# write_bundle THREAD REST: more keys for its thread, and for the whole.
+write_bundle() {
+	local address
+
+	mkdir -p bundle/modules
+	cp "$WORKLOADS/symbols-lld" bundle/modules/lib
+	address=$(nm bundle/modules/lib | sed -n 's/ T sizeless$//p')
+	write_trace bundle/pt $((0x7f0000000000 + 0x$address))
+	jq -n "{type: \"intel-pt\", cpuInfo: {vendor: \"GenuineIntel\", family: 6, model: 85, stepping: 4},
+		processes: [{pid: 7, threads: [{tid: 8} + $1], modules: [
+			{systemPath: \"/usr/lib/libx.so\", file: \"modules/lib\", loadAddress: \"0x7f0000000000\"},
+			{systemPath: \"/absent\", loadAddress: 139637976662016}]}]} + $2" >bundle/trace.json
+}
+
+edit_bundle() {
+	jq "$1" bundle/trace.json >bundle/edited.json
+}
+
+# steps INPUT [OPTION...]: the thread and symbol of each instruction.
+steps() {
+	"$IPTBPF" decode --format=insns "$@" | awk '!/^#/ { print $3, $5 }' | xargs
+}
+
+SIZELESS='8 sizeless 8 sizeless+0x1 8 sizeless+0x2'
+
+@test "a bundle with a trace for each thread, also as Windows saves it" {
+	write_bundle '{iptTrace: "pt"}' '{}'
+	assert_equal "$(steps bundle)" "$SIZELESS"
+	{ bytes efbbbf && sed 's/$/\r/' bundle/trace.json; } >'bundle/any name'
+	assert_equal "$(steps 'bundle/any name')" "$SIZELESS"
+}
+
+@test "a bundle with a trace for each CPU" {
+	write_bundle '{}' '{cpus: [{id: 3, iptTrace: "pt", contextSwitchTrace: "switches"}],
+		tscPerfZeroConversion: {timeMult: 1, timeShift: 1, timeZero: "18446744073709551516"}}'
+	bytes 0f000000 0000 2000 "$(word 0)" "$(word $((8 << 32 | 7)))" "$(word 800)" \
+		0f000000 0020 2000 "$(word 0)" "$(word $((8 << 32 | 7)))" "$(word 1000)" >bundle/switches
+	assert_equal "$(steps bundle --cpu-id 3)" "$SIZELESS"
+	assert_contains "$("$IPTBPF" decode --format=insns bundle)" 0.000000900
+}
+
+@test "a bundle's paths cannot leave its folder" {
+	write_bundle '{iptTrace: "pt"}' '{}'
+	cp bundle/pt bundle/modules/lib .
+	for path in ../pt "$PWD/pt"; do
+		edit_bundle ".processes[0].threads[0].iptTrace = \"$path\""
+		assert_refused 1 "outside its folder" "$IPTBPF" decode --format=summary bundle/edited.json
+	done
+	edit_bundle ".processes[0].threads[0].iptTrace = \"$(realpath bundle/pt)\""
+	assert_equal "$(steps bundle/edited.json)" "$SIZELESS"
+	edit_bundle '.processes[0].modules[0].file = "../lib"'
+	run --separate-stderr steps bundle/edited.json
+	assert_contains "$stderr" "cannot find /usr/lib/libx.so"
+	install -D lib root/usr/lib/libx.so
+	assert_equal "$(steps bundle/edited.json --symfs root)" "$SIZELESS"
+}
+
+@test "a module with another build id is not used" {
+	write_bundle '{iptTrace: "pt"}' '{}'
+	id=$(readelf -n bundle/modules/lib | sed -n 's/.*Build ID: //p')
+	edit_bundle ".processes[0].modules[0].uuid = \"${id:0:8}-${id:8}\""
+	assert_equal "$(steps bundle/edited.json)" "$SIZELESS"
+	edit_bundle '.processes[0].modules[0].uuid = "01234567-89ABCDEF"'
+	assert_equal "$(steps bundle/edited.json)" ""
+}
+
+@test "a flawed bundle is refused with the place" {
+	write_bundle '{iptTrace: "pt"}' '{}'
+	edit_bundle 'del(.cpuInfo.model)'
+	assert_refused 1 '"model" that is missing' "$IPTBPF" report bundle/edited.json
+	edit_bundle '.type = "arm-etm"'
+	assert_refused 1 'not an LLDB bundle' "$IPTBPF" report bundle/edited.json
+	head -n 5 bundle/trace.json >bundle/edited.json
+	assert_refused 1 'not valid JSON at line 6' "$IPTBPF" report bundle/edited.json
+}
+
+@test "what is not a trace is refused, with what to do" {
+	write_trace pt 4096
+	gzip -k pt
+	tar -cf archive pt
+	mkfifo fifo
+	mkdir folder
+	echo text >text
+	: >empty
+	assert_refused 1 "unpack it with gunzip" "$IPTBPF" report pt.gz
+	assert_refused 1 "unpack it with tar" "$IPTBPF" report archive
+	assert_refused 1 "give the program with --elf" "$IPTBPF" report "$IPTBPF"
+	assert_refused 1 "it is a pipe" "$IPTBPF" report fifo
+	assert_refused 1 "has no trace.fxt" "$IPTBPF" report folder
+	assert_refused 1 "is not a recording" "$IPTBPF" report text
+	assert_refused 1 "is empty" "$IPTBPF" report empty
+	assert_refused 1 "no such file" "$IPTBPF" report absent
+}
+
+@test "the options for raw PT are checked" {
+	write_trace pt 4096
+	assert_refused 1 "is not FAMILY/MODEL" "$IPTBPF" report pt --cpu 6/94/3/1
+	assert_refused 1 "has no address" "$IPTBPF" report pt --raw pt
+	assert_refused 1 "selects no bytes" "$IPTBPF" report pt --raw pt:900:4096
+	assert_refused 1 "is not an x86 ELF file" "$IPTBPF" report pt --elf pt
+	assert_refused 1 "is not a folder" "$IPTBPF" report pt --symfs pt
+	write_bundle '{iptTrace: "pt"}' '{}'
+	assert_refused 1 "are for raw PT" "$IPTBPF" report bundle --cpu 6/94
+}
+
+# perf_samples OPTION...
+perf_samples() {
+	perf record -q -B -N --no-bpf-event -e cpu-clock:u -F 5000 -g "$@" -- \
+		sh -c "exec '$WORKLOADS/counts' fib 32 >/dev/null"
+}
+
+@test "perf's own samples are counted as it counts them, in each of its forms" {
+	require_root
+	perf_samples -o - >piped
+	perf_samples -z -o compressed
+	perf_samples --threads -o parts
+	assert_refused 1 "perf inject -i 'parts' -o converted.data" "$IPTBPF" report parts
+	perf inject -i parts -o converted.data
+	for file in piped compressed converted.data; do
+		expected=$(perf script -i "${file/converted.data/parts}" -G -F ip | wc -l)
+		assert_equal "$(summary_of "$file" samples)" "$expected"
+		assert_contains "$("$IPTBPF" report --format=folded "$file")" ";main;"
+	done
+}

@@ -1,0 +1,190 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Opening recordings and raw PT, whole, damaged and hostile. */
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/symbols/binary.h"
+#include "tests/support/model_checks.h"
+#include "tests/support/perf_writer.h"
+#include "tests/support/scratch_folder.h"
+
+#define SAVE(...) records_save("r/" RECORDING_SIDEBAND, RECORD_LIST(__VA_ARGS__))
+#define save_text(path, text) bytes_save(path, text, sizeof(text) - 1)
+
+static int make_folders(void **state)
+{
+	scratch_folder_enter();
+	return mkdir("r", 0700) || mkdir("r/images", 0700);
+}
+
+static void save_psb(const char *path)
+{
+	byte_list bytes = { 0 };
+
+	bytes_append_psb(&bytes, 1);
+	bytes_save(path, bytes.items, bytes.count);
+	array_free(&bytes);
+}
+
+static void streams_get_their_gaps(void **state)
+{
+	const struct trace *trace;
+	const struct stream *streams;
+
+	SAVE(START_AT(1, ), RECORD_OF(GAP, 7, 0, 0, .gap = { { false, 10 }, GAP_RESUME, 999, 8 }),
+	     RECORD_OF(GAP, 5, 0, 0, .gap = { { false, 10 }, GAP_OVERRUN, 20, 0 }),
+	     RECORD_OF(GAP, 5, 0, 0, .gap = { { true, 8 }, GAP_WRITE_FAILED, 0, 0 }), END_AT(9));
+	save_psb("r/trace.cpu10.pt");
+	save_psb("r/trace.cpu2.pt");
+	save_psb("r/trace.thr7.pt");
+	save_psb("r/trace.cpu3.pt.old");
+	trace = MODEL_FROM(.path = "r/" RECORDING_SIDEBAND);
+	assert_string_equal(take_logged(), "");
+	assert_int_equal(trace->streams.count, 4);
+	streams = trace->streams.items;
+	assert_string_equal(streams[0].name, "trace.cpu2.pt");
+	assert_true(streams[1].gaps.items[0].breaks_packets &&
+		    !streams[1].gaps.items[1].breaks_packets);
+	assert_int_equal(streams[1].gaps.items[0].end_ns, 9);
+	assert_int_equal(streams[1].gaps.items[1].offset, streams[1].size);
+	assert_int_equal(streams[2].thread->tid, 7);
+	assert_int_equal(streams[3].gaps.count, 1);
+}
+
+static void newer_version_is_refused_by_name(void **state)
+{
+	SAVE(RECORD_OF(START, 1, 0, 0, .start = { RECORDING_VERSION + 1, .tool_version = "9.1" }));
+	assert_null(MODEL_FROM(.path = "r"));
+	assert_has(take_logged(), "format version 2, from iptbpf 9.1");
+	SAVE(END_AT(1));
+	assert_null(MODEL_FROM(.path = "r"));
+	assert_has(take_logged(), "is FXT, but not a recording's");
+}
+
+static void every_cut_gives_what_came_before(void **state)
+{
+	size_t samples = 2;
+	struct stat status;
+
+	SAVE(START_AT(1, ), SAMPLE_AT(2, 100, TIMER, 1, 2), SAMPLE_AT(3, 100, TIMER, 3), END_AT(9));
+	assert_int_equal(stat("r/" RECORDING_SIDEBAND, &status), 0);
+	for (off_t size = status.st_size - 1; size > 0; size -= 13) {
+		const struct trace *trace;
+
+		assert_int_equal(truncate("r/" RECORDING_SIDEBAND, size), 0);
+		trace = MODEL_FROM(.path = "r");
+		assert_has(take_logged(), "r/trace.fxt ");
+		if (samples)
+			assert_in_range(trace->samples.count, samples - 1, samples);
+		samples = trace ? trace->samples.count : 0;
+		assert_true(!trace || !trace->complete);
+	}
+	assert_int_equal(samples, 0);
+}
+
+static void paths_stay_inside(void **state)
+{
+	const char *outside = workload_path("symbols-library");
+	const struct trace *trace;
+
+	save_text("secret", "outside");
+	save_text("r/images/good", "inside");
+	assert_int_equal(symlink("../../secret", "r/images/link") | mkfifo("r/images/fifo", 0600) |
+				 symlink("../secret", "r/trace.cpu0.pt"),
+			 0);
+	SAVE(START_AT(1, ), MAP_AT(1, 100, 0x1000, 1, "/a", .mapping.image = "good"),
+	     MAP_AT(1, 100, 0x2000, 1, "/b", .mapping.image = "../../secret"),
+	     MAP_AT(1, 100, 0x3000, 1, "/c", .mapping.image = "link"),
+	     MAP_AT(1, 100, 0x4000, 1, "/d", .mapping.image = "fifo"),
+	     MAP_AT(1, 100, 0x5000, 1, outside, .mapping.image = outside),
+	     MAP_AT(1, 100, 0x6000, 1, "/../secret"),
+	     MAP_AT(1, 100, 0x7000, 1, "/e", .mapping.image = "good",
+		    .mapping.build_id = { 1, { 1 } }),
+	     END_AT(9));
+	trace = MODEL_FROM(.path = "r", .symfs = "r");
+	assert_has(take_logged(), "leaving out r/trace.cpu0.pt: it is a link");
+	assert_int_equal(trace->streams.count, 0);
+	assert_int_equal(trace->images.count, 7);
+	array_for_each(image, &trace->images)
+		assert_int_equal((*image)->is_missing, (*image)->index != 0);
+	assert_string_equal(trace->images.items[0]->local_path, "r/images/good");
+}
+
+static void snapshot_shares_the_images_above_it(void **state)
+{
+	assert_int_equal(mkdir("r/snapshot-1", 0700), 0);
+	save_text("r/images/a", "code");
+	records_save("r/snapshot-1/" RECORDING_SIDEBAND,
+		     RECORD_LIST(START_AT(1, ),
+				 MAP_AT(1, 100, 0x1000, 1, "/a", .mapping.image = "a"), END_AT(2)));
+	assert_int_equal(MODEL_FROM(.path = "r/snapshot-1")->images.items[0]->size, 4);
+	assert_null(MODEL_FROM(.path = "r"));
+	assert_has(take_logged(), "name one, such as r/snapshot-1");
+	assert_int_equal(rename("r/snapshot-1", "r/other"), 0);
+	assert_true(MODEL_FROM(.path = "r/other")->images.items[0]->is_missing);
+}
+
+static void perf_map_names_jit_code(void **state)
+{
+	const struct trace *trace;
+
+	SAVE(START_AT(1, ), RECORD_OF(TASK, 1, 100, 100, ),
+	     MAP_AT(1, 100, 0x1000, 0x1000, "//anon"), END_AT(2));
+	save_text("r/images/perf-100.map",
+		  "\xef\xbb\xbf"
+		  "1000 40 JS:*first a.js:1\r\n\r\n"
+		  "0x1100\t0X1A _Z6secondv \r\nnonsense\n1010 10 later\n1200 8 last");
+	trace = MODEL_FROM(.path = "r");
+	assert_has(take_logged(), "left out 1 line, first line 4");
+	assert_string_equal(function_name_at(trace, 100, 0x1000), "JS:*first a.js:1");
+	assert_string_equal(function_name_at(trace, 100, 0x1018), "later");
+	assert_string_equal(function_name_at(trace, 100, 0x1020), "JS:*first a.js:1");
+	assert_string_equal(function_name_at(trace, 100, 0x1119), "second()");
+	assert_string_equal(function_name_at(trace, 100, 0x111a), "[anon]+0x111a");
+	assert_string_equal(function_name_at(trace, 100, 0x1200), "last");
+}
+
+static void raw_takes_the_options_of_ptxed(void **state)
+{
+	const char *raws[] = { "a:b:0x1000", "a:b:2:0x2000", "a:b:0x1-3:8192000",
+			       "a:b:0xffffffff81000000" };
+	char *elf = memory_printf("%s:0x70000000", workload_path("symbols-library"));
+	const char *elves[] = { elf, workload_path("symbols-fixed") };
+	const struct trace *trace;
+
+	save_psb("pt");
+	save_text("a:b", "12345");
+	trace = MODEL_FROM(.path = "pt", .raw_files = { raws, ARRAY_SIZE(raws), 0 },
+			   .cpu = "6/0x5e/3");
+	assert_string_equal(spell_space(trace, 1, 0),
+			    "1000-1005:a:b+0 2000-2003:a:b+2 7d0000-7d0002:a:b+1");
+	assert_string_equal(spell_space(trace, RECORD_KERNEL_PID, 0),
+			    "ffffffff81000000-ffffffff81000005:a:b+0");
+	assert_true(trace->pt_config.intel && trace->pt_config.model == 94 &&
+		    trace->pt_config.stepping == 3);
+	trace = MODEL_FROM(.path = "pt", .elf_files = { elves, ARRAY_SIZE(elves), 0 });
+	for (size_t i = 0; i < ARRAY_SIZE(elves); i++) {
+		const struct symbol *outer;
+
+		binary_find_functions(trace->images.items[i]->binary, "outer", &outer, 1);
+		assert_string_equal(
+			function_name_at(trace, 1, outer->address + (i ? 0 : 0x70000000)), "outer");
+	}
+	free(elf);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_setup(streams_get_their_gaps, make_folders),
+		cmocka_unit_test_setup(newer_version_is_refused_by_name, make_folders),
+		cmocka_unit_test_setup(every_cut_gives_what_came_before, make_folders),
+		cmocka_unit_test_setup(paths_stay_inside, make_folders),
+		cmocka_unit_test_setup(snapshot_shares_the_images_above_it, make_folders),
+		cmocka_unit_test_setup(perf_map_names_jit_code, make_folders),
+		cmocka_unit_test_setup(raw_takes_the_options_of_ptxed, make_folders),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
