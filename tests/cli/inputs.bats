@@ -140,7 +140,8 @@ perf_samples() {
 	assert_refused 1 "perf inject -i 'parts' -o converted.data" "$IPTBPF" report parts
 	perf inject -i parts -o converted.data
 	for file in piped compressed converted.data; do
-		expected=$(perf script -i "${file/converted.data/parts}" -G -F ip | wc -l)
+		expected=$(perf report --stats -i "${file/converted.data/parts}" |
+			awk '$1 == "SAMPLE" && !seen++ { print $3 }')
 		assert_equal "$(summary_of "$file" samples)" "$expected"
 		assert_contains "$("$IPTBPF" report --format=folded "$file")" ";main;"
 	done
