@@ -26,7 +26,7 @@ assert_cr3_matches() {
 		assert_equal $(((value | $1) & mask)) $((value))
 		echo $((value | $1))
 	done | sort -u >recorded
-	"$IPTBPF" decode --format=packets iptbpf.data | grep -iw pip | grep -oE '[0-9a-f]{6,}' |
+	"$IPTBPF" decode --format=packets iptbpf.data | sed -n 's|.* pip *||p' |
 		while read -r value; do echo $((0x$value)); done | sort -u >traced
 	assert_equal "$(wc -l <recorded)" 3
 	diff recorded traced

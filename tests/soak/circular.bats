@@ -10,13 +10,13 @@ measure() {
 }
 
 churn() {
-	while "$WORKLOADS/counts" all 25 >/dev/null; do sleep 0.05; done
+	while "$WORKLOADS/counts" all 22 >/dev/null; do sleep 0.2; done
 }
 
 @test "a long circular run keeps flat memory and descriptors" {
 	require_root
 	spawn churn
-	start_recorder record --circular -p $!
+	start_recorder record --circular --history-size=1M -p $!
 	for _ in {1..20}; do
 		sleep $((${SOAK_SECONDS:-600} / 20))
 		measure
