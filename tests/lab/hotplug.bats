@@ -8,12 +8,10 @@ set_cpu1() {
 	echo "$1" >/sys/devices/system/cpu/cpu1/online
 }
 
-has_cpu1_buffer() {
-	[[ $("$IPTBPF" ctl status --json) == *'"id": 1'* ]]
-}
-
-lacks_cpu1_buffer() {
-	! has_cpu1_buffer
+# The kernel's notice reaches the recorder before the question does.
+change_cpu1() {
+	set_cpu1 "$1"
+	session_is running
 }
 
 # Runs fib(N) on one CPU, as a child of the traced shell.
@@ -37,12 +35,10 @@ replug() {
 	start_recorder "$1" --no-decode --pt=on -F 99 --stacks=fp -p $!
 	if (($2)); then
 		run_on 1 10
-		set_cpu1 0
-		wait_until lacks_cpu1_buffer
+		change_cpu1 0
 	fi
 	run_on 0 12
-	set_cpu1 1
-	wait_until has_cpu1_buffer
+	change_cpu1 1
 	run_on 1 15
 	stop_recorder
 }

@@ -2,6 +2,10 @@
 # shellcheck shell=bash disable=SC2154 # kernel_prepare sets the kernel_ variables.
 # A running guest. Its folder holds its pid, console, disk and the two ends of its serial line.
 
+# QEMU 7.2 can keep a translation of the int3 that the kernel plants while it patches a static key,
+# and the kernel then dies on a breakpoint that is no longer there. Such a job is worth another try.
+EMULATOR_FAULT=126
+
 guest_is_running() {
 	[[ -s $1/pid ]] && grep -qsaF "$1/disk" "/proc/$(<"$1/pid")/cmdline"
 }
@@ -24,7 +28,8 @@ guest_await() {
 		sleep 0.05
 	done
 	guest_stop "$1"
-	tail -40 "$1/console" >&2
+	! grep -qa 'int3: 0000' "$1/console" || exit "$EMULATOR_FAULT"
+	tail -80 "$1/console" >&2
 	die "the guest crashed or hung; above is the end of its console"
 }
 
