@@ -26,14 +26,14 @@ obey() {
 	done <orders
 }
 
-# replug record|system-wide ONLINE_AT_START
+# replug ONLINE_AT_START record|system-wide OPTION...
 replug() {
-	set_cpu1 "$2"
+	set_cpu1 "$1"
 	mkfifo orders answers
 	spawn obey
 	exec {orders}>orders
-	start_recorder "$1" --no-decode --pt=on -F 99 --stacks=fp -p $!
-	if (($2)); then
+	start_recorder "${@:2}" --no-decode --pt=on -p $!
+	if (($1)); then
 		run_on 1 10
 		change_cpu1 0
 	fi
@@ -47,25 +47,30 @@ replug() {
 assert_counts() {
 	assert_intact iptbpf.data
 	assert_equal "$(calls_of iptbpf.data fib --cpu-id 0) $(calls_of iptbpf.data fib --cpu-id 1)" "465 $1"
+}
+
+assert_sampled_once_back() {
 	last=$(records_of iptbpf.data exec | tail -1 | field_of pid)
 	assert_between "$(summary_of iptbpf.data samples --pid "$last" --cpu-id 1)" 1 1000000
 }
 
 @test "a CPU that is offline at the start is sampled and traced once it is up" {
 	lab_only "it takes a CPU offline"
-	in_lab replug record 0
+	in_lab replug 0 record
 	assert_counts 1973
+	assert_sampled_once_back
 }
 
 @test "record keeps the trace of a CPU that goes away, and follows it back" {
 	lab_only "it takes a CPU offline"
-	in_lab replug record 1
+	in_lab replug 1 record
 	assert_counts $((177 + 1973))
+	assert_sampled_once_back
 }
 
 @test "system-wide keeps the trace of a CPU that goes away, marks the gap, and follows it back" {
 	lab_only "it takes a CPU offline"
-	in_lab replug system-wide 1
+	in_lab replug 1 system-wide -F 0
 	assert_counts $((177 + 1973))
 	assert_contains "$(records_of iptbpf.data gap)" "stream=1 cause=cpu_offline"
 }
