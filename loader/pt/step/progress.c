@@ -121,12 +121,18 @@ void stepper_settle_here(struct stepper *stepper, struct step_thread *thread)
 
 void stepper_resume(struct stepper *stepper, struct step_thread *thread, int request, int signal)
 {
-	if (!stepper->leaving || thread->signals.held.si_signo || step_trap_is_pending(thread)) {
+	bool in_syscall = thread->state == THREAD_IN_SYSCALL;
+
+	/* Detaching would interrupt the call that is about to begin, with nobody to restart it. */
+	if (stepper->leaving && in_syscall)
+		ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL);
+	if (!stepper->leaving || in_syscall || thread->signals.held.si_signo ||
+	    step_trap_is_pending(thread)) {
 		thread->request = request;
 		ptrace(request, thread->tid, NULL, signal);
 		return;
 	}
-	if (thread->state != THREAD_IN_SYSCALL && step_get_registers(thread)) {
+	if (step_get_registers(thread)) {
 		stepper_settle_here(stepper, thread);
 		step_packets_interrupt(thread->packets, thread->registers.rip);
 		step_prepare_restart(thread);
