@@ -1,0 +1,48 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-2-Clause
+# --pt=step against a plain single-stepper, in instructions a second, start-up included.
+set -euo pipefail
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+export LC_ALL=C
+
+microseconds() {
+	local start=${EPOCHREALTIME/./}
+
+	"$@" >/dev/null 2>messages || cat messages >&2
+	echo $((${EPOCHREALTIME/./} - start))
+}
+
+plain_rate() {
+	local time
+
+	time=$(microseconds "$WORKLOADS/plain-stepper" addresses "$@")
+	echo $(($(wc -l <addresses) * 1000000 / time))
+}
+
+# row LABEL PLAIN_RATE COMMAND...
+row() {
+	local time instructions rate
+
+	rm -rf trace
+	time=$(microseconds "$IPTBPF" record --pt=step --no-decode -o trace -- "${@:3}")
+	instructions=$("$IPTBPF" decode --format=summary trace |
+		jq -e 'select(.errors == 0 and .gaps == 0) | .instructions')
+	rate=$((instructions * 1000000 / time))
+	echo "| Stepping $1 | plain single-stepping, $2 instructions/s | 4 times" \
+		"| $((rate / $2)) times, $rate instructions/s |"
+}
+
+compare() {
+	row "$1" "$(plain_rate "${@:2}")" "${@:2}"
+}
+
+seq 400 | rev >input
+compare "recursion at \`-O0\`" "$WORKLOADS/counts-static" fib 20
+compare "\`sort\`" sort input
+compare "\`gzip\`" gzip -c input
+# The plain stepper follows one thread, so it gets one thread's share of the work.
+row "that recursion on four threads" "$(plain_rate "$WORKLOADS/counts-static" fib 20)" \
+	"$WORKLOADS/counts-static" threads 20
