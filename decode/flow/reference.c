@@ -34,7 +34,7 @@ static bool is_for_scanner(const struct pt_packet *packet)
 	enum pt_packet_type type = packet->type;
 
 	if (type == ppt_mode)
-		return packet->payload.mode.leaf == pt_mol_tsx &&
+		return packet->payload.mode.leaf == pt_mol_exec ||
 		       packet->payload.mode.bits.tsx.abrt;
 	return type == ppt_tsc || type == ppt_tma || type == ppt_mtc || type == ppt_cyc ||
 	       type == ppt_cbr || type == ppt_pip || type == ppt_vmcs || type == ppt_mnt ||

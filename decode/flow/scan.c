@@ -149,7 +149,9 @@ static void take_disable(struct scanner *scanner, bool has_address, size_t offse
 
 static void take_fup(struct scanner *scanner, size_t offset)
 {
-	if (scanner->in_header || (scanner->lost && scanner->fup_owner != FUP_STATUS)) {
+	if (scanner->in_header) {
+		scanner->header_has_address = true;
+	} else if (scanner->lost && scanner->fup_owner != FUP_STATUS) {
 		begin_run(scanner, BEGIN_MIDWAY);
 	} else if (scanner->fup_owner == FUP_STATUS) {
 		scanner->fup_owner = FUP_INTERRUPT;
@@ -186,7 +188,7 @@ static void take_mode(struct scanner *scanner, const struct pt_packet_mode *mode
 	if (mode->leaf == pt_mol_exec) {
 		scanner->context.mode = mode->bits.exec.csl ? 64 : 16 << mode->bits.exec.csd;
 		scanner->context_changed = true;
-	} else if (scanner->running && !scanner->in_header) {
+	} else if (scanner->running) {
 		scanner->fup_owner = mode->bits.tsx.abrt ? FUP_ABORT : FUP_STATUS;
 		scanner->run.needs_libipt = true;
 	}
@@ -241,8 +243,12 @@ static void take_packet(struct scanner *scanner, const struct pt_packet *packet)
 	scanner->offset += packet->size;
 	switch (packet->type) {
 	case ppt_psb:
+		scanner->in_header = !offset;
+		break;
 	case ppt_psbend:
-		scanner->in_header = packet->type == ppt_psb && !offset;
+		if (scanner->in_header && scanner->header_has_address && !scanner->running)
+			begin_run(scanner, BEGIN_MIDWAY);
+		scanner->in_header = false;
 		break;
 	case ppt_tnt_8:
 	case ppt_tnt_64:

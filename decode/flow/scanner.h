@@ -24,7 +24,7 @@ struct scanner {
 	struct run run; /* while running */
 	struct run context; /* the mode, cr3 and flags of the next run */
 	bool context_changed;
-	bool in_header;
+	bool in_header, header_has_address;
 	bool lost; /* after an overflow or an error, until an address is known again */
 	enum fup_owner fup_owner;
 	bool interrupted; /* a FUP waits for its TIP */

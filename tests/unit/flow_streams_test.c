@@ -313,6 +313,15 @@ static void power_and_transaction_packets_leave_the_flow_alone(void **state)
 	assert_string_equal(toy_calls(toy, FIRST), "main?{ doomed{ ^ f{ } ~");
 }
 
+static void a_mode_packet_at_the_end_of_the_trace_costs_no_call(void **state)
+{
+	begin_with(usual_config(), "main");
+	toy_call(toy, "f");
+	add_bytes("\x99\x01", 2);
+	toy->cpu->enabled = false;
+	assert_string_equal(toy_calls(toy, FIRST), "main?{ f{ ~ ~");
+}
+
 static void an_unknown_packet_is_named_and_decoding_resumes(void **state)
 {
 	begin_with(usual_config(), "main");
@@ -431,6 +440,7 @@ int main(void)
 		TEST(a_run_in_the_kernel_changes_threads_at_the_switch),
 		TEST(ptwrite_shows_with_or_without_its_address),
 		TEST(power_and_transaction_packets_leave_the_flow_alone),
+		TEST(a_mode_packet_at_the_end_of_the_trace_costs_no_call),
 		TEST(an_unknown_packet_is_named_and_decoding_resumes),
 		TEST(an_unknown_cpu_gives_one_warning_and_its_erratum),
 		TEST(a_missing_image_is_named_once_and_costs_only_its_own_code),
