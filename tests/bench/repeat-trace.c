@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * repeat-trace INPUT [perf-]plain|[perf-]timed MEGABYTES
+ *
+ * Encodes the control flow of INPUT's first thread again, and repeats it up to a size, as one
+ * thread after another on one CPU. It writes a recording into the present folder, or a perf.data.
+ * "plain" has neither return compression nor timing packets; "timed" has both.
+ */
+#include <err.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/file.h"
+#include "common/record/codec.h"
+#include "decode/flow/flow.h"
+#include "decode/flow/packets.h"
+#include "decode/input/input.h"
+#include "tests/support/perf_writer.h"
+#include "tests/support/tracing_cpu.h"
+
+#define PID 1000
+#define PSB_BYTES_APART 16384
+#define CYC_THRESHOLD 256
+#define SYSTEM_CALL_TICKS 2000
+
+/* Shifting the TSC by a multiple of this leaves the TMA and MTC packets true. */
+#define CRYSTAL_WRAP_TICKS (TRACING_TICKS_PER_CRYSTAL * 65536ULL)
+
+struct source {
+	struct tracing_cpu cpu;
+	struct event last;
+	bool broken; /* since the last instruction */
+	uint64_t period; /* of a repetition, in ticks */
+};
+
+/* An instruction takes a tick, of two core cycles. */
+static void encode_step(struct source *source, uint64_t target)
+{
+	const struct event *last = &source->last;
+	struct code_view view = { last->space, last->space };
+	struct instruction instruction = code_instruction(&view, last->address, 64);
+
+	source->cpu.tsc++;
+	if (instruction.kind != INSTRUCTION_FAR_CALL) {
+		tracing_step(&source->cpu, instruction.kind, last->address + instruction.size,
+			     target);
+		return;
+	}
+	tracing_disable(&source->cpu, 0);
+	source->cpu.tsc += SYSTEM_CALL_TICKS;
+	tracing_enable(&source->cpu, target);
+}
+
+static int take_events(void *context, const struct event *events, size_t count)
+{
+	struct source *source = context;
+
+	for (const struct event *event = events; event < events + count; event++) {
+		source->broken |= event->kind == EVENT_GAP || event->kind == EVENT_ERROR;
+		if (event->kind != EVENT_INSTRUCTION ||
+		    (source->last.thread && event->thread != source->last.thread))
+			continue;
+		if (!source->last.thread ||
+		    event->space->generation != source->last.space->generation) {
+			struct tracing_settings settings = source->cpu.settings;
+
+			tracing_free(&source->cpu);
+			source->cpu =
+				(struct tracing_cpu){ settings, .tsc = 2 * CRYSTAL_WRAP_TICKS };
+			tracing_enable(&source->cpu, event->address);
+		} else if (source->broken) {
+			tracing_interrupt(&source->cpu, source->last.address, 0);
+			tracing_enable(&source->cpu, event->address);
+		} else {
+			encode_step(source, event->address);
+		}
+		source->broken = false;
+		source->last = *event;
+	}
+	return 0;
+}
+
+static void shift_time(struct source *source)
+{
+	uint8_t *bytes = source->cpu.bytes.items;
+	size_t size = source->cpu.bytes.count;
+
+	for (size_t at = 0; (at = psb_find(bytes, at, size) + PSB_SIZE) < size;) {
+		uint64_t packet;
+
+		memcpy(&packet, bytes + at, sizeof(packet));
+		packet += source->period << 8;
+		memcpy(bytes + at, &packet, sizeof(packet));
+	}
+}
+
+#define for_each_mapping(mapping, source)                                                      \
+	for (const struct mapping *(mapping) = space_next((source)->last.space, 0); (mapping); \
+	     (mapping) = space_next((source)->last.space, (mapping)->end))
+
+static void put_mapping(struct fxt_buffer *sideband, const struct mapping *mapping)
+{
+	const struct image *image = mapping->image;
+	char *name = memory_printf("%u", image->index),
+	     *path = memory_printf(RECORDING_IMAGES "/%s", name);
+	struct record record = { RECORD_MAPPING,
+				 0,
+				 PID,
+				 PID,
+				 1,
+				 .mapping = { mapping->start, mapping->end - mapping->start,
+					      mapping->offset, .module_id = image->index,
+					      .path = image->path, .image = name,
+					      .build_id = image->build_id } };
+
+	bytes_save(path, image->bytes, image->size);
+	record_encode(sideband, &record);
+	free(name);
+	free(path);
+}
+
+static void write_recording(struct source *source, uint32_t repetitions)
+{
+	struct record_start start = { RECORDING_VERSION, SOURCE_CPU, .has_scheduling = true };
+	uint64_t end = CRYSTAL_WRAP_TICKS + repetitions * source->period;
+	int fd = open("trace.cpu0.pt", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	struct fxt_buffer sideband = { 0 };
+
+	mkdir(RECORDING_IMAGES, 0700);
+	record_encode_preamble(&sideband);
+	record_encode(&sideband, &(struct record){ RECORD_START, .time_ns = 1, .start = start });
+	record_encode(&sideband,
+		      &(struct record){ RECORD_PT_CONFIG, .time_ns = 1,
+					.pt_config = tracing_config(&source->cpu.settings) });
+	for (uint32_t i = 0; i < repetitions; i++) {
+		uint64_t tsc = CRYSTAL_WRAP_TICKS + i * source->period;
+		struct record_switch change = { LEAVE_DEAD, PID, PID + i, 0 };
+
+		record_encode(&sideband, &(struct record){ RECORD_CLOCK, .time_ns = tsc / 2,
+							   .clock.tsc = tsc });
+		record_encode(&sideband, &(struct record){ RECORD_TASK, 0, PID, PID + i, 1,
+							   .task.comm = "bench" });
+		record_encode(&sideband,
+			      &(struct record){ RECORD_SWITCH, 0, i ? PID : 0, i ? PID + i - 1 : 0,
+						tsc / 2, .sched_switch = change });
+		if (file_write_all(fd, source->cpu.bytes.items, source->cpu.bytes.count))
+			errx(1, "cannot write the trace");
+		shift_time(source);
+	}
+	for_each_mapping(mapping, source) if (mapping->image->bytes)
+		put_mapping(&sideband, mapping);
+	record_encode(&sideband,
+		      &(struct record){ RECORD_CLOCK, .time_ns = end / 2, .clock.tsc = end });
+	record_encode(&sideband, &(struct record){ .kind = RECORD_END, .time_ns = end / 2 });
+	bytes_save(RECORDING_SIDEBAND, sideband.items, sideband.count * sizeof(*sideband.items));
+	array_free(&sideband);
+	close(fd);
+}
+
+/* One thread throughout, with an overflow to end each repetition's frames. */
+static void write_perf_data(struct source *source, uint32_t repetitions)
+{
+	struct perf_writer writer = { .pid = PID,
+				      .tid = PID,
+				      .time_ns = PERF_WRITER_TIME_ZERO + 1 };
+	size_t size;
+
+	tracing_packet(&source->cpu, (struct pt_packet){ .type = ppt_ovf });
+	while (source->cpu.bytes.count % sizeof(uint64_t))
+		array_push(&source->cpu.bytes, 0);
+	size = source->cpu.bytes.count;
+	perf_write_info(&writer, true, false, NULL);
+	perf_write(&writer, PERF_RECORD_COMM, 0, "bench", perf_pair(PID, PID));
+	for_each_mapping(mapping, source) if (mapping->image->local_path) perf_write(
+		&writer, PERF_RECORD_MMAP, PERF_RECORD_MISC_USER,
+		mapping->image->path[0] == '/' ? mapping->image->path : mapping->image->local_path,
+		perf_pair(PID, PID), mapping->start, mapping->end - mapping->start,
+		mapping->offset);
+	perf_write(&writer, PERF_RECORD_ITRACE_START, 0, NULL, perf_pair(PID, PID));
+	for (uint32_t i = 0; i < repetitions; i++) {
+		perf_write_trace(&writer, i * size, source->cpu.bytes.items, size);
+		shift_time(source);
+	}
+	perf_writer_save(&writer, "perf.data", PERF_FORM_FILE);
+}
+
+int main(int argc, char **argv)
+{
+	struct source source = { 0 };
+	struct flow_totals totals;
+	struct trace *trace;
+
+	if (argc != 4 || input_open(&(struct input_options){ .path = argv[1] }, &trace))
+		errx(2, "usage: repeat-trace INPUT [perf-]plain|[perf-]timed MEGABYTES");
+
+	bool timed = strstr(argv[2], "timed");
+
+	source.cpu.settings = (struct tracing_settings){ .compress_returns = timed,
+							 .mtc = timed,
+							 .cyc = timed,
+							 .cyc_threshold = CYC_THRESHOLD,
+							 .psb_bytes = PSB_BYTES_APART };
+	flow_run(trace, &(struct flow_options){ .detail = FLOW_INSTRUCTIONS },
+		 &(struct event_sink){ take_events, &source }, &totals);
+	if (!source.last.thread)
+		errx(1, "%s has no instructions", argv[1]);
+	tracing_interrupt(&source.cpu, source.last.address, 0);
+	source.period = (source.cpu.tsc / CRYSTAL_WRAP_TICKS + 1) * CRYSTAL_WRAP_TICKS;
+
+	uint32_t repetitions =
+		(uint32_t)(strtoull(argv[3], NULL, 10) * 1000000 / source.cpu.bytes.count + 1);
+
+	if (strstr(argv[2], "perf"))
+		write_perf_data(&source, repetitions);
+	else
+		write_recording(&source, repetitions);
+	return 0;
+}
