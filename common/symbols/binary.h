@@ -43,7 +43,7 @@ struct debug_search {
 };
 
 /* `fd` stays the caller's. Returns -ENOEXEC if it is not x86 ELF. Logs nothing. */
-int binary_open(int fd, const struct debug_search *search, struct binary **binary);
+int binary_open(int fd, const struct debug_search *search, struct binary **opened);
 void binary_close(struct binary *binary);
 
 const struct build_id *binary_build_id(const struct binary *binary);

@@ -136,11 +136,11 @@ static const struct slot *slot_of_stub(const struct binary *binary, const struct
 	return slot && slot->address == target ? slot : NULL;
 }
 
-static void add_stub(struct binary *binary, const char *name, uint64_t address, uint64_t end)
+static void add_stub(struct binary *binary, const char *name, uint64_t from, uint64_t to)
 {
 	array_push(&binary->aliases,
-		   (struct alias){ .symbol = { address, end - address, name, .is_plt = true },
-				   .section_end = end });
+		   (struct alias){ .symbol = { from, to - from, name, .is_plt = true },
+				   .section_end = to });
 }
 
 static void read_stubs(struct binary *binary, const struct got *got, const char *section)

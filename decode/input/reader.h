@@ -51,7 +51,7 @@ void input_use_live_jit_maps(struct input *input);
 int input_check_image(int fd, const struct build_id *id);
 
 /* Finds a mapping's file under --symfs, by its path or its name. An image_finder. */
-int input_find_in_symfs(void *input, const struct record_mapping *mapping, char **local_path);
+int input_find_in_symfs(void *context, const struct record_mapping *mapping, char **local_path);
 
 /* Why file_open_regular() failed, and the remedy. */
 const char *input_describe_error(int error);

@@ -31,5 +31,5 @@ int trace_builder_add_stream(struct trace_builder *builder, struct stream_id id,
 void trace_builder_add_map_folder(struct trace_builder *builder, int dir_fd);
 
 /* Either frees the builder. */
-int trace_builder_finish(struct trace_builder *builder, struct trace **trace);
+int trace_builder_finish(struct trace_builder *builder, struct trace **finished);
 void trace_builder_discard(struct trace_builder *builder);

@@ -152,6 +152,7 @@ const struct function *trace_function_at(const struct trace *trace, const struct
 	struct function_entry *entry;
 
 	pthread_mutex_lock(&index->lock);
+	// NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it has no padding
 	HASH_FIND(hh, index->functions, &key, sizeof(key), entry);
 	if (!entry) {
 		entry = new_entry(&found);

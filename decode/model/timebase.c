@@ -67,6 +67,8 @@ static void draw_lines(struct timebase *timebase, uint64_t lone_slope)
 	struct clock_point *first, *last, *far;
 
 	keep_rising(timebase);
+	if (!timebase->points.count)
+		return;
 	first = timebase->points.items;
 	last = first + timebase->points.count - 1;
 	if (first == last) {
