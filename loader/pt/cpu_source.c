@@ -195,11 +195,6 @@ static void thread_added(struct source *source, struct thread_id id, uint64_t bi
 		refresh_filters(tracer);
 }
 
-static void thread_gone(struct source *source, struct thread_id id, bool last)
-{
-	tracer_note_death(tracer_of(source), id, last);
-}
-
 static void bring_cpu_in(struct tracer *tracer, uint32_t cpu)
 {
 	uint64_t since_ns = clock_now_ns(), limit = tracer->options->buffer_limit_bytes;
@@ -226,8 +221,7 @@ static void cpu_changed(struct source *source, uint32_t cpu, bool online)
 	struct tracer *tracer = tracer_of(source);
 	struct buffer *buffer = tracer_find_buffer(tracer, cpu);
 
-	if (tracer->kernel)
-		kernel_trace_cpu_changed(tracer->kernel, cpu, online);
+	tracer_cpu_changed(source, cpu, online);
 	/* A thread's events wait for the CPU to come back, but the CPU's own die with it. */
 	if (!is_chosen(tracer, cpu) || (buffer && !tracer->options->system_wide))
 		return;
@@ -265,25 +259,13 @@ static int stop_thread(struct source *source, uint32_t tid)
 
 int cpu_source_setup(struct tracer *tracer)
 {
-	static const struct source_ops ops = {
-		.start = tracer_start,
-		.stop = tracer_stop,
-		.drain = drain,
-		.state = tracer_state,
-		.destroy = tracer_destroy,
-		.pause = pause_cpus,
-		.resume = resume_cpus,
-		.freeze = tracer_freeze,
-		.dump = tracer_dump,
-		.thaw = tracer_thaw,
-		.thread_added = thread_added,
-		.thread_gone = thread_gone,
-		.cpu_changed = cpu_changed,
-		.start_thread = start_thread,
-		.stop_thread = stop_thread,
-	};
-
-	tracer->source.ops = &ops;
+	tracer->ops.drain = drain;
+	tracer->ops.pause = pause_cpus;
+	tracer->ops.resume = resume_cpus;
+	tracer->ops.cpu_changed = cpu_changed;
+	tracer->ops.thread_added = thread_added;
+	tracer->ops.start_thread = start_thread;
+	tracer->ops.stop_thread = stop_thread;
 	tracer->open_missing = open_missing;
 	if (!tracer->options->cgroup)
 		return 0;

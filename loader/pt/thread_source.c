@@ -144,7 +144,7 @@ static void thread_gone(struct source *source, struct thread_id id, bool last)
 	struct stopped_thread *stopped = find_stopped(tracer, id.tid);
 	struct buffer *buffer = tracer_find_buffer(tracer, id.tid);
 
-	tracer_note_death(tracer, id, last);
+	tracer_thread_gone(source, id, last);
 	if (stopped) {
 		put_stopped_gap(tracer, stopped, clock_now_ns());
 		forget_stopped(tracer, stopped);
@@ -230,33 +230,13 @@ static void stop(struct source *source)
 	tracer->picking_threads = false;
 }
 
-static void cpu_changed(struct source *source, uint32_t cpu, bool online)
-{
-	struct tracer *tracer = tracer_of(source);
-
-	if (tracer->kernel)
-		kernel_trace_cpu_changed(tracer->kernel, cpu, online);
-}
-
 int thread_source_setup(struct tracer *tracer)
 {
-	static const struct source_ops ops = {
-		.start = tracer_start,
-		.stop = stop,
-		.drain = tracer_drain,
-		.state = tracer_state,
-		.destroy = tracer_destroy,
-		.freeze = tracer_freeze,
-		.dump = tracer_dump,
-		.thaw = tracer_thaw,
-		.thread_added = thread_added,
-		.thread_gone = thread_gone,
-		.cpu_changed = cpu_changed,
-		.start_thread = start_thread,
-		.stop_thread = stop_thread,
-	};
-
-	tracer->source.ops = &ops;
+	tracer->ops.stop = stop;
+	tracer->ops.thread_added = thread_added;
+	tracer->ops.thread_gone = thread_gone;
+	tracer->ops.start_thread = start_thread;
+	tracer->ops.stop_thread = stop_thread;
 	tracer->open_missing = open_missing;
 	if (tracer->options->system_wide || tracer->options->cpus.count)
 		return log_failure(

@@ -74,31 +74,7 @@ static int prepare(struct tracer *tracer, int (*setup)(struct tracer *tracer))
 	return error;
 }
 
-int tracer_create(const struct source_options *options, const struct source_host *host,
-		  int (*setup)(struct tracer *tracer), struct source **source)
-{
-	struct tracer *tracer = memory_new(struct tracer);
-	int error;
-
-	tracer->options = options;
-	tracer->host = host;
-	tracer->cgroup_fd = -1;
-	tracer->lockable = locked_memory_allowed();
-	tracer->awaits_exec = options->command_path && !options->system_wide;
-	array_for_each(pid, &options->pids)
-		id_list_add(&tracer->pids, *pid);
-	array_for_each(tid, &options->tids)
-		id_list_add(&tracer->lone_tids, *tid);
-	tracer->source.poll_fd = epoll_create1(EPOLL_CLOEXEC);
-	error = prepare(tracer, setup);
-	if (error)
-		tracer_destroy(&tracer->source);
-	else
-		*source = &tracer->source;
-	return error;
-}
-
-void tracer_destroy(struct source *source)
+static void destroy(struct source *source)
 {
 	struct tracer *tracer = tracer_of(source);
 
@@ -114,7 +90,7 @@ void tracer_destroy(struct source *source)
 	free(tracer);
 }
 
-int tracer_start(struct source *source)
+static int start(struct source *source)
 {
 	struct tracer *tracer = tracer_of(source);
 	struct record config = config_record(&tracer->config, &tracer->pmu);
@@ -178,7 +154,7 @@ void tracer_drain(struct source *source)
 		kernel_trace_drain(tracer->kernel);
 }
 
-void tracer_state(const struct source *source, struct source_state *state)
+static void report_state(const struct source *source, struct source_state *state)
 {
 	const struct tracer *tracer = tracer_of(source);
 
@@ -188,7 +164,7 @@ void tracer_state(const struct source *source, struct source_state *state)
 			array_push(&state->buffers, buffer_state(*buffer));
 }
 
-void tracer_freeze(struct source *source)
+static void freeze(struct source *source)
 {
 	struct tracer *tracer = tracer_of(source);
 
@@ -198,7 +174,7 @@ void tracer_freeze(struct source *source)
 		kernel_trace_drain(tracer->kernel);
 }
 
-void tracer_dump(struct source *source)
+static void dump(struct source *source)
 {
 	struct tracer *tracer = tracer_of(source);
 	struct span_clock clock = {
@@ -213,7 +189,7 @@ void tracer_dump(struct source *source)
 		buffer_dump(*buffer, &clock);
 }
 
-void tracer_thaw(struct source *source)
+static void thaw(struct source *source)
 {
 	struct tracer *tracer = tracer_of(source);
 
@@ -232,8 +208,10 @@ bool tracer_note_birth(struct tracer *tracer, struct thread_id id)
 	return true;
 }
 
-void tracer_note_death(struct tracer *tracer, struct thread_id id, bool last)
+void tracer_thread_gone(struct source *source, struct thread_id id, bool last)
 {
+	struct tracer *tracer = tracer_of(source);
+
 	forget_id(&tracer->lone_tids, id.tid);
 	if (last)
 		forget_id(&tracer->pids, id.pid);
@@ -245,4 +223,51 @@ void tracer_list_threads(const struct tracer *tracer, struct id_list *tids)
 		id_list_add(tids, *tid);
 	array_for_each(pid, &tracer->pids)
 		proc_threads(*pid, tids);
+}
+
+void tracer_cpu_changed(struct source *source, uint32_t cpu, bool online)
+{
+	struct tracer *tracer = tracer_of(source);
+
+	if (tracer->kernel)
+		kernel_trace_cpu_changed(tracer->kernel, cpu, online);
+}
+
+static const struct source_ops shared_ops = {
+	.start = start,
+	.stop = tracer_stop,
+	.drain = tracer_drain,
+	.state = report_state,
+	.destroy = destroy,
+	.freeze = freeze,
+	.dump = dump,
+	.thaw = thaw,
+	.thread_gone = tracer_thread_gone,
+	.cpu_changed = tracer_cpu_changed,
+};
+
+int tracer_create(const struct source_options *options, const struct source_host *host,
+		  int (*setup)(struct tracer *tracer), struct source **source)
+{
+	struct tracer *tracer = memory_new(struct tracer);
+	int error;
+
+	tracer->ops = shared_ops;
+	tracer->source.ops = &tracer->ops;
+	tracer->options = options;
+	tracer->host = host;
+	tracer->cgroup_fd = -1;
+	tracer->lockable = locked_memory_allowed();
+	tracer->awaits_exec = options->command_path && !options->system_wide;
+	array_for_each(pid, &options->pids)
+		id_list_add(&tracer->pids, *pid);
+	array_for_each(tid, &options->tids)
+		id_list_add(&tracer->lone_tids, *tid);
+	tracer->source.poll_fd = epoll_create1(EPOLL_CLOEXEC);
+	error = prepare(tracer, setup);
+	if (error)
+		destroy(&tracer->source);
+	else
+		*source = &tracer->source;
+	return error;
 }

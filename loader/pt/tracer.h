@@ -19,6 +19,7 @@ struct stopped_thread {
 
 struct tracer {
 	struct source source;
+	struct source_ops ops;
 	const struct source_options *options;
 	const struct source_host *host;
 	/* Opens, disabled, whatever is to be traced and is not yet. Logs its failure. */
@@ -72,7 +73,7 @@ static inline void forget_id(struct id_list *list, uint32_t id)
 int cpu_source_setup(struct tracer *tracer);
 int thread_source_setup(struct tracer *tracer);
 
-/* `setup` sets `source.ops` and `open_missing`. Logs its failure. */
+/* `setup` sets `open_missing`, and its own among `ops`. Logs its failure. */
 int tracer_create(const struct source_options *options, const struct source_host *host,
 		  int (*setup)(struct tracer *tracer), struct source **source);
 
@@ -99,19 +100,14 @@ void tracer_remove_buffers(struct tracer *tracer);
 void tracer_join(struct tracer *tracer, struct buffer *buffer, enum gap_cause cause,
 		 uint64_t since_ns);
 
-/* Keep `pids` and `lone_tids` true. The first says whether the thread is to be traced. */
+/* Notes a new process in `pids`, and says whether the thread is to be traced. */
 bool tracer_note_birth(struct tracer *tracer, struct thread_id id);
-void tracer_note_death(struct tracer *tracer, struct thread_id id, bool last);
 
 /* Adds `lone_tids`, and the threads that `pids` have now. */
 void tracer_list_threads(const struct tracer *tracer, struct id_list *tids);
 
-/* Operations that are the same for both. */
-int tracer_start(struct source *source);
+/* The shared operations that a source builds its own on. */
 void tracer_stop(struct source *source);
 void tracer_drain(struct source *source);
-void tracer_state(const struct source *source, struct source_state *state);
-void tracer_destroy(struct source *source);
-void tracer_freeze(struct source *source);
-void tracer_dump(struct source *source);
-void tracer_thaw(struct source *source);
+void tracer_thread_gone(struct source *source, struct thread_id id, bool last);
+void tracer_cpu_changed(struct source *source, uint32_t cpu, bool online);
