@@ -159,6 +159,8 @@ static void take_listed(void *context, const struct task_message *task)
 	const struct live_thread *known =
 		live_process_thread(task_table_find(&sideband->tasks, record.pid), record.tid);
 
+	if (known && known->start_ns == task->start_ns && !task->on_cpu && !sideband->out_of_step)
+		return;
 	record.time_ns = listing->time_ns;
 	if (known && known->start_ns && known->start_ns != task->start_ns && sideband->out_of_step)
 		put_missed_exit(sideband, record.pid, record.tid, record.pid == record.tid,

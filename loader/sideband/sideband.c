@@ -200,7 +200,8 @@ int sideband_add_target(struct sideband *sideband, uint32_t pid, uint32_t tid, b
 	int error =
 		sideband->probes ? probes_add_target(sideband->probes, pid, tid, awaits_exec) : 0;
 
-	if (awaits_exec)
+	/* CPU-wide PT also traces the steps that lead to its exec. */
+	if (awaits_exec && !sideband->options->system_wide)
 		sideband->command_pid = pid;
 	if (error)
 		log_error("cannot add %u to the targets: %s; name fewer", tid ? tid : pid,
