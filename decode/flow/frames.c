@@ -13,6 +13,9 @@
 
 #define MAX_RECURSION_TRIED 1024
 
+/* How far to look down where a miss leaves the stack as deep as it was, and so could repeat. */
+#define NEARBY_FRAMES 256
+
 void frames_close(struct track *track)
 {
 	callers_commit(track);
@@ -75,24 +78,21 @@ static void replace_top(struct track *track, struct place place, unsigned int ev
 	enter(track, place, frame, event_flags);
 }
 
-/* The depth of the frame that called setjmp there, or 0. */
-static size_t find_landing(const struct stack *stack, uint64_t address)
+/* These give the depth of a frame among the innermost `reach`, or 0. Here, of setjmp's caller. */
+static size_t find_landing(const struct stack *stack, uint64_t address, size_t reach)
 {
-	size_t depth = stack->frames.count;
-
-	while (depth && stack->frames.items[depth - 1].landing != address)
-		depth--;
-	return depth;
+	for (size_t depth = stack->frames.count; depth && reach--; depth--)
+		if (stack->frames.items[depth - 1].landing == address)
+			return depth;
+	return 0;
 }
 
-/* The depth of the frame that will return there, or 0. */
-static size_t find_return(const struct stack *stack, uint64_t address)
+static size_t find_return(const struct stack *stack, uint64_t address, size_t reach)
 {
-	size_t depth = stack->frames.count;
-
-	while (depth && stack->frames.items[depth - 1].return_address != address)
-		depth--;
-	return depth;
+	for (size_t depth = stack->frames.count; depth && reach--; depth--)
+		if (stack->frames.items[depth - 1].return_address == address)
+			return depth;
+	return 0;
 }
 
 /* Whether an exception that comes out of the call at `return_address` goes on at `pad`. */
@@ -108,13 +108,13 @@ static bool is_landing_pad(const struct track *track, uint64_t return_address, u
 }
 
 /* The depth of the function's frame, or 0. Of several, an exception's landing pad tells which. */
-static size_t find_function(const struct track *track, struct place place)
+static size_t find_function(const struct track *track, struct place place, size_t reach)
 {
 	const struct frame *frames = track->stack.frames.items;
 	size_t innermost = 0, tried = 0;
 
-	for (size_t depth = track->stack.frames.count; depth && tried < MAX_RECURSION_TRIED;
-	     depth--) {
+	for (size_t depth = track->stack.frames.count;
+	     depth && reach-- && tried < MAX_RECURSION_TRIED; depth--) {
 		if (!is_same_function(frames[depth - 1].function, place.function))
 			continue;
 		if (!innermost) {
@@ -132,14 +132,14 @@ static size_t find_function(const struct track *track, struct place place)
 }
 
 /* The thread turns up in the middle of a function. Returns whether that has a frame. */
-static bool unwind_to(struct track *track, struct place place)
+static bool unwind_to(struct track *track, struct place place, size_t reach)
 {
 	callers_settle_coroutine(track);
 
-	size_t depth = find_landing(&track->stack, place.address);
+	size_t depth = find_landing(&track->stack, place.address, reach);
 
 	if (!depth)
-		depth = find_function(track, place);
+		depth = find_function(track, place, reach);
 	if (depth)
 		stack_leave_to(&track->stack, depth, EVENT_UNWOUND);
 	return depth;
@@ -152,7 +152,8 @@ static void land_in_caller(struct track *track, struct place place)
 
 	if (!stack->frames.count)
 		callers_discover(track, place, false);
-	else if (!may_hold(stack_top(stack), place.function) && !unwind_to(track, place))
+	else if (!may_hold(stack_top(stack), place.function) &&
+		 !unwind_to(track, place, NEARBY_FRAMES))
 		replace_top(track, place, EVENT_NOT_CALLED);
 }
 
@@ -163,7 +164,7 @@ static void switch_stack(struct track *track, struct place place)
 
 	callers_settle_coroutine(track);
 
-	size_t landing = find_landing(stack, place.address);
+	size_t landing = find_landing(stack, place.address, STACK_MAX_DEPTH);
 
 	if (landing) {
 		stack_leave_to(stack, landing, EVENT_UNWOUND);
@@ -199,13 +200,12 @@ static void jump(struct track *track, const struct move *move)
 		switch_stack(track, place_of(move));
 	} else if (move->kind == MOVE_JUMP || is_call) {
 		replace_top(track, place_of(move), is_call ? EVENT_TAIL_CALL : EVENT_NOT_CALLED);
-	} else if (unwind_to(track, place_of(move))) {
-		return;
-	} else if (is_unwinding(track, target)) {
+	} else if (!is_unwinding(track, target)) {
+		if (!unwind_to(track, place_of(move), NEARBY_FRAMES))
+			replace_top(track, place_of(move), EVENT_NOT_CALLED);
+	} else if (!unwind_to(track, place_of(move), STACK_MAX_DEPTH)) {
 		stack_leave_to(stack, 0, EVENT_UNWOUND);
 		callers_discover(track, place_of(move), true);
-	} else {
-		replace_top(track, place_of(move), EVENT_NOT_CALLED);
 	}
 }
 
@@ -214,7 +214,7 @@ static void stray_return(struct track *track, struct place place)
 {
 	struct stack *stack = &track->stack;
 	struct frame top = *stack_top(stack);
-	size_t depth = find_return(stack, place.address);
+	size_t depth = find_return(stack, place.address, NEARBY_FRAMES);
 
 	if (depth) {
 		stack_leave_to(stack, depth, EVENT_UNWOUND);
@@ -230,7 +230,7 @@ static void stray_return(struct track *track, struct place place)
 		jump(track, &onward);
 	} else if (address_is_kernel(place.address)) {
 		/* The kernel switches stacks a little after the time that its sideband gives. */
-		if (!unwind_to(track, place))
+		if (!unwind_to(track, place, NEARBY_FRAMES))
 			replace_top(track, place, EVENT_NOT_CALLED);
 	} else {
 		switch_stack(track, place);
@@ -276,7 +276,8 @@ static void redirect(struct track *track, struct place place, uint64_t expected)
 		enter(track, place,
 		      (struct frame){ .return_address = expected, .flags = FRAME_SIGNAL },
 		      EVENT_SIGNAL);
-	else if (!may_hold(stack_top(stack), place.function) && !unwind_to(track, place))
+	else if (!may_hold(stack_top(stack), place.function) &&
+		 !unwind_to(track, place, STACK_MAX_DEPTH))
 		restart(track, place, EVENT_NOT_CALLED);
 }
 
@@ -369,13 +370,13 @@ void frames_follow(struct track *track, const struct passage *passage, const str
 static void reenter(struct track *track, struct place place)
 {
 	struct stack *stack = &track->stack;
-	size_t depth = find_return(stack, place.address);
+	size_t depth = find_return(stack, place.address, NEARBY_FRAMES);
 
 	if (depth > 1)
 		stack_leave_to(stack, depth - 1, 0);
 	else if (place.is_entry)
 		enter(track, place, (struct frame){ 0 }, 0);
-	else if (!unwind_to(track, place))
+	else if (!unwind_to(track, place, STACK_MAX_DEPTH))
 		restart(track, place, EVENT_NOT_CALLED);
 }
 

@@ -37,12 +37,24 @@ void gaps_add_for_window(const struct trace *trace, struct piece *piece,
 		array_push(&piece->passages, *trouble);
 	echo.kind = PASSAGE_GAP;
 	echo.is_echo = true;
+	if (slice && piece->echoed)
+		slice = MIN(MAX(slice, piece->echoed), end);
+	if (slice != end)
+		piece->echoed = end;
 	for (; slice != end; slice++) {
 		echo.owner.thread = slice->thread;
 		echo.owner.begin_ns = MAX(window->begin_ns, slice->begin_ns);
 		if (slice->thread)
 			array_push(&piece->passages, echo);
 	}
+}
+
+/* For what lies between segments, and must not depend on the piece that it falls into. */
+static void add_apart(const struct trace *trace, struct piece *piece, const struct passage *trouble)
+{
+	piece->echoed = NULL;
+	gaps_add_for_window(trace, piece, trouble);
+	piece->echoed = NULL;
 }
 
 /* The time of the PSB at which decoding goes on after a break, or 0. */
@@ -90,7 +102,7 @@ void gaps_add_recorded(const struct decoding *decoding, struct piece *piece, siz
 	} else {
 		owner->thread = owner_of_stream(trace, piece->stream, owner->begin_ns);
 	}
-	gaps_add_for_window(trace, piece, &passage);
+	add_apart(trace, piece, &passage);
 }
 
 void gaps_add_overwritten(const struct decoding *decoding, struct piece *piece, size_t first_psb)
@@ -106,7 +118,7 @@ void gaps_add_overwritten(const struct decoding *decoding, struct piece *piece, 
 	};
 
 	if (stream->circular.wrapped || first_psb)
-		gaps_add_for_window(decoding->trace, piece, &passage);
+		add_apart(decoding->trace, piece, &passage);
 }
 
 const char *gaps_trouble_text(const struct psb_segment *segment, const struct run *run)

@@ -85,6 +85,7 @@ struct piece {
 	ARRAY(struct passage) passages;
 	ARRAY(struct move) moves;
 	bool has_instructions; /* among its moves */
+	const struct slice *echoed; /* trouble has hit those before it, and none has run since */
 	uint64_t libipt_bytes;
 	char *log;
 	size_t log_size;

@@ -244,6 +244,8 @@ static void decode_code(struct piece_decoder *decoder, const struct run *run)
 		return;
 	}
 
+	if (walk->piece->echoed && (!owner.slice || owner.slice < walk->piece->echoed))
+		walk->piece->echoed = owner.slice;
 	walk->run = run;
 	walk->view = owner.view;
 	walk->cursor = run->first;
@@ -309,6 +311,7 @@ static void decode_segment(struct piece_decoder *decoder, size_t begin, size_t e
 	walk_log_segment(walk->log, segment);
 	walk->returns.top = walk->returns.count = 0;
 	walk->move_limit = piece->moves.count + SEGMENT_MAX_MOVES;
+	piece->echoed = NULL;
 	decoder->returns_lost = false;
 	decoder->libipt_bytes = 0;
 
