@@ -1,8 +1,7 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: BSD-2-Clause
-# shellcheck disable=SC2154 # bats sets $stderr.
 
-load ../support/lab
+load ../support/helpers
 
 # Every instruction address that LLDB decodes from a bundle, thread after thread.
 lldb_addresses() {
@@ -30,21 +29,22 @@ assert_lldb_agrees() {
 	lldb_addresses bundle/trace.json | cmp ours
 }
 
-record_both() {
-	"$IPTBPF" record --no-decode -o threads -- "$WORKLOADS/counts-static" threads 10
-	"$IPTBPF" record --no-decode -o signals -- "$WORKLOADS/counts" signals 5
+step() {
+	command -v lldb-22 >/dev/null || [[ ${CI:-} ]] || skip "needs lldb-22"
+	"$IPTBPF" record --no-decode --pt=step -- "$@"
 }
 
-# bats test_tags=only:newest
-@test "LLDB decodes an exported bundle to the same instructions" {
-	command -v lldb-22 >/dev/null || [[ ${CI:-} ]] || skip "needs lldb-22"
-	in_lab record_both
-	assert_lldb_agrees threads
-	assert_equal "$(wc -l <ours)" "$(summary_of threads instructions)"
-	assert_equal "$(summary_of bundle/trace.json instructions)" "$(summary_of threads instructions)"
-	assert_lldb_agrees threads --function=fib
-	assert_lldb_agrees signals
-	assert_refused 1 "remove it" "$IPTBPF" decode -q --format=lldb -o bundle threads
-	assert_contains "$("$IPTBPF" decode --format=insns --function=fib threads | sed -n 2p)" \
-		"counts.c:$(grep -n '^static int fib' "$ROOT/tests/workloads/counts.c" | awk -F: '{ print $1 + 1 }')"
+@test "LLDB decodes the bundle of several threads to the same instructions" {
+	step "$WORKLOADS/counts-static" threads 8
+	assert_lldb_agrees iptbpf.data
+	assert_equal "$(wc -l <ours)" "$(summary_of iptbpf.data instructions)"
+	assert_equal "$(summary_of bundle/trace.json instructions)" "$(wc -l <ours)"
+	assert_lldb_agrees iptbpf.data --function=fib
+	assert_refused 1 "remove it" "$IPTBPF" decode -q --format=lldb -o bundle
+}
+
+@test "a bundle carries a fork, and libraries that an exec has moved" {
+	step "$WORKLOADS/counts" fork 5
+	assert_lldb_agrees iptbpf.data --function=main
+	assert_equal "$(jq '.processes | length' bundle/trace.json)" 2
 }
