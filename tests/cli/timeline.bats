@@ -128,7 +128,10 @@ slices() {
 	}' | scene iptbpf.data
 	"$IPTBPF" decode -o iptbpf.data/timeline.fxt.gz
 	gunzip iptbpf.data/timeline.fxt.gz
-	assert_equal "$(query "select count(*) from slice join thread_track on track_id = thread_track.id
-		join thread using (utid) where dur = 1000 and tid = 10 + ($START_US - 2) / 2 % 300
-		and slice.name = 'f' || (($START_US - 2) / 2 % 33000)")" 34000
+	number="(($START_US - 2) / 2)"
+	assert_equal "$(query "select count(*) from slice where dur = 1000 and name = 'f' || ($number % 33000)" \
+		"select count(*) from (select track_id, min($number % 300) low, max($number % 300) high
+			from slice where dur = 1000 group by track_id)
+		join thread_track on track_id = thread_track.id join thread using (utid)
+		where low = high and tid = 10 + low")" $'34000\n300'
 }
