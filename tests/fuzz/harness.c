@@ -6,8 +6,15 @@
 #include "common/log.h"
 #include "tests/support/scratch_folder.h"
 
+#define DIGEST_PRIME 0x100000001b3ULL
+
 struct thread_watch {
 	uint64_t time_ns, depth;
+};
+
+struct watch {
+	struct thread_watch *threads;
+	uint64_t digest;
 };
 
 int LLVMFuzzerInitialize(int *argc, char ***argv)
@@ -25,11 +32,16 @@ void fuzz_fail(const char *condition)
 
 static int watch_events(void *context, const struct event *events, size_t count)
 {
-	struct thread_watch *threads = context;
+	struct watch *watch = context;
 
 	for (const struct event *event = events; event < events + count; event++) {
-		struct thread_watch *thread = event->thread ? &threads[event->thread->index] : NULL;
+		const uint64_t facts[] = { event->kind, event->flags, event->time_ns,
+					   event->instructions };
+		struct thread_watch *thread =
+			event->thread ? &watch->threads[event->thread->index] : NULL;
 
+		for (size_t i = 0; i < ARRAY_SIZE(facts); i++)
+			watch->digest = (watch->digest ^ facts[i]) * DIGEST_PRIME;
 		if (!thread)
 			continue;
 		fuzz_require(event->time_ns >= thread->time_ns);
@@ -42,17 +54,19 @@ static int watch_events(void *context, const struct event *events, size_t count)
 	return 0;
 }
 
-void fuzz_flow(const struct trace *trace, enum flow_engine engine)
+uint64_t fuzz_flow(const struct trace *trace, enum flow_engine engine)
 {
-	struct thread_watch *threads = memory_zeroed(trace->threads.count, sizeof(*threads));
+	struct watch watch = { .threads = memory_zeroed(trace->threads.count,
+							sizeof(*watch.threads)) };
 	struct flow_options options = { .detail = FLOW_CALLS, .engine = engine, .jobs = 1 };
 	struct flow_totals totals;
 
 	fuzz_require(
-		!flow_run(trace, &options, &(struct event_sink){ watch_events, threads }, &totals));
+		!flow_run(trace, &options, &(struct event_sink){ watch_events, &watch }, &totals));
 	for (size_t i = 0; i < trace->threads.count; i++)
-		fuzz_require(!threads[i].depth);
-	free(threads);
+		fuzz_require(!watch.threads[i].depth);
+	free(watch.threads);
+	return watch.digest;
 }
 
 static void check_space(const struct trace *trace, const struct process *process, uint64_t time_ns)

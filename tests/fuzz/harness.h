@@ -15,8 +15,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 #define fuzz_require(condition) ((condition) ? (void)0 : fuzz_fail(#condition))
 void fuzz_fail(const char *condition) __attribute__((noreturn));
 
-/* Decodes the PT, and checks what event.h promises. */
-void fuzz_flow(const struct trace *trace, enum flow_engine engine);
+/* Decodes the PT, checks what event.h promises, and returns a digest of the events. */
+uint64_t fuzz_flow(const struct trace *trace, enum flow_engine engine);
 
 /* If the path opens, checks what trace.h promises, and decodes it. */
 void fuzz_input(const char *path);

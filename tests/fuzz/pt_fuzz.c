@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Code and PT through the flow, with each engine. */
+/* Code and PT through the flow. Both engines must tell the same story. */
+#include <string.h>
+
 #include "tests/fuzz/harness.h"
-#include "tests/support/perf_writer.h"
+#include "tests/fuzz/sample_trace.h"
 
 #define TEXT(value) #value
 #define RAW_OPTION(address) "code:" TEXT(address)
@@ -13,6 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 					 .raw_files = { &code, 1, 1 },
 					 .cpu = "6/94/3" };
 	struct trace *trace;
+	bool is_same;
 
 	if (size < FUZZ_CODE_BYTES)
 		return 0;
@@ -20,8 +23,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	bytes_save("pt", data + FUZZ_CODE_BYTES, size - FUZZ_CODE_BYTES);
 	if (input_open(&options, &trace))
 		return 0;
-	fuzz_flow(trace, FLOW_ENGINE_AUTO);
-	fuzz_flow(trace, FLOW_ENGINE_LIBIPT);
+	is_same = fuzz_flow(trace, FLOW_ENGINE_AUTO) == fuzz_flow(trace, FLOW_ENGINE_LIBIPT);
+	/* In other code, Zydis may know an instruction that libipt does not. */
+	fuzz_require(is_same || memcmp(data, sample_code, sizeof(sample_code)) != 0);
 	trace_close(trace);
 	return 0;
 }

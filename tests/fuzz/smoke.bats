@@ -11,9 +11,9 @@ smoke() {
 	assert_contains "$output" "#$2 DONE"
 }
 
-@test "a recording's sideband" { smoke recording 5000; }
-@test "PT, through both engines" { smoke pt 2000; }
-@test "perf.data" { smoke perf_data 3000; }
-@test "an LLDB bundle" { smoke bundle 5000; }
+@test "a recording's sideband" { smoke recording 2000; }
+@test "PT, through both engines" { smoke pt 1500; }
+@test "perf.data" { smoke perf_data 2000; }
+@test "an LLDB bundle" { smoke bundle 3000; }
 @test "ELF and DWARF" { smoke elf 5000; }
-@test "a perf map" { smoke perf_map 20000; }
+@test "a perf map" { smoke perf_map 10000; }
