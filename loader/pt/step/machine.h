@@ -26,7 +26,7 @@ struct step_machine {
 	struct step_shadow *memory;
 };
 
-void step_machine_load(struct step_machine *machine, const struct user_regs_struct *registers,
+void step_machine_load(struct step_machine *machine, const struct user_regs_struct *from,
 		       struct step_shadow *memory);
 
 /* A hash of the registers in the mask `which`. */
