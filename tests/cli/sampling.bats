@@ -41,7 +41,7 @@ assert_three_to_one() {
 	assert_equal "$(jq -r .comm <<<"$entry")" counts
 	cr3=$(($(jq -r .cr3 <<<"$entry")))
 	assert_between "$cr3" 4096 $((1 << 52))
-	assert_equal "$cr3" $(($(records_of iptbpf.data task | grep " pid=$target " | field_of cr3 | sort -u)))
+	assert_equal "$cr3" $(($(records_of iptbpf.data task | grep " pid=$target " | field_of cr3)))
 }
 
 @test "Perfetto loads both files, with every switch and sample" {

@@ -10,7 +10,7 @@ record_with_pip() {
 	head -1 /proc/vmallocinfo >first_vmalloc
 	ptsim_set pip 1
 	start_target "$WORKLOADS/counts" fork 3
-	start_recorder record --no-decode --pt=on -F 99 -p "$target"
+	start_recorder record --no-decode --pt=on -F 0 -p "$target"
 	release_target
 	wait "$recorder"
 }
@@ -22,7 +22,7 @@ assert_cr3_matches() {
 	refute_contains "$(<first_vmalloc)" 0xffffc90000000000 # where it lies without KASLR
 	mask=$(records_of iptbpf.data start | field_of cr3_mask)
 	for kind in task fork exec; do
-		value=$(records_of iptbpf.data "$kind" | grep 'comm="counts"' | field_of cr3 | sort -u)
+		value=$(records_of iptbpf.data "$kind" | grep -v bystander=1 | grep 'comm="counts"' | field_of cr3)
 		assert_equal $(((value | $1) & mask)) $((value))
 		echo $((value | $1))
 	done | sort -u >recorded

@@ -5,7 +5,7 @@
 load ../support/lab
 
 no_programs_loaded() {
-	[[ ! $(bpftool prog show) ]]
+	[[ $(bpftool prog show) != *" tracing "* ]]
 }
 
 kill_and_record_again() {

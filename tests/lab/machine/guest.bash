@@ -54,7 +54,7 @@ guest_boot() {
 		-serial "file:$1/console" -serial "pipe:$1/line" \
 		-drive "file=$1/disk,format=raw,if=virtio,cache=unsafe" \
 		-kernel "$kernel_image" -initrd "$1/initramfs" \
-		-append "console=ttyS0 quiet panic=-1 oops=panic no_timer_check cryptomgr.notests
+		-append "console=ttyS0 loglevel=5 panic=-1 oops=panic no_timer_check cryptomgr.notests
 			tsc=reliable mitigations=off $4" 3>&- 4>&-
 	guest_connect "$1"
 	guest_await "$1" 300 >/dev/null
