@@ -63,7 +63,7 @@ struct graph_set *graph_set_new(const struct trace *trace, bool with_functions)
 
 	set->trace = trace;
 	set->with_functions = with_functions;
-	pthread_mutex_init(&set->lock, NULL);
+	set->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP; /* it is held briefly */
 	return set;
 }
 
@@ -233,50 +233,62 @@ static enum block_kind link_block(struct graph *graph, struct block *block,
 	}
 }
 
-static enum block_kind disassemble(struct graph *graph, struct block *block)
+/* What a block's code says. Reading it needs no lock. */
+struct reading {
+	uint32_t offsets[BLOCK_MAX_INSTRUCTIONS];
+	size_t count;
+	struct instruction last;
+	int64_t end;
+};
+
+static void disassemble(const struct graph *graph, const struct block *block, struct reading *read)
 {
 	const uint8_t *bytes = graph->key.image->bytes + graph->key.offset;
-	uint32_t offsets[BLOCK_MAX_INSTRUCTIONS];
-	struct instruction last = { .kind = INSTRUCTION_PLAIN };
-	int64_t offset = block->offset;
-	size_t count = 0;
 
-	while (last.kind == INSTRUCTION_PLAIN && count < BLOCK_MAX_INSTRUCTIONS &&
-	       is_inside(graph, offset)) {
+	while (read->last.kind == INSTRUCTION_PLAIN && read->count < BLOCK_MAX_INSTRUCTIONS &&
+	       is_inside(graph, read->end)) {
 		struct instruction next = instruction_decode(
-			bytes + offset, graph->key.size - (uint64_t)offset, graph->key.mode);
+			bytes + read->end, graph->key.size - (uint64_t)read->end, graph->key.mode);
 
 		/* A jump must be in its block's function, even if the code fell into another. */
 		if (next.kind == INSTRUCTION_UNKNOWN ||
-		    (is_jump(next.kind) && !stays_near(graph, block, offset + next.size - 1)))
+		    (is_jump(next.kind) && !stays_near(graph, block, read->end + next.size - 1)))
 			break;
-		offsets[count++] = (uint32_t)offset;
-		offset += next.size;
-		if (next.kind == INSTRUCTION_JUMP && count < BLOCK_MAX_INSTRUCTIONS / 2 &&
-		    stays_near(graph, block, offset + next.displacement))
-			offset += next.displacement;
+		read->offsets[read->count++] = (uint32_t)read->end;
+		read->end += next.size;
+		if (next.kind == INSTRUCTION_JUMP && read->count < BLOCK_MAX_INSTRUCTIONS / 2 &&
+		    stays_near(graph, block, read->end + next.displacement))
+			read->end += next.displacement;
 		else
-			last = next;
+			read->last = next;
 	}
-	if (!count)
+}
+
+static enum block_kind fill_block(struct graph *graph, struct block *block,
+				  const struct reading *read)
+{
+	size_t size = read->count * sizeof(*read->offsets);
+
+	if (!read->count)
 		return BLOCK_INVALID;
 
-	struct block_listing *listing =
-		arena_take(&graph->set->listings, sizeof(*listing) + count * sizeof(*offsets));
+	struct block_listing *listing = arena_take(&graph->set->listings, sizeof(*listing) + size);
 
 	listing->graph = graph;
-	memcpy(listing->offsets, offsets, count * sizeof(*offsets));
+	memcpy(listing->offsets, read->offsets, size);
 	__atomic_store_n(&block->listing, listing, __ATOMIC_RELEASE);
-	block->count = (uint8_t)count;
-	return link_block(graph, block, &last, offset);
+	block->count = (uint8_t)read->count;
+	return link_block(graph, block, &read->last, read->end);
 }
 
 void block_build(struct block *block)
 {
 	struct graph *graph = __atomic_load_n(&block->listing, __ATOMIC_ACQUIRE)->graph;
+	struct reading read = { .end = block->offset };
 
+	disassemble(graph, block, &read);
 	pthread_mutex_lock(&graph->set->lock);
 	if (block->kind == BLOCK_UNBUILT)
-		__atomic_store_n(&block->kind, disassemble(graph, block), __ATOMIC_RELEASE);
+		__atomic_store_n(&block->kind, fill_block(graph, block, &read), __ATOMIC_RELEASE);
 	pthread_mutex_unlock(&graph->set->lock);
 }

@@ -140,7 +140,7 @@ struct pool *pool_new(const struct decoding *decoding)
 	pool->decoder = piece_decoder_new(decoding);
 	pool->max_ahead = jobs * PIECES_AHEAD_PER_JOB;
 	pool->piece_bytes = piece_bytes(pool);
-	pthread_mutex_init(&pool->lock, NULL);
+	pool->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 	pthread_cond_init(&pool->has_room, NULL);
 	pthread_cond_init(&pool->has_result, NULL);
 	pool->lane_count = decoding->trace->streams.count;
