@@ -16,6 +16,7 @@
 #define PIECE_MAX_BYTES (32 << 10)
 #define ALL_PIECES_BYTES (2 << 20)
 #define RELEASE_BYTES (1 << 20)
+#define LARGEST_FOLIO_BYTES (2 << 20)
 
 struct task {
 	struct piece piece;
@@ -189,9 +190,12 @@ static void release_input(struct lane *lane, const struct piece *piece)
 
 	if (end - lane->released < RELEASE_BYTES && piece->end < stream->size)
 		return;
-	if (end > lane->released)
-		madvise((void *)(stream->bytes + lane->released), end - lane->released,
-			MADV_DONTNEED);
+
+	/* A fault maps its neighbours too, and so may have brought back some of the last part. */
+	size_t begin = lane->released - MIN(lane->released, LARGEST_FOLIO_BYTES);
+
+	if (end > begin)
+		madvise((void *)(stream->bytes + begin), end - begin, MADV_DONTNEED);
 	lane->released = end;
 }
 
