@@ -41,6 +41,8 @@ static __always_inline __u32 task_cpu(struct task_struct *task)
 /* Set for a cgroup v2 freeze, and absent from a kernel without cgroups. */
 static __always_inline bool task_has_frozen_bit(struct task_struct *task)
 {
+	// NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): a field has one of the four
+	// sizes
 	return bpf_core_field_exists(task->frozen) && BPF_CORE_READ_BITFIELD(task, frozen);
 }
 

@@ -52,5 +52,17 @@ void *array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
 	(free((array)->items), (array)->items = NULL, \
 	 (void)((array)->count = (array)->capacity = 0))
 
+/* Empties a uthash table whose handle is `hh`, and passes each item to `release`. */
+#define hash_free(table, release)                         \
+	do {                                              \
+		__typeof__(table) item_ = (table), next_; \
+                                                          \
+		HASH_CLEAR(hh, table);                    \
+		for (; item_; item_ = next_) {            \
+			next_ = item_->hh.next;           \
+			release(item_);                   \
+		}                                         \
+	} while (0)
+
 /* For qsort: -1, 0 or 1. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

@@ -107,15 +107,17 @@ static void remove_thread(struct live_process *process, struct live_thread *thre
 	free(thread);
 }
 
+static void free_process(struct live_process *process)
+{
+	hash_free(process->threads, free);
+	clear_mappings(process);
+	free(process);
+}
+
 static void remove_process(struct task_table *table, struct live_process *process)
 {
-	struct live_thread *thread, *next;
-
-	HASH_ITER(hh, process->threads, thread, next)
-		remove_thread(process, thread);
-	clear_mappings(process);
 	HASH_DEL(table->processes, process);
-	free(process);
+	free_process(process);
 }
 
 static struct live_process *add_process(struct task_table *table, const struct record *record)
@@ -247,8 +249,5 @@ void task_table_replay(const struct task_table *table, uint64_t time_ns,
 
 void task_table_clear(struct task_table *table)
 {
-	struct live_process *process, *next;
-
-	HASH_ITER(hh, table->processes, process, next)
-		remove_process(table, process);
+	hash_free(table->processes, free_process);
 }

@@ -79,23 +79,23 @@ static int remove_tree(void *context, int dir_fd, const char *name)
 
 static int keep_as_old(const char *path)
 {
-	char *old = memory_printf("%s.old", path);
-	int fd = open(old, FOLDER_FLAGS), error = 0;
+	char *kept_path = memory_printf("%s.old", path);
+	int fd = open(kept_path, FOLDER_FLAGS), error = 0;
 
 	if (fd >= 0 && holds_recording(fd) && !folder_visit(fd, refuse_foreign, NULL))
 		error = flock(fd, LOCK_EX | LOCK_NB) ? -EBUSY : folder_visit(fd, remove_tree, NULL);
 	file_close(&fd);
-	if (!error && rename(path, old))
+	if (!error && rename(path, kept_path))
 		error = -errno;
 	if (error == -ENOTEMPTY || error == -EEXIST || error == -ENOTDIR)
 		log_error(
 			"cannot keep the earlier recording as %s, which holds other files; move them, or choose another folder with -o",
-			old);
+			kept_path);
 	else if (error)
 		log_error(
 			"cannot keep the earlier recording as %s: %s; remove it, or choose another folder with -o",
-			old, strerror(-error));
-	free(old);
+			kept_path, strerror(-error));
+	free(kept_path);
 	return error;
 }
 

@@ -137,9 +137,14 @@ int image_store_create(int dir_fd, const struct owner *owner, struct image_store
 	return 0;
 }
 
+static void free_image(struct image *image)
+{
+	free(image->name);
+	free(image);
+}
+
 void image_store_destroy(struct image_store *store)
 {
-	struct image *image, *next;
 
 	if (!store)
 		return;
@@ -148,11 +153,7 @@ void image_store_destroy(struct image_store *store)
 	pthread_cond_broadcast(&store->changed);
 	pthread_mutex_unlock(&store->lock);
 	pthread_join(store->copier, NULL);
-	HASH_ITER(hh, store->images, image, next) {
-		HASH_DEL(store->images, image);
-		free(image->name);
-		free(image);
-	}
+	hash_free(store->images, free_image);
 	close(store->dir_fd);
 	free(store);
 }

@@ -31,7 +31,7 @@ struct output;
 
 /* `options`, and the strings of `start`, must outlive the output. Logs its failure. */
 int output_create(const struct output_options *options, const struct record *start,
-		  struct output **output);
+		  struct output **result);
 void output_destroy(struct output *output);
 
 void output_put(struct output *output, const struct record *record);

@@ -76,19 +76,20 @@ int trace_files_flush(struct trace_files *files)
 	return files->error;
 }
 
+static void close_stream(struct stream_file *stream)
+{
+	file_close(&stream->fd);
+	free(stream);
+}
+
 int trace_files_close(struct trace_files *files)
 {
-	struct stream_file *stream, *next;
 	int error;
 
 	if (!files)
 		return 0;
 	error = trace_files_flush(files);
-	HASH_ITER(hh, files->streams, stream, next) {
-		HASH_DEL(files->streams, stream);
-		file_close(&stream->fd);
-		free(stream);
-	}
+	hash_free(files->streams, close_stream);
 	file_close(&files->sideband_fd);
 	file_close(&files->list_fd);
 	array_free(&files->pending);

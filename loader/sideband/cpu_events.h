@@ -19,7 +19,7 @@ struct cpu_events_listener {
 
 /* Opens them on every online CPU, and adds their descriptors to `epoll_fd`. Logs its failure. */
 int cpu_events_create(const struct sideband_options *options, struct probes *probes, int epoll_fd,
-		      const struct cpu_events_listener *listener, struct cpu_events **events);
+		      const struct cpu_events_listener *listener, struct cpu_events **result);
 void cpu_events_destroy(struct cpu_events *events);
 
 void cpu_events_set_sampling(struct cpu_events *events, bool on);

@@ -65,11 +65,6 @@ void kernel_symbols_put(struct kernel_symbols *symbols, const struct record_sink
 
 void kernel_symbols_free(struct kernel_symbols *symbols)
 {
-	struct seen_address *seen, *next;
-
-	HASH_ITER(hh, symbols->seen, seen, next) {
-		HASH_DEL(symbols->seen, seen);
-		free(seen);
-	}
+	hash_free(symbols->seen, free);
 	kallsyms_free(&symbols->table);
 }

@@ -6,5 +6,5 @@ struct bpf_object;
 struct pins;
 
 /* Replaces the pins of a session that was killed. Logs its failure. */
-int pins_create(struct bpf_object *object, const char *path, struct pins **pins);
+int pins_create(struct bpf_object *object, const char *path, struct pins **result);
 void pins_remove(struct pins *pins);

@@ -15,8 +15,13 @@
 #include "common/file.h"
 #include "common/log.h"
 #include "common/memory.h"
-#include "iptbpf.skel.h"
 #include "loader/sideband/pins.h"
+
+/* The analyzer believes that a function of a system header frees nothing, and so finds a leak. */
+void bpf_object__destroy_skeleton(
+	struct bpf_object_skeleton *s); // NOLINT(readability-redundant-declaration)
+
+#include "iptbpf.skel.h"
 
 #define INITIAL_PID_NAMESPACE_INODE 0xeffffffc
 #define LEAST_RING_BYTES (8ULL << 20)

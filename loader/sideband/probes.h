@@ -11,7 +11,7 @@ struct bpf_link;
 struct probes;
 
 /* Loads and attaches, with nothing targeted and not yet running. Logs nothing but debug lines. */
-int probes_load(const struct sideband_options *options, struct probes **probes);
+int probes_load(const struct sideband_options *options, struct probes **result);
 void probes_destroy(struct probes *probes);
 
 /* "CAUSE; REMEDY" for an error of probes_load, in memory that the caller frees. */

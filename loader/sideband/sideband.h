@@ -19,7 +19,7 @@ struct sideband_host {
 
 /* Those that return an int log their failure. `options` must outlive the sideband. */
 int sideband_create(const struct sideband_options *options, const struct sideband_host *host,
-		    struct sideband **sideband);
+		    struct sideband **result);
 void sideband_destroy(struct sideband *sideband);
 
 /* Only stepping goes on without it. */

@@ -54,14 +54,9 @@ static void *release(void *context)
 
 void uprobes_free(struct uprobes *uprobes)
 {
-	struct probed_process *process, *next;
-
 	if (!uprobes)
 		return;
-	HASH_ITER(hh, uprobes->processes, process, next) {
-		HASH_DEL(uprobes->processes, process);
-		release(process);
-	}
+	hash_free(uprobes->processes, release);
 	free(uprobes);
 }
 

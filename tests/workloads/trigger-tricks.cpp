@@ -85,7 +85,7 @@ KEPT void parse(const char *text)
 {
 	sink = *text;
 }
-}
+} // namespace codec
 
 static void throw_and_catch()
 {
