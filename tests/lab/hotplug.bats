@@ -8,12 +8,6 @@ set_cpu1() {
 	echo "$1" >/sys/devices/system/cpu/cpu1/online
 }
 
-# The kernel's notice reaches the recorder before the question does.
-change_cpu1() {
-	set_cpu1 "$1"
-	session_is running
-}
-
 # Runs fib(N) on one CPU, as a child of the traced shell.
 run_on() {
 	echo "$@" >&"$orders"
@@ -35,10 +29,12 @@ replug() {
 	start_recorder "${@:2}" --no-decode --pt=on -p $!
 	if (($1)); then
 		run_on 1 10
-		change_cpu1 0
+		set_cpu1 0
 	fi
 	run_on 0 12
-	change_cpu1 1
+	set_cpu1 1
+	# The kernel's notice reaches the recorder before this question does.
+	session_is running
 	run_on 1 15
 	stop_recorder
 }
@@ -68,6 +64,7 @@ assert_sampled_once_back() {
 	assert_sampled_once_back
 }
 
+# bats test_tags=only:oldest
 @test "system-wide keeps the trace of a CPU that goes away, marks the gap, and follows it back" {
 	lab_only "it takes a CPU offline"
 	in_lab replug 1 system-wide -F 0
