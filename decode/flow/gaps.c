@@ -41,7 +41,7 @@ void gaps_add_for_window(const struct trace *trace, struct piece *piece,
 		slice = MIN(MAX(slice, piece->echoed), end);
 	if (slice != end)
 		piece->echoed = end;
-	for (; slice != end; slice++) {
+	for (; slice && slice != end; slice++) {
 		echo.owner.thread = slice->thread;
 		echo.owner.begin_ns = MAX(window->begin_ns, slice->begin_ns);
 		if (slice->thread)
