@@ -99,6 +99,7 @@ struct task_struct {
 	int prio;
 	struct mm_struct *mm;
 	int exit_code;
+	unsigned long jobctl;
 	unsigned int in_execve : 1;
 	unsigned int frozen : 1;
 	int pid;

@@ -14,6 +14,7 @@
 #define TASK_STOPPED_OR_TRACED 0xc
 #define TASK_DEAD 0x80
 #define TASK_FROZEN 0x8000 /* from 6.1 */
+#define JOBCTL_TRAP_FREEZE (1UL << 23)
 #define PF_FROZEN 0x10000 /* before 6.1 */
 
 struct task_struct___before_5_14 {
@@ -38,9 +39,11 @@ static __always_inline __u32 task_cpu(struct task_struct *task)
 	return ((struct task_struct___before_5_16 *)task)->cpu;
 }
 
-/* Set for a cgroup v2 freeze, and absent from a kernel without cgroups. */
-static __always_inline bool task_has_frozen_bit(struct task_struct *task)
+/* The bit alone is also set while a parent waits in vfork. A kernel without cgroups lacks it. */
+static __always_inline bool task_in_frozen_cgroup(struct task_struct *task)
 {
+	if (!(task->jobctl & JOBCTL_TRAP_FREEZE))
+		return false;
 	// NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): a field has one of the four
 	// sizes
 	return bpf_core_field_exists(task->frozen) && BPF_CORE_READ_BITFIELD(task, frozen);

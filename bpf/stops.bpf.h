@@ -8,7 +8,7 @@ __weak MAP(iptbpf_stopped, HASH, __u32, bool, MAX_PROCESSES);
 
 static __always_inline bool task_is_stopped(struct task_struct *task, __u32 run_state)
 {
-	return run_state && (run_state & TASK_STOPPED_OR_TRACED || task_has_frozen_bit(task) ||
+	return run_state && (run_state & TASK_STOPPED_OR_TRACED || task_in_frozen_cgroup(task) ||
 			     task_in_refrigerator(task, run_state));
 }
 

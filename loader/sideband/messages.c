@@ -63,7 +63,7 @@ static void take_switch(struct sideband *sideband, const struct switch_message *
 	struct record record = sideband_record_of(RECORD_SWITCH, &message->head);
 
 	record.sched_switch = (struct record_switch){
-		.state = states[message->state],
+		.state = record.tid ? states[message->state] : LEAVE_PREEMPTED,
 		.next_pid = message->next.pid,
 		.next_tid = message->next.tid,
 		.next_priority = message->next.tid ? message->next_priority : FXT_IDLE_WEIGHT,
