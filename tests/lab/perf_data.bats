@@ -22,7 +22,7 @@ same_as_perf() {
 
 record_copy() {
 	cp "$WORKLOADS/counts" copy
-	perf_record -e intel_pt//u -m,8 -- ./copy fork 10
+	perf_record -e intel_pt//u -- ./copy fork 10
 }
 
 # bats test_tags=only:newest
