@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 # --pt=step against a plain single-stepper, in instructions a second, start-up included.
 set -euo pipefail
+shopt -s inherit_errexit
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -11,7 +12,7 @@ export LC_ALL=C
 microseconds() {
 	local start=${EPOCHREALTIME/./}
 
-	"$@" >/dev/null 2>messages || cat messages >&2
+	"$@" >/dev/null 2>messages || { cat messages >&2 && return 1; }
 	echo $((${EPOCHREALTIME/./} - start))
 }
 
@@ -36,13 +37,13 @@ row() {
 }
 
 compare() {
-	row "$1" "$(plain_rate "${@:2}")" "${@:2}"
+	plain=$(plain_rate "${@:2}")
+	row "$1" "$plain" "${@:2}"
 }
 
-seq 400 | rev >input
+seq 150 | rev >input
+compare "\`sort\`" "$(command -v sort)" input
+compare "\`gzip\`" "$(command -v gzip)" -c input
 compare "recursion at \`-O0\`" "$WORKLOADS/counts-static" fib 20
-compare "\`sort\`" sort input
-compare "\`gzip\`" gzip -c input
-# The plain stepper follows one thread, so it gets one thread's share of the work.
-row "that recursion on four threads" "$(plain_rate "$WORKLOADS/counts-static" fib 20)" \
-	"$WORKLOADS/counts-static" threads 20
+# The plain stepper follows one thread, so its rate is that of one thread's share of the work.
+row "that recursion on four threads" "$plain" "$WORKLOADS/counts-static" threads 20
