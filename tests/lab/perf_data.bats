@@ -28,6 +28,7 @@ record_copy() {
 # bats test_tags=only:newest
 @test "a buffer for each CPU, with fork and exec, and the program only in perf's cache" {
 	in_lab record_copy
+	rm copy # the cache has a hard link to it
 	echo "not the program any more" >copy
 	same_as_perf perf.data
 	assert_equal "$(PERF_BUILDID_DIR=cache calls_of perf.data fib)" 531
