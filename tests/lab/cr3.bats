@@ -22,7 +22,8 @@ assert_cr3_matches() {
 	refute_contains "$(<first_vmalloc)" 0xffffc90000000000 # where it lies without KASLR
 	mask=$(records_of iptbpf.data start | field_of cr3_mask)
 	for kind in task fork exec; do
-		value=$(records_of iptbpf.data "$kind" | grep -v bystander=1 | grep 'comm="counts"' | field_of cr3)
+		value=$(records_of iptbpf.data "$kind" | grep -v bystander=1 | grep 'comm="counts"' |
+			field_of cr3 | sort -u)
 		assert_equal $(((value | $1) & mask)) $((value))
 		echo $((value | $1))
 	done | sort -u >recorded
