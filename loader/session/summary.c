@@ -79,9 +79,12 @@ static void print_histogram(const struct trigger_totals *totals)
 	for (size_t i = first; i <= last; i++) {
 		int length = (int)((totals->latencies[i] * strlen(BAR) + most - 1) / most);
 
-		log_info("  %7s - %-7s %9s%s%.*s", text_duration(1ULL << i).text,
-			 text_duration(2ULL << i).text, text_count(totals->latencies[i]).text,
-			 length ? "  " : "", length, BAR);
+		if (length)
+			log_info("  %7s - %-7s %9s  %.*s", text_duration(1ULL << i).text,
+				 text_duration(2ULL << i).text,
+				 text_count(totals->latencies[i]).text, length, BAR);
+		else if (totals->latencies[i - 1])
+			log_info("%13s", "...");
 	}
 	if (totals->calls_entered > calls)
 		log_info("  %s more did not return while it was watched.",

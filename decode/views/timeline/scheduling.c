@@ -122,7 +122,6 @@ static void put_change(struct timeline *timeline, const struct change *change)
 		record.next_tid = arriving ? arriving->thread->tid : 0;
 		arguments[record.argument_count++] = weight_of("incoming_weight", arriving);
 		arguments[record.argument_count++] = weight_of("outgoing_weight", leaving);
-		timeline->switches++;
 	}
 	fxt_put_scheduling(&timeline->buffer, &record);
 }

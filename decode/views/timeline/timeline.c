@@ -131,11 +131,14 @@ int view_timeline(const struct view *view)
 		log_info(
 			"the timeline holds only the first %s PTWRITE values of %s; --time=FROM-TO shows the others",
 			text_count(TIMELINE_MAX_PTWRITES).text, text_count(timeline.ptwrites).text);
-	*view->contents = memory_printf(
-		"%s call%s, %s sample%s, %s context switch%s", text_count(timeline.calls).text,
-		text_plural(timeline.calls), text_count(timeline.samples).text,
-		text_plural(timeline.samples), text_count(timeline.switches).text,
-		timeline.switches == 1 ? "" : "es");
+	if (view_pt_bytes(view))
+		*view->contents = memory_printf(
+			"%s call%s, %s sample%s", text_count(timeline.calls).text,
+			text_plural(timeline.calls), text_count(timeline.samples).text,
+			text_plural(timeline.samples));
+	else
+		*view->contents = memory_printf("%s sample%s", text_count(timeline.samples).text,
+						text_plural(timeline.samples));
 	array_free(&timeline.buffer);
 	free(timeline.stream_tracks);
 	return error;

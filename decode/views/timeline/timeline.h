@@ -37,7 +37,7 @@ struct timeline {
 	uint64_t least_wait_ns;
 	uint32_t track_count;
 	struct track *stream_tracks;
-	uint64_t calls, too_deep, ptwrites, samples, switches;
+	uint64_t calls, too_deep, ptwrites, samples;
 };
 
 /* Writes the buffer out once it is large enough. Returns -EIO if the output has failed. */
