@@ -98,7 +98,7 @@ int iptbpf_enter(struct pt_regs *registers)
 {
 	struct task_ids ids = current_ids();
 	struct call_key key = call_at(registers, ids.pid, registers->sp);
-	struct open_call call = { .function = registers->ip };
+	struct open_call call = { .function = registers->ip - state.trigger_entry_offset };
 
 	if (!state.running || !is_targeted(ids, target_of(ids)))
 		return 0;

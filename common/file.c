@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -11,7 +12,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define SLACK_BYTES 4096
+#define PAGE_BYTES 4096
+#define SLACK_BYTES PAGE_BYTES
 
 static int open_scoped(int dir_fd, const char *path, enum file_scope scope, int flags)
 {
@@ -90,6 +92,24 @@ void file_map_close(struct file_map *map)
 	if (map->bytes)
 		munmap((void *)map->bytes, map->size + SLACK_BYTES);
 	*map = (struct file_map){ 0 };
+}
+
+static void map_zeros(int number, siginfo_t *fault, void *context)
+{
+	char *page = (char *)fault->si_addr - (uintptr_t)fault->si_addr % PAGE_BYTES;
+
+	if (fault->si_code == BUS_ADRERR &&
+	    mmap(page, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
+		 -1, 0) != MAP_FAILED)
+		return;
+	signal(number, SIG_DFL);
+	raise(number);
+}
+
+void file_survive_truncation(void)
+{
+	sigaction(SIGBUS, &(struct sigaction){ .sa_sigaction = map_zeros, .sa_flags = SA_SIGINFO },
+		  NULL);
 }
 
 int file_write_all(int fd, const void *data, size_t size)

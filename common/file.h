@@ -26,6 +26,9 @@ struct file_map {
 int file_map_open(int fd, struct file_map *map);
 void file_map_close(struct file_map *map);
 
+/* From now on a mapped file that is cut short reads as zeros, where it would raise SIGBUS. */
+void file_survive_truncation(void);
+
 int file_write_all(int fd, const void *data, size_t size);
 
 /* Reads the start of a small file, as of sysfs, without its last newline. Returns the length. */

@@ -33,6 +33,7 @@ struct probe_state {
 	bool learn_return_sites;
 	__u8 reserved[6];
 	__u64 trigger_function_bytes;
+	__u64 trigger_entry_offset; /* of the probe in the function */
 	__u64 calls_entered;
 	__u64 hits_sent, hits_skipped;
 };

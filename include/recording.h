@@ -26,6 +26,12 @@
 #define RECORD_MAX_CODE_BYTES 16384
 #define RECORD_KERNEL_PID UINT32_MAX /* owns the mappings and code of ring 0 */
 
+/* An input with more is refused, so a streaming session begins another recording first. */
+#define TRACE_MAX_CPUS 8192
+#define TRACE_MAX_THREADS (1u << 20)
+#define TRACE_MAX_MAPPINGS (1u << 20) /* with code records */
+#define TRACE_MAX_STREAMS 16384
+
 struct build_id {
 	uint8_t size; /* 0 if there is none */
 	uint8_t bytes[32];

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/file.h"
 #include "common/log.h"
 #include "common/memory.h"
 #include "include/recording.h"
@@ -66,8 +67,10 @@ static int run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-	int status = run(argc, argv);
+	int status;
 
+	file_survive_truncation();
+	status = run(argc, argv);
 	if (fflush(stdout) && !status) {
 		log_error("cannot write the output: %s; check where it goes", strerror(errno));
 		return 1;

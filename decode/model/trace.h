@@ -13,12 +13,6 @@
 
 #define TIME_NEVER UINT64_MAX
 
-/* An input with more is refused. */
-#define TRACE_MAX_CPUS 8192
-#define TRACE_MAX_THREADS (1u << 20)
-#define TRACE_MAX_MAPPINGS (1u << 20) /* with code records */
-#define TRACE_MAX_STREAMS 16384
-
 /* Further files count as missing: a process can map only so many. */
 #define TRACE_MAX_FILES 8192
 

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 #include <uthash.h>
 #include <utlist.h>
@@ -43,16 +44,12 @@ struct image_store {
 	bool closing;
 };
 
-/* Only as far as the size at the start, in case the file keeps growing. */
-static int copy_contents(int from, int to)
+static int copy_range(int from, int to, off_t offset, off_t end)
 {
-	struct stat status;
-	off_t offset = 0;
-
-	if (fstat(from, &status))
+	if (lseek(to, offset, SEEK_SET) < 0)
 		return -errno;
-	while (offset < status.st_size) {
-		size_t left = (size_t)(status.st_size - offset);
+	while (offset < end) {
+		size_t left = (size_t)(end - offset);
 		ssize_t copied = copy_file_range(from, &offset, to, NULL, left, 0);
 
 		if (copied <= 0) /* across file systems */
@@ -61,6 +58,28 @@ static int copy_contents(int from, int to)
 			return copied ? -errno : 0;
 	}
 	return 0;
+}
+
+/* It keeps holes, stops at the size that the file had, and leaves the trace half of the disk. */
+static int copy_contents(int from, int to)
+{
+	struct stat status;
+	struct statvfs disk;
+	int error = 0;
+
+	if (fstat(from, &status) || ftruncate(to, status.st_size))
+		return -errno;
+	if (!fstatvfs(to, &disk) && disk.f_blocks &&
+	    (uint64_t)status.st_blocks * S_BLKSIZE > disk.f_bavail * disk.f_frsize / 2)
+		return -ENOSPC;
+	for (off_t data = 0, hole; !error && data >= 0 && data < status.st_size;
+	     data = lseek(from, hole, SEEK_DATA)) {
+		hole = lseek(from, data, SEEK_HOLE);
+		if (hole < 0 || hole > status.st_size)
+			hole = status.st_size;
+		error = copy_range(from, to, data, hole);
+	}
+	return error;
 }
 
 static int save(const struct image_store *store, const struct copy *copy)

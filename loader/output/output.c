@@ -36,6 +36,7 @@ struct output {
 	struct image_store *images;
 	struct trace_files *files; /* circular: only during a dump */
 	struct output_totals totals;
+	struct output_totals before; /* the recording that is being streamed to */
 	struct dump dump;
 
 	struct task_table tasks; /* streaming: for the recording that follows a dump */
@@ -208,6 +209,28 @@ bool output_disk_nearly_full(const struct output *output)
 	       disk.f_bavail * disk.f_frsize < DISK_RESERVE_BYTES;
 }
 
+uint64_t output_recording_pt_bytes(const struct output *output)
+{
+	return output->totals.pt_bytes - output->before.pt_bytes;
+}
+
+static uint64_t count_in_recording(const struct output *output, enum record_kind kind)
+{
+	return output->totals.records[kind] - output->before.records[kind];
+}
+
+/* Well short of the limits, since the tasks and mappings that it began with count too. */
+bool output_recording_nearly_full(const struct output *output)
+{
+	return !output->history && output->files &&
+	       (count_in_recording(output, RECORD_MAPPING) +
+				count_in_recording(output, RECORD_CODE) >
+			TRACE_MAX_MAPPINGS / 2 ||
+		count_in_recording(output, RECORD_FORK) + count_in_recording(output, RECORD_TASK) >
+			TRACE_MAX_THREADS / 2 ||
+		trace_files_stream_count(output->files) > TRACE_MAX_STREAMS / 4 * 3);
+}
+
 const struct output_totals *output_totals(const struct output *output)
 {
 	return &output->totals;
@@ -307,6 +330,7 @@ static int complete_snapshot(struct output *output)
 			dump->path, strerror(-error), output->options->path);
 	if (output->history)
 		return 0;
+	output->before = output->totals;
 	output->start.time_ns = clock_now_ns();
 	return begin_recording(output);
 }

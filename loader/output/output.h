@@ -47,6 +47,10 @@ int output_write_pending(struct output *output);
 /* Whether so little room is left that PT should give way to the sideband. */
 bool output_disk_nearly_full(const struct output *output);
 
+/* Of the recording that is being streamed to, that is, since the last dump. */
+uint64_t output_recording_pt_bytes(const struct output *output);
+bool output_recording_nearly_full(const struct output *output);
+
 const struct output_totals *output_totals(const struct output *output);
 int output_folder_fd(const struct output *output);
 

@@ -207,6 +207,11 @@ uint64_t trace_files_stream_size(const struct trace_files *files, struct stream_
 	return stream ? stream->size : 0;
 }
 
+size_t trace_files_stream_count(const struct trace_files *files)
+{
+	return HASH_COUNT(files->streams);
+}
+
 void trace_files_describe_cpu(struct trace_files *files, const struct record_pt_config *config)
 {
 	int fd = owner_create_file(files->owner, files->dir_fd, RECORDING_CPUID);

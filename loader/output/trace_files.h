@@ -25,5 +25,7 @@ int trace_files_append(struct trace_files *files, struct stream_id id, const voi
 void trace_files_end_stream(struct trace_files *files, struct stream_id id);
 uint64_t trace_files_stream_size(const struct trace_files *files, struct stream_id id);
 
+size_t trace_files_stream_count(const struct trace_files *files);
+
 /* Writes trace.cpuid, unless it is there. */
 void trace_files_describe_cpu(struct trace_files *files, const struct record_pt_config *config);

@@ -50,6 +50,11 @@ static bool peer_is_trusted(int fd, uid_t also)
 	       (!peer.uid || peer.uid == geteuid() || peer.uid == also);
 }
 
+bool control_peer_is_equal(int fd)
+{
+	return peer_is_trusted(fd, 0);
+}
+
 int control_connect(const char *name)
 {
 	struct sockaddr_un address;
@@ -61,7 +66,7 @@ int control_connect(const char *name)
 	if (connect(fd, (struct sockaddr *)&address, size))
 		return give_up(fd, -errno);
 	/* Root may drive anyone's session; what comes back is only ever printed, escaped. */
-	return !geteuid() || peer_is_trusted(fd, 0) ? fd : give_up(fd, -EPERM);
+	return !geteuid() || control_peer_is_equal(fd) ? fd : give_up(fd, -EPERM);
 }
 
 int control_accept(int listen_fd, uid_t owner)

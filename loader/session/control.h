@@ -20,6 +20,9 @@ int control_connect(const char *name);
 /* Admits root, `owner` and our own user. Anyone else is told so, and gives -EPERM. */
 int control_accept(int listen_fd, uid_t owner);
 
+/* Whether the peer is root or our own user, and so has every right that we have. */
+bool control_peer_is_equal(int fd);
+
 /* Takes over the message, and ends this side of the connection. */
 void control_send(int fd, json_t *message);
 

@@ -34,6 +34,7 @@ struct session {
 	struct output *output;
 	struct decoder decoder;
 	int epoll_fd, signal_fd, control_fd;
+	bool client_is_equal;
 	int last_client_fd; /* of `ctl reset`, which is answered at the very end */
 
 	uint64_t run_begin_ns, traced_ns;

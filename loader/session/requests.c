@@ -42,6 +42,13 @@ static int start_thread(struct session *session, uint32_t tid)
 	if (proc_thread_owner(tid, &id.pid))
 		return log_failure(-ESRCH, "there is no thread %u; find the right one with 'ps -L'",
 				   tid);
+	/* Running sudo once gives the owner no right to trace anything else. */
+	if (!session->client_is_equal &&
+	    !task_table_find(sideband_tasks(session->sideband), id.pid))
+		return log_failure(
+			-EPERM,
+			"thread %u is of no process that this session traces; run ctl with sudo to add it",
+			tid);
 	if (!session->source->ops->start_thread)
 		return log_failure(
 			-EOPNOTSUPP,
@@ -139,6 +146,7 @@ void session_serve_request(struct session *session)
 	session->stops_changed = true;
 	session_follow_stops(session);
 
+	session->client_is_equal = control_peer_is_equal(fd);
 	session->reply_messages = json_array();
 	action = action_named(json_string_value(json_object_get(request, "action")));
 	if (action == ACTION_RESET) {

@@ -125,6 +125,11 @@ static void tick(struct session *session)
 	check_targets(session);
 	if (session->source_on && clock_now_ns() - session->clock_ns >= CLOCK_INTERVAL_NS)
 		session_put_clock(session);
+	if (output_recording_nearly_full(session->output)) {
+		log_warning(
+			"the recording has nearly as many threads or mappings as one can hold, so its first part becomes a snapshot; decode each on its own");
+		session->must_end |= session_dump(session) != 0;
+	}
 	if (output_write_pending(session->output))
 		session->must_end = true;
 	session_show_progress(session);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Completing recordings: for each trigger hit, on request, and at the end. */
-#include <inttypes.h>
+#include <errno.h>
 
 #include "common/clock.h"
 #include "common/log.h"
@@ -206,10 +206,15 @@ static int cut_stream(struct session *session, const struct record *request)
 	sideband_drain(session->sideband);
 	sideband_tick(session->sideband);
 	error = write_snapshot(session, request, false);
-	if (error || !session_is_tracing(session->state))
+	if (!error)
+		session->pt_exhausted = false;
+	if (!session_is_tracing(session->state))
 		return error;
 	sideband_list_tasks(session->sideband);
-	return session_start_source(session);
+	if (!session_start_source(session))
+		return error;
+	session->failed = session->must_end = true;
+	return -EIO;
 }
 
 int session_dump(struct session *session)

@@ -104,6 +104,11 @@ static void summarize_trigger(struct session *session)
 	} else if (trigger->function) {
 		print_histogram(&totals);
 	}
+	if (totals.late_children)
+		log_info(
+			"%s forked process%s ran for a moment before being probed; calls then were missed.",
+			text_count(totals.late_children).text,
+			totals.late_children == 1 ? "" : "es");
 	totals.hits_skipped += session->surplus_hits;
 	if (totals.hits_skipped)
 		log_info(

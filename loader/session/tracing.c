@@ -18,6 +18,9 @@ int session_start_source(struct session *session)
 	int error;
 
 	session_put_clock(session);
+	if (session->pt_exhausted)
+		log_warning(
+			"PT stays off, since this recording has no room for more; 'ctl dump' begins another");
 	if (!session->source || session->pt_exhausted)
 		return 0;
 	error = session->source->ops->start(session->source);
@@ -113,7 +116,7 @@ static void end_streams(struct session *session)
 
 void session_check_space(struct session *session)
 {
-	uint64_t bytes = output_totals(session->output)->pt_bytes;
+	uint64_t bytes = output_recording_pt_bytes(session->output);
 
 	if (!session->source_on || session->options->source.circular)
 		return;

@@ -94,3 +94,13 @@ bool exits_follows_call(const struct binary *binary, uint64_t address)
 			return true;
 	return false;
 }
+
+bool exits_find_safe_probe(const struct binary *binary, uint64_t *address)
+{
+	ZydisDecodedInstruction instruction;
+
+	for (; decode_at(binary, *address, &instruction); *address += instruction.length)
+		if (instruction.encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY)
+			return true;
+	return false;
+}

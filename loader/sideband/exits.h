@@ -12,5 +12,11 @@ struct function_exits {
 
 struct function_exits exits_of(const struct binary *binary, const struct symbol *function);
 
+/*
+ * Moves `*address` past instructions with a VEX or similar prefix, which leave the stack pointer
+ * alone. Kernels take some of those for jumps and skip them, so they must never get a probe.
+ */
+bool exits_find_safe_probe(const struct binary *binary, uint64_t *address);
+
 /* Whether a call instruction ends just before `address`. */
 bool exits_follows_call(const struct binary *binary, uint64_t address);

@@ -32,7 +32,8 @@ static void close_module(struct module *module)
 static void remove_module(struct modules *modules, struct module *module)
 {
 	HASH_DELETE(by_id, modules->by_id, module);
-	HASH_DELETE(by_name, modules->by_name, module);
+	if (!module->outdated)
+		HASH_DELETE(by_name, modules->by_name, module);
 	close_module(module);
 }
 
@@ -46,7 +47,8 @@ static struct module *find_by_name(struct modules *modules, const char *name)
 	if (module &&
 	    (fstat(module->fd, &status) || status.st_mtim.tv_sec != module->modified.tv_sec ||
 	     status.st_mtim.tv_nsec != module->modified.tv_nsec)) {
-		remove_module(modules, module);
+		HASH_DELETE(by_name, modules->by_name, module);
+		module->outdated = true;
 		return NULL;
 	}
 	return module;

@@ -15,6 +15,7 @@ struct module {
 	struct timespec modified;
 	struct binary *binary;
 	bool saved;
+	bool outdated; /* its file has changed; it only serves the mappings that it has */
 
 	struct unwind_table *unwind_table;
 	bool unwind_table_read;

@@ -315,7 +315,7 @@ int probes_sample_on(struct probes *probes, int timer_fd)
 	return ioctl(timer_fd, PERF_EVENT_IOC_SET_BPF, program_fd) ? -errno : 0;
 }
 
-struct bpf_link *probes_attach_uprobe(struct probes *probes, enum probe_point point, uint32_t pid,
+struct bpf_link *probes_attach_uprobe(struct probes *probes, enum probe_point point, int pid,
 				      int file_fd, uint64_t file_offset)
 {
 	const struct bpf_program *programs[] = {
@@ -327,5 +327,5 @@ struct bpf_link *probes_attach_uprobe(struct probes *probes, enum probe_point po
 
 	/* By descriptor, since the file may be deleted or lie in another mount namespace. */
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", file_fd);
-	return bpf_program__attach_uprobe(programs[point], false, (pid_t)pid, path, file_offset);
+	return bpf_program__attach_uprobe(programs[point], false, pid, path, file_offset);
 }

@@ -53,6 +53,6 @@ enum probe_point {
 	PROBE_RETURN_SITE
 };
 
-/* Returns NULL and sets errno on failure. */
-struct bpf_link *probes_attach_uprobe(struct probes *probes, enum probe_point point, uint32_t pid,
+/* `pid` is any thread of the process, or -1 for all processes. Returns NULL and sets errno. */
+struct bpf_link *probes_attach_uprobe(struct probes *probes, enum probe_point point, int pid,
 				      int file_fd, uint64_t file_offset);

@@ -44,13 +44,20 @@ void sideband_put(struct sideband *sideband, const struct record *record)
 	record_sink_put(&sideband->host.records, record);
 }
 
+/* A JIT compiler makes the same pages executable again and again. */
 static bool is_known(const struct live_process *process, const struct record_mapping *mapping)
 {
-	const struct record_mapping *known = live_process_mapping(process, mapping->start);
+	for (uint64_t at = mapping->start; at < mapping->start + mapping->size;) {
+		const struct record_mapping *known = live_process_mapping(process, at);
 
-	return known && known->start == mapping->start && known->size == mapping->size &&
-	       known->file_offset == mapping->file_offset &&
-	       known->module_id == mapping->module_id && !strcmp(known->path, mapping->path);
+		if (!known || known->module_id != mapping->module_id ||
+		    strcmp(known->path, mapping->path) != 0 ||
+		    (known->module_id &&
+		     known->start - known->file_offset != mapping->start - mapping->file_offset))
+			return false;
+		at = known->start + known->size;
+	}
+	return true;
 }
 
 static void describe_module(struct record_mapping *mapping, const struct module *module)
@@ -71,8 +78,9 @@ static char *path_without_mark(const char *path)
 	return copy;
 }
 
-static void add_mapping(struct sideband *sideband, const struct mapped_file *mapped, bool if_new)
+static void add_mapping(void *context, const struct mapped_file *mapped)
 {
+	struct sideband *sideband = context;
 	struct live_process *process = task_table_find(&sideband->tasks, mapped->pid);
 	struct record record = { .kind = RECORD_MAPPING,
 				 .time_ns = mapped->time_ns,
@@ -95,12 +103,10 @@ static void add_mapping(struct sideband *sideband, const struct mapped_file *map
 		describe_module(&record.mapping, module);
 	else if (strcmp(path, "[uprobes]") != 0)
 		perf_maps_watch(&sideband->perf_maps, mapped->pid);
-	if (!if_new || !is_known(process, &record.mapping)) {
-		/* The process is running into its new code, so the probe cannot wait. */
-		if (module && sideband->trigger)
-			trigger_mapped(sideband->trigger, mapped, process->parent_pid, module);
+	if (module && sideband->trigger)
+		trigger_mapped(sideband->trigger, mapped, process->parent_pid, module);
+	if (!is_known(process, &record.mapping))
 		sideband_put(sideband, &record);
-	}
 	if (process->has_run || !sideband->options->system_wide)
 		save_module(sideband, module);
 	free(path);
@@ -109,12 +115,7 @@ static void add_mapping(struct sideband *sideband, const struct mapped_file *map
 void sideband_take_mapping(void *context, const struct mapped_file *mapped)
 {
 	sideband_note_run(context, mapped->pid);
-	add_mapping(context, mapped, false);
-}
-
-static void take_scanned(void *context, const struct mapped_file *mapped)
-{
-	add_mapping(context, mapped, true);
+	add_mapping(context, mapped);
 }
 
 void sideband_scan_mappings(struct sideband *sideband, uint32_t pid, uint64_t time_ns)
@@ -124,7 +125,7 @@ void sideband_scan_mappings(struct sideband *sideband, uint32_t pid, uint64_t ti
 	/* A leader that has exited shows no mappings, but its other threads do. */
 	for (const struct live_thread *thread = process ? process->threads : NULL; thread;
 	     thread = thread->hh.next) {
-		int error = mapped_file_scan(pid, thread->tid, time_ns, take_scanned, sideband);
+		int error = mapped_file_scan(pid, thread->tid, time_ns, add_mapping, sideband);
 
 		if (error == -EACCES && !sideband->options->system_wide)
 			log_warning(

@@ -381,7 +381,10 @@ struct trigger_totals sideband_trigger_totals(const struct sideband *sideband)
 
 	if (!sideband->probes)
 		return totals;
-	totals.function = sideband->trigger ? trigger_function_name(sideband->trigger) : NULL;
+	if (sideband->trigger) {
+		totals.function = trigger_function_name(sideband->trigger);
+		totals.late_children = trigger_late_children(sideband->trigger);
+	}
 	totals.calls_entered = probes_state(sideband->probes)->calls_entered;
 	totals.hits_skipped = probes_state(sideband->probes)->hits_skipped;
 	probes_read_latencies(sideband->probes, totals.latencies);

@@ -76,6 +76,7 @@ void sideband_arm_trigger(struct sideband *sideband, bool armed);
 struct trigger_totals {
 	const char *function; /* demangled; NULL if it was never found */
 	uint64_t calls_entered, hits_skipped;
+	uint64_t late_children; /* forked processes that ran for a moment without probes */
 	uint64_t latencies[LATENCY_BUCKETS];
 };
 

@@ -95,8 +95,9 @@ static int add_probe(struct trigger *trigger, uint32_t pid, enum probe_point poi
 {
 	uint64_t offset;
 
-	if (!binary_address_to_offset(binary, address, &offset))
-		return -ENOEXEC;
+	if (!exits_find_safe_probe(binary, &address) ||
+	    !binary_address_to_offset(binary, address, &offset))
+		return -EOPNOTSUPP;
 	return uprobes_add(trigger->uprobes, pid, point, fd, offset);
 }
 
@@ -105,6 +106,7 @@ static int probe_function(struct trigger *trigger, uint32_t pid, int fd,
 {
 	volatile struct probe_state *state = probes_state(trigger->probes);
 	struct function_exits exits = exits_of(binary, function);
+	uint64_t entry = function->address;
 
 	/* The exits first, so that no call is seen to begin and not to end. */
 	array_for_each(address, &exits.returns)
@@ -113,6 +115,8 @@ static int probe_function(struct trigger *trigger, uint32_t pid, int fd,
 	array_free(&exits.returns);
 	if (!state->trigger_function_bytes || function->size < state->trigger_function_bytes)
 		state->trigger_function_bytes = function->size;
+	exits_find_safe_probe(binary, &entry);
+	state->trigger_entry_offset = entry - function->address;
 	if (exits.leaves_by_jump)
 		state->learn_return_sites = true;
 	if (binary_has_section(binary, ".go.buildinfo"))
@@ -293,15 +297,20 @@ void trigger_mapped(struct trigger *trigger, const struct mapped_file *mapped, u
 	file_close(&fd);
 }
 
+uint64_t trigger_late_children(const struct trigger *trigger)
+{
+	return uprobes_late_children(trigger->uprobes);
+}
+
 void trigger_follow(struct trigger *trigger, const struct record *record)
 {
-	struct target_info target;
 
-	if (record->kind == RECORD_FORK && record->pid == record->tid &&
-	    !probes_read_target(trigger->probes, record->pid, &target))
+	if (record->kind == RECORD_FORK && record->pid == record->tid)
 		uprobes_inherit(trigger->uprobes, record->task.parent_pid, record->pid);
 	else if (record->kind == RECORD_EXIT && record->task.last)
 		uprobes_process_gone(trigger->uprobes, record->pid);
+	else if (record->kind == RECORD_EXIT)
+		uprobes_thread_gone(trigger->uprobes, record->pid, record->tid);
 }
 
 void trigger_probe_return_site(struct trigger *trigger, uint32_t pid, uint64_t address)
@@ -328,8 +337,8 @@ void trigger_probe_return_site(struct trigger *trigger, uint32_t pid, uint64_t a
 							.inode = file.st_ino },
 				 process->parent_pid);
 	if (fd >= 0)
-		uprobes_add(trigger->uprobes, pid, PROBE_RETURN_SITE, fd,
-			    address - mapping->start + mapping->file_offset);
+		add_probe(trigger, pid, PROBE_RETURN_SITE, fd, module->binary,
+			  address - mapping->start + mapping->image_address);
 	file_close(&fd);
 }
 

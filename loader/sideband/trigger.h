@@ -23,5 +23,7 @@ void trigger_probe_return_site(struct trigger *trigger, uint32_t pid, uint64_t a
 void trigger_note_stack(struct trigger *trigger, const struct record *sample);
 bool trigger_is_nested(struct trigger *trigger, const struct trigger_message *hit);
 
+uint64_t trigger_late_children(const struct trigger *trigger);
+
 /* Demangled; NULL until the function is found. */
 const char *trigger_function_name(const struct trigger *trigger);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The uprobes of each traced process. Each is tied to one process, so that no other program that
- * maps the same file is slowed down.
+ * The uprobes of each traced process. Each is tied to one process, so that no other that maps the
+ * same file is slowed down. But a child would run before it had its own, so once a process forks,
+ * those in its program file apply to every process of that program; BPF ignores the strangers.
  */
 #pragma once
 
@@ -17,4 +18,8 @@ int uprobes_add(struct uprobes *uprobes, uint32_t pid, enum probe_point point, i
 		uint64_t file_offset);
 
 void uprobes_inherit(struct uprobes *uprobes, uint32_t parent_pid, uint32_t pid);
+void uprobes_thread_gone(struct uprobes *uprobes, uint32_t pid, uint32_t tid);
 void uprobes_process_gone(struct uprobes *uprobes, uint32_t pid);
+
+/* How many children got their probes only after they were forked. */
+uint64_t uprobes_late_children(const struct uprobes *uprobes);

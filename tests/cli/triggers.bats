@@ -109,6 +109,23 @@ slow_calls() {
 	refute_contains "$(records_of iptbpf.data/snapshot-1 trigger)" "pid=$target "
 }
 
+@test "so is one that calls the function at once" {
+	slow_calls work requests
+	assert_equal "$(snapshot_count)" 1
+}
+
+@test "the probes outlast the main thread" {
+	slow_calls work orphan
+	assert_equal "$(snapshot_count)" 1
+}
+
+@test "a function that begins with an AVX instruction keeps its result" {
+	grep -qw avx /proc/cpuinfo || skip "this CPU has no AVX"
+	slow_calls bits_of avx
+	assert_equal "$output" 4000000000000000
+	assert_contains "$stderr" "1 call of bits_of"
+}
+
 @test "a crash gives a snapshot with its stack, and the command's status" {
 	ulimit -c 0
 	run -139 "$IPTBPF" record --pt=off --trigger-signal SEGV,sigabrt -- "$WORKLOADS/trigger-tricks" crash

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <stdexcept>
 #include <string>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <thread>
 #include <vector>
@@ -63,6 +64,15 @@ KEPT void escape(bool jump, bool slow)
 	if (jump)
 		std::longjmp(landing, 1); // NOLINT(cert-err52-cpp)
 	sink = 3;
+}
+
+// Its first instruction is a vmovq, which kernels mistake for a jump when they probe it.
+KEPT __attribute__((target("avx"))) unsigned long bits_of(double value)
+{
+	unsigned long bits;
+
+	__builtin_memcpy(&bits, &value, sizeof(bits));
+	return bits;
 }
 
 KEPT void scribble(volatile int *where)
@@ -142,6 +152,39 @@ static void in_child()
 	}
 }
 
+static void fork_for_each_request()
+{
+	for (int i = 0; i < 20; i++) {
+		if (!fork()) {
+			work(i == 19);
+			_exit(0);
+		}
+		wait(nullptr);
+		usleep(20000);
+	}
+}
+
+static void outlive_main()
+{
+	std::thread([] {
+		for (int i = 0; i < 20; i++) {
+			usleep(20000);
+			work(i == 19);
+		}
+	}).detach();
+	pthread_exit(nullptr);
+}
+
+static void flip_jit_page()
+{
+	void *page = mmap(nullptr, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	for (int i = 0; i < 500; i++) {
+		mprotect(page, 4096, PROT_READ | PROT_WRITE);
+		mprotect(page, 4096, PROT_READ | PROT_EXEC);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	std::string mode = argc > 1 ? argv[1] : "";
@@ -163,6 +206,14 @@ int main(int argc, char **argv)
 		in_threads();
 	else if (mode == "fork")
 		in_child();
+	else if (mode == "requests")
+		fork_for_each_request();
+	else if (mode == "orphan")
+		outlive_main();
+	else if (mode == "jit")
+		flip_jit_page();
+	else if (mode == "avx")
+		printf("%lx\n", bits_of(argc));
 	else if (mode == "crash")
 		scribble(nullptr);
 	else if (mode == "abort")
