@@ -44,8 +44,7 @@ static __always_inline bool task_in_frozen_cgroup(struct task_struct *task)
 {
 	if (!(task->jobctl & JOBCTL_TRAP_FREEZE))
 		return false;
-	// NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): a field has one of the four
-	// sizes
+	// NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): libbpf covers every size
 	return bpf_core_field_exists(task->frozen) && BPF_CORE_READ_BITFIELD(task, frozen);
 }
 

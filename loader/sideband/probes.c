@@ -18,8 +18,8 @@
 #include "loader/sideband/pins.h"
 
 /* The analyzer believes that a function of a system header frees nothing, and so finds a leak. */
-void bpf_object__destroy_skeleton(
-	struct bpf_object_skeleton *s); // NOLINT(readability-redundant-declaration)
+// NOLINTNEXTLINE(readability-redundant-declaration)
+void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s);
 
 #include "iptbpf.skel.h"
 

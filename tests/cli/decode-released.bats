@@ -4,7 +4,6 @@
 # Each is of tests/workloads/bare.c in the lab, without the vDSO, which it never enters.
 
 load ../support/helpers
-load ../support/snapshots
 
 @test "a version 1 recording opens, whole" {
 	recording=$ROOT/tests/recordings/version-1

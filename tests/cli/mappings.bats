@@ -4,7 +4,6 @@
 # Code that changes while it is recorded.
 
 load ../support/helpers
-load ../support/snapshots
 
 setup() {
 	require_root

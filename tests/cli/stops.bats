@@ -2,7 +2,6 @@
 # SPDX-License-Identifier: BSD-2-Clause
 
 load ../support/helpers
-load ../support/snapshots
 
 # shellcheck disable=SC2016 # dash expands these.
 @test "a parent that waits in vfork is not stopped, but one that gets SIGSTOP is" {

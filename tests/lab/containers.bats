@@ -48,8 +48,8 @@ attach_to_deleted() {
 
 assert_named_and_counted() {
 	assert_intact iptbpf.data
-	assert_equal "$(records_of iptbpf.data exit | grep 'comm="program"' | field_of pid | uniq -c | xargs)" \
-		"5 $1"
+	assert_equal "$(records_of iptbpf.data fork | grep 'comm="program"' | field_of pid | uniq -c | xargs)" \
+		"4 $1"
 	assert_equal "$(calls_of iptbpf.data fib --pid "$1")" $((4 * 465))
 	assert_equal "$(calls_of iptbpf.data heavy)" 0
 }

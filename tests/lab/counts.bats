@@ -31,7 +31,8 @@ without_extra_tsc() {
 fib_by_thread() {
 	local tid
 
-	"$IPTBPF" decode --format=sideband iptbpf.data | grep ' exit .*comm="counts"' | field_of tid |
+	"$IPTBPF" decode --format=sideband iptbpf.data | grep -E ' (task|fork|exec) .*comm="counts"' |
+		field_of tid | sort -u |
 		while read -r tid; do calls_of iptbpf.data fib --tid "$tid"; done | sort -n | xargs
 }
 

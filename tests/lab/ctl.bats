@@ -4,7 +4,6 @@
 # Resident sessions with PT.
 
 load ../support/lab
-load ../support/snapshots
 
 three_runs() {
 	"$IPTBPF" ctl init -F 0 status --json >configured.json

@@ -7,4 +7,4 @@ $(WRITE_SCENE): $(O)/tests/scenes/write-scene.o $(LIBRARY)
 
 -include $(O)/tests/scenes/write-scene.d
 
-cli: $(WRITE_SCENE)
+cli decoder-cli: $(WRITE_SCENE)

@@ -35,11 +35,6 @@ has_buffers() {
 	(($(grep perf_event "/proc/$recorder/maps" | grep -vc 's 00000000 ') == $1))
 }
 
-# records_of RECORDING KIND: those lines of its sideband.
-records_of() {
-	"$IPTBPF" decode --format=sideband "$1" | awk -v kind="$2" '$2 == kind'
-}
-
 # assert_fib RECORDING CALLS [OPTION...]: so many calls of fib, and no decode error.
 assert_fib() {
 	assert_equal "$(calls_of "$1" fib "${@:3}") calls, $(summary_of "$1" errors) errors" \

@@ -7,11 +7,6 @@ snapshot_count() {
 	find "${1:-iptbpf.data}" -maxdepth 1 -name 'snapshot-*' | wc -l
 }
 
-# records_of RECORDING KIND: its lines of the sideband listing.
-records_of() {
-	"$IPTBPF" decode --format=sideband "$1" | awk -v kind="$2" '$2 == kind'
-}
-
 # record_times RECORDING KIND: in nanoseconds, sorted.
 record_times() {
 	records_of "$1" "$2" | awk '{ sub(/\./, "", $1); print $1 }' | sort -n

@@ -94,7 +94,9 @@ static bool matches_any_cpu(const struct selection *selection, const struct trac
 		any |= *cpu < trace->cpus.count && trace->cpus.items[*cpu].slices.count;
 	array_for_each(stream, &trace->streams)
 		any |= !stream->id.per_thread && selection_has_stream(selection, stream);
-	for (size_t i = 0; !any && i < trace->samples.count; i++)
+	/* Stepping does not tell on which CPU the code ran, even where there are samples. */
+	for (size_t i = 0; !any && trace->start.source != SOURCE_STEP && i < trace->samples.count;
+	     i++)
 		any = selection_has_cpu(selection, trace->samples.items[i].cpu);
 	return any;
 }
