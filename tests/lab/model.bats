@@ -10,7 +10,7 @@ perf_record() {
 
 record_and_step() {
 	perf_record env -i setarch "$(uname -m)" -R "$WORKLOADS/counts-static" fib 10
-	env -i setarch "$(uname -m)" -R taskset 1 "$WORKLOADS/plain-stepper" stepped \
+	taskset 1 env -i setarch "$(uname -m)" -R "$WORKLOADS/plain-stepper" stepped \
 		"$WORKLOADS/counts-static" fib 10
 }
 
