@@ -81,9 +81,10 @@ static uint64_t take_branch(struct fast *fast, struct walk *walk, uint64_t next)
 			return 0;
 		return fast->bias + (uint64_t)block->next[bits[walk->cursor.bit++]]->offset;
 	case INSTRUCTION_RETURN:
-		if (!has_bit)
-			return take_tip(walk);
-		return bits[walk->cursor.bit++] ? return_stack_pop(&walk->returns) : 0;
+		if (has_bit)
+			return bits[walk->cursor.bit++] ? return_stack_pop(&walk->returns) : 0;
+		return_stack_pop(&walk->returns);
+		return take_tip(walk);
 	default:
 		return take_tip(walk);
 	}

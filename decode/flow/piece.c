@@ -19,6 +19,7 @@ struct piece_decoder {
 	struct reference reference;
 	size_t next_gap;
 	bool returns_lost; /* the processor's return stack holds more than ours */
+	uint64_t last_stop; /* where the segment's last walk ended, as at a uprobe; or 0 */
 	size_t libipt_bytes; /* of the segment */
 };
 
@@ -179,7 +180,7 @@ static int add_walk(struct piece_decoder *decoder, const struct owner *owner, ui
 	passage->move_count = walk->piece->moves.count - passage->first_move;
 	passage->counts = walk->counts;
 	passage->end = error ? END_CUT : run->end;
-	passage->end_address = walk->address;
+	passage->end_address = decoder->last_stop = walk->address;
 	if (error)
 		passage->owner.end_ns = walk_time_ns(walk);
 	walk->piece->passages.count += !error || walk->counts.instructions;
@@ -201,9 +202,12 @@ static bool add_probed(struct piece_decoder *decoder, const struct owner *owner)
 		return false;
 
 	struct passage passage = new_passage(decoder, PASSAGE_PROBED, owner, run->begin_offset);
+	struct instruction probed = code_instruction(&walk->view, decoder->last_stop, run->mode);
 
-	if (bits)
+	if (bits || (tips && probed.kind == INSTRUCTION_RETURN))
 		return_stack_pop(&walk->returns);
+	else if (tips && probed.kind == INSTRUCTION_INDIRECT_CALL)
+		return_stack_push(&walk->returns, run->begin_address + probed.size);
 	if (run->end_address == run->begin_address && run->end < END_BRANCH)
 		return true;
 	if (run->end_address < slots->start || run->end_address >= slots->end)
@@ -313,7 +317,7 @@ static void decode_segment(struct piece_decoder *decoder, size_t begin, size_t e
 	walk->move_limit = piece->moves.count + SEGMENT_MAX_MOVES;
 	piece->echoed = NULL;
 	decoder->returns_lost = false;
-	decoder->libipt_bytes = 0;
+	decoder->last_stop = decoder->libipt_bytes = 0;
 
 	array_for_each(scanned, &segment->runs) {
 		struct run run = *scanned, rest;

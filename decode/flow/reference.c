@@ -2,6 +2,7 @@
 /*
  * libipt starts only at a PSB, and with an empty return stack. To start anywhere, it is given a
  * copy of the run behind a made-up PSB and one made-up call for each entry of the stack.
+ * It does not pop at a return that is not compressed, so it is started again after one.
  */
 #include "decode/flow/reference.h"
 
@@ -23,6 +24,7 @@ struct walker {
 	int64_t offset_bias; /* from libipt's offsets to the segment's */
 	uint32_t ptwrites;
 	bool disabled;
+	bool has_stale_return; /* libipt's return stack has kept an entry that ours has not */
 
 	/* Brent's search for a cycle, among the instructions since the last packet. */
 	uint64_t landmark, steps;
@@ -238,8 +240,26 @@ static bool keep_up(struct walker *walker, const struct instruction *instruction
 		return false;
 	if (instruction->kind == INSTRUCTION_INDIRECT_CALL)
 		return_stack_push(&walk->returns, next);
+	if (instruction->kind == INSTRUCTION_RETURN && walk->returns.count) {
+		return_stack_pop(&walk->returns);
+		walker->has_stale_return = true;
+	}
 	cursor->tip++;
 	return true;
+}
+
+/* A return's TIP is never deferred, so the packets after it stand on their own. */
+static void drop_stale_return(struct walker *walker, struct reference *reference)
+{
+	struct walk *walk = walker->walk;
+	const struct tip *tip = &walk->segment->tips.items[walk->cursor.tip - 1];
+
+	walker->has_stale_return = false;
+	if (walker->status < 0 || walk->cursor.bit == walk->run->last.bit)
+		return;
+	pt_insn_free_decoder(walker->decoder);
+	walk->address = tip->address;
+	start(walker, reference, tip->end_offset);
 }
 
 static bool has_arrived(const struct walker *walker)
@@ -269,7 +289,7 @@ static int check_limits(struct walker *walker)
 	return 0;
 }
 
-static int follow(struct walker *walker)
+static int follow(struct walker *walker, struct reference *reference)
 {
 	struct walk *walk = walker->walk;
 	struct instruction last = { .kind = INSTRUCTION_PLAIN };
@@ -310,6 +330,8 @@ static int follow(struct walker *walker)
 					 is_direct(last.kind) ? next + last.displacement : 0);
 			return 0;
 		}
+		if (walker->has_stale_return)
+			drop_stale_return(walker, reference);
 	}
 	return walker->status;
 }
@@ -320,7 +342,7 @@ int reference_walk(struct reference *reference, struct walk *walk, uint32_t offs
 
 	start(&walker, reference, offset);
 
-	int error = follow(&walker);
+	int error = follow(&walker, reference);
 
 	reference->error_offset = segment_offset(&walker);
 	pt_insn_free_decoder(walker.decoder);

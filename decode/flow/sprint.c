@@ -55,8 +55,14 @@ stride_target(struct fast *fast, struct walk *walk, struct stride *at, bool is_r
 		return NULL;
 	*address = tip->address;
 	target = find_block(fast, walk, tip->address);
-	if (target)
-		at->end_bit = ++at->tip < last->tip ? tip[1].bit : last->bit;
+	if (!target)
+		return NULL;
+
+	bool pops = is_return & (walk->returns.count > 0);
+
+	walk->returns.count -= pops;
+	at->return_top -= pops;
+	at->end_bit = ++at->tip < last->tip ? tip[1].bit : last->bit;
 	return target;
 }
 

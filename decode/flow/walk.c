@@ -93,6 +93,8 @@ void walk_last_branch(struct walk *walk, enum instruction_kind kind, uint64_t ne
 	if (run->end == END_BRANCH) {
 		if (kind == INSTRUCTION_INDIRECT_CALL)
 			return_stack_push(&walk->returns, next);
+		if (kind == INSTRUCTION_RETURN)
+			return_stack_pop(&walk->returns);
 		walk->address = target;
 		return;
 	}

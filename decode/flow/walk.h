@@ -7,7 +7,10 @@
 #define RETURN_STACK_DEPTH 64
 #define SEGMENT_MAX_MOVES (1U << 24)
 
-/* The processor's, against which it compresses returns. The oldest entries drop out. */
+/*
+ * The processor's, against which it compresses returns. Every near return pops it, compressed or
+ * not, and the oldest entries drop out.
+ */
 struct return_stack {
 	uint64_t addresses[RETURN_STACK_DEPTH];
 	uint32_t top, count;

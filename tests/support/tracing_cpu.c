@@ -183,14 +183,19 @@ static void add_call(struct tracing_cpu *cpu, uint64_t next)
 
 static void add_return(struct tracing_cpu *cpu, uint64_t target)
 {
-	if (cpu->settings.compress_returns && cpu->return_count &&
-	    cpu->returns[--cpu->return_top % TRACING_RETURN_DEPTH] == target) {
+	bool matches = false;
+
+	if (cpu->return_count) {
 		cpu->return_count--;
-		add_bit(cpu, true);
-	} else {
-		cpu->return_count = 0;
-		tracing_address(cpu, ppt_tip, target);
+		matches = cpu->returns[--cpu->return_top % TRACING_RETURN_DEPTH] == target;
 	}
+	if (matches && cpu->settings.compress_returns && !cpu->spells_out_return) {
+		add_bit(cpu, true);
+		return;
+	}
+	if (cpu->settings.empties_returns)
+		cpu->return_count = 0;
+	tracing_address(cpu, ppt_tip, target);
 }
 
 void tracing_step(struct tracing_cpu *cpu, enum instruction_kind kind, uint64_t next,

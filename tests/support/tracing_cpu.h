@@ -13,6 +13,7 @@
 
 struct tracing_settings {
 	bool compress_returns, long_tnt, defer_tips;
+	bool empties_returns; /* at one that is not compressed, where a processor pops only that */
 	bool mtc, cyc, tsc_on_enable;
 	bool is_32_bit;
 	uint64_t cyc_threshold; /* fewer cycles wait for a later packet */
@@ -23,6 +24,7 @@ struct tracing_cpu {
 	struct tracing_settings settings;
 	uint64_t tsc; /* the caller advances it */
 	uint64_t cr3; /* PSB headers name it, unless it is 0 */
+	bool spells_out_return; /* while the caller sets it, none is compressed */
 	ARRAY(uint8_t) bytes; /* the caller may take them out */
 
 	struct pt_encoder *encoder;

@@ -209,6 +209,7 @@ static void run_traced(struct world *world, struct runner *runner, struct tracin
 		tracing_enable(cpu, address_of(world, runner));
 		return;
 	}
+	cpu->spells_out_return = !random_below(world, 8);
 	tracing_step(cpu, kind, operation[1].address, address_of(world, runner));
 
 	/* What ran since the last packet is lost too, so losses come right after one. */
@@ -239,6 +240,7 @@ static struct world *make_world(uint64_t seed, size_t slices)
 	struct world *world = memory_new(struct world);
 	struct tracing_settings *settings = &world->settings;
 	bool *const choices[] = { &settings->compress_returns,
+				  &settings->empties_returns,
 				  &settings->long_tnt,
 				  &settings->defer_tips,
 				  &settings->mtc,

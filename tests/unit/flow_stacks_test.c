@@ -219,6 +219,39 @@ static void probed_instructions_are_counted_and_followed(void **state)
 	}
 }
 
+static void a_return_that_is_not_compressed_pops_all_the_same(void **state)
+{
+	begin_in("main");
+	toy_call(toy, "f");
+	toy_call(toy, "g");
+	toy->cpu->spells_out_return = true;
+	toy_return(toy);
+	toy->cpu->spells_out_return = false;
+	toy_return(toy);
+	toy_leaf(toy, "h");
+	assert_calls("main?{ f{ g{ } } h{ } ~");
+}
+
+/* The processor has pushed an address in the slot, so the callee's return is not compressed. */
+static void a_probed_call_keeps_later_returns_in_step(void **state)
+{
+	begin_in("main");
+	map_slots();
+	toy_call(toy, "f");
+
+	uint64_t back = toy_choose(toy, TOY_CALL) + TOY_CALL_BYTES;
+	uint64_t callee = toy_address(toy, "g", TOY_ENTRY);
+
+	toy_interrupt(toy);
+	toy_enable(toy, SLOTS);
+	tracing_step(toy->cpu, INSTRUCTION_INDIRECT_CALL, SLOTS + TOY_CALL_BYTES, callee);
+	tracing_interrupt(toy->cpu, callee, 0);
+	toy_enable(toy, callee);
+	toy_return_to(toy, back);
+	toy_return(toy);
+	assert_calls("main?{ f{ g{ } } ~");
+}
+
 /* Interrupts the thread, for a sample of which `callers` are the names, innermost first. */
 static void sample(uint64_t at, const char *const *callers)
 {
@@ -299,6 +332,8 @@ int main(void)
 		TEST(calls_across_an_address_filter_keep_their_frames),
 		TEST(each_stepped_call_of_a_function_starts_afresh),
 		TEST(probed_instructions_are_counted_and_followed),
+		TEST(a_return_that_is_not_compressed_pops_all_the_same),
+		TEST(a_probed_call_keeps_later_returns_in_step),
 		TEST(a_later_sample_gives_the_outer_frames_from_the_start),
 		TEST(a_sample_that_disagrees_with_the_flow_is_not_used),
 		TEST(a_later_return_refutes_a_sample),
