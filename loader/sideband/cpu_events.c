@@ -22,14 +22,7 @@
 struct mmap2_body {
 	uint32_t pid, tid;
 	uint64_t start, size, file_offset;
-	union {
-		struct {
-			uint64_t device, inode, generation;
-		};
-		struct {
-			uint8_t build_id_size, reserved[3], build_id[20];
-		};
-	};
+	uint64_t device, inode, generation;
 	uint32_t protection, flags;
 	char path[];
 };
@@ -95,16 +88,19 @@ static void close_cpu(struct cpu_events *events, struct cpu *cpu)
 	file_close(&cpu->timer_fd);
 }
 
+/*
+ * It asks for no build ids. The kernel would then flag the records of every other perf user as
+ * holding one too, and `perf record` crashes on those.
+ */
 static int open_dummy(struct cpu_events *events, struct cpu *cpu, int number)
 {
-	struct perf_event_attr attr = {
+	const struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_DUMMY,
 		.sample_type = PERF_SAMPLE_TIME,
 		.sample_id_all = 1,
 		.mmap = 1,
 		.mmap2 = 1,
-		.build_id = 1,
 		.comm = 1,
 		.comm_exec = 1,
 		.use_clockid = 1,
@@ -117,10 +113,6 @@ static int open_dummy(struct cpu_events *events, struct cpu *cpu, int number)
 	int error = -EPERM;
 
 	cpu->dummy_fd = perf_open(&attr, -1, number, 0);
-	if (cpu->dummy_fd == -EINVAL) { /* before 5.12 */
-		attr.build_id = 0;
-		cpu->dummy_fd = perf_open(&attr, -1, number, 0);
-	}
 	if (cpu->dummy_fd < 0)
 		return cpu->dummy_fd;
 	cpu->last_ns = clock_now_ns();
@@ -289,14 +281,8 @@ static void deliver_mapping(const struct cpu_events_listener *listener, const st
 		.size = body->size,
 		.file_offset = body->file_offset,
 		.path = body->path,
+		.file = { body->device, body->inode, body->generation },
 	};
-
-	if (entry->record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
-		mapped.build_id.size = body->build_id_size;
-		memcpy(mapped.build_id.bytes, body->build_id, sizeof(body->build_id));
-	} else {
-		mapped.inode = body->inode;
-	}
 	listener->mapped(listener->context, &mapped);
 }
 

@@ -35,7 +35,7 @@ static bool parse_line(char *line, struct mapped_file *mapped)
 	at = after_field(permissions);
 	mapped->file_offset = strtoull(at, NULL, 16);
 	at = after_field(after_field(at));
-	mapped->inode = strtoull(at, NULL, 10);
+	mapped->file.inode = strtoull(at, NULL, 10);
 	at = after_field(at);
 	mapped->path = *at ? at : ANONYMOUS_PATH;
 	return strlen(permissions) > 2 && permissions[2] == 'x' && strcmp(at, "[vsyscall]") != 0;

@@ -10,13 +10,18 @@
 #define ANONYMOUS_PATH "//anon"
 #define VDSO_PATH "[vdso]"
 
+/* As perf gives it. /proc gives only the inode. */
+struct file_identity {
+	uint64_t device, inode, generation;
+};
+
 struct mapped_file {
 	uint32_t pid, tid;
 	uint64_t time_ns;
 	uint64_t start, size, file_offset;
 	const char *path;
-	struct build_id build_id; /* or else: */
-	uint64_t inode;
+	struct file_identity file;
+	struct build_id build_id; /* if it is known, it counts in place of `file` */
 };
 
 typedef void mapped_file_visitor(void *context, const struct mapped_file *mapped);

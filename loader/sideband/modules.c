@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "common/file.h"
@@ -29,29 +30,64 @@ static void close_module(struct module *module)
 	free(module);
 }
 
+static void retire(struct modules *modules, struct module *module)
+{
+	if (module->outdated)
+		return;
+	module->outdated = true;
+	HASH_DELETE(by_name, modules->by_name, module);
+	if (module->file.device)
+		HASH_DELETE(by_file, modules->by_file, module);
+}
+
 static void remove_module(struct modules *modules, struct module *module)
 {
+	retire(modules, module);
 	HASH_DELETE(by_id, modules->by_id, module);
-	if (!module->outdated)
-		HASH_DELETE(by_name, modules->by_name, module);
 	close_module(module);
+}
+
+/* `cp` overwrites a file in place, and the descriptor then leads to another program. */
+static struct module *if_unchanged(struct modules *modules, struct module *module)
+{
+	struct stat status;
+
+	if (!module ||
+	    (!fstat(module->fd, &status) && status.st_mtim.tv_sec == module->modified.tv_sec &&
+	     status.st_mtim.tv_nsec == module->modified.tv_nsec))
+		return module;
+	retire(modules, module);
+	return NULL;
 }
 
 static struct module *find_by_name(struct modules *modules, const char *name)
 {
 	struct module *module;
-	struct stat status;
 
 	HASH_FIND(by_name, modules->by_name, name, strlen(name), module);
-	/* `cp` overwrites a file in place, and the descriptor then leads to another program. */
-	if (module &&
-	    (fstat(module->fd, &status) || status.st_mtim.tv_sec != module->modified.tv_sec ||
-	     status.st_mtim.tv_nsec != module->modified.tv_nsec)) {
-		HASH_DELETE(by_name, modules->by_name, module);
-		module->outdated = true;
-		return NULL;
-	}
-	return module;
+	return if_unchanged(modules, module);
+}
+
+static struct module *find_by_file(struct modules *modules, const struct file_identity *file)
+{
+	struct module *module;
+
+	HASH_FIND(by_file, modules->by_file, file, sizeof(*file), module);
+	return if_unchanged(modules, module);
+}
+
+/* Only for the file that it holds open, whose inode therefore cannot be reused. */
+static void note_file(struct modules *modules, struct module *module,
+		      const struct file_identity *file)
+{
+	struct stat status;
+
+	if (!module || module->file.device || !file->device || fstat(module->fd, &status) ||
+	    status.st_ino != file->inode ||
+	    file->device != ((uint64_t)minor(status.st_dev) << 32 | major(status.st_dev)))
+		return;
+	module->file = *file;
+	HASH_ADD(by_file, modules->by_file, file, sizeof(module->file), module);
 }
 
 static void name_image(struct module *module, const struct stat *status)
@@ -112,8 +148,10 @@ static bool is_mapped_file(int fd, const struct mapped_file *mapped)
 	struct stat status;
 	bool matches;
 
+	/* overlayfs may put the number of a layer into the high bits. */
 	if (!mapped->build_id.size)
-		return !fstat(fd, &status) && status.st_ino == mapped->inode;
+		return !fstat(fd, &status) &&
+		       (uint32_t)status.st_ino == (uint32_t)mapped->file.inode;
 	matches = !binary_open(fd, &(struct debug_search){ 0 }, &binary) &&
 		  build_id_matches(&mapped->build_id, binary_build_id(binary));
 	binary_close(binary);
@@ -135,15 +173,17 @@ int modules_open_mapped(const struct mapped_file *mapped, uint32_t parent_pid)
 struct module *modules_find(struct modules *modules, const struct mapped_file *mapped,
 			    uint32_t parent_pid)
 {
-	struct module *module = NULL;
+	struct module *module;
 
 	if (!strcmp(mapped->path, VDSO_PATH))
 		return find_vdso(modules, mapped);
 	if (mapped->path[0] != '/' || !strcmp(mapped->path, ANONYMOUS_PATH))
 		return NULL;
-	if (mapped->build_id.size)
-		module = find_by_name(modules, build_id_text(&mapped->build_id).text);
-	return module ? module : adopt(modules, modules_open_mapped(mapped, parent_pid));
+	module = find_by_file(modules, &mapped->file);
+	if (!module)
+		module = adopt(modules, modules_open_mapped(mapped, parent_pid));
+	note_file(modules, module, &mapped->file);
+	return module;
 }
 
 struct unwind_table *module_unwind_table(struct module *module)

@@ -21,12 +21,13 @@ struct module {
 	bool unwind_table_read;
 	bool lacks_trigger;
 	bool in_use;
-	UT_hash_handle by_id, by_name;
+	struct file_identity file; /* zero until perf has reported it */
+	UT_hash_handle by_id, by_name, by_file;
 };
 
 /* A zeroed set is empty. */
 struct modules {
-	struct module *by_id, *by_name;
+	struct module *by_id, *by_name, *by_file;
 	uint32_t last_id, vdso_id;
 };
 

@@ -96,8 +96,7 @@ static void add_mapping(void *context, const struct mapped_file *mapped)
 						  .size = mapped->size,
 						  .file_offset = mapped->file_offset,
 						  .path = path,
-						  .image = "",
-						  .build_id = mapped->build_id };
+						  .image = "" };
 	module = modules_find(&sideband->modules, mapped, process->parent_pid);
 	if (module)
 		describe_module(&record.mapping, module);

@@ -334,7 +334,7 @@ void trigger_probe_return_site(struct trigger *trigger, uint32_t pid, uint64_t a
 							.size = mapping->size,
 							.path = mapping->path,
 							.build_id = mapping->build_id,
-							.inode = file.st_ino },
+							.file.inode = file.st_ino },
 				 process->parent_pid);
 	if (fd >= 0)
 		add_probe(trigger, pid, PROBE_RETURN_SITE, fd, module->binary,

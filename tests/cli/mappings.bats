@@ -36,3 +36,11 @@ has_samples() {
 	assert_between "$(du -sm iptbpf.data | cut -f1)" 1 20
 	cmp sparse "$(find iptbpf.data/images -size +400M)"
 }
+
+@test "perf's own mapping records are unharmed while iptbpf records" {
+	spawn sleep 600
+	start_recorder record --pt=off --no-decode -p $!
+	perf record -q --no-bpf-event --no-buildid -e cpu-clock -o perf.data -- "$WORKLOADS/counts" fib
+	stop_recorder
+	perf script -i perf.data --show-mmap-events | grep "PERF_RECORD_MMAP2.* $(stat -c %i "$WORKLOADS/counts") .*/counts"
+}
