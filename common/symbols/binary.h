@@ -68,6 +68,9 @@ const struct symbol *binary_symbol_at(struct binary *binary, uint64_t address);
 /* The bounds of the function around an address that has no symbol, if .eh_frame gives them. */
 bool binary_nameless_range(struct binary *binary, uint64_t address, struct address_range *range);
 
+/* Whether .eh_frame has code begin here inside a frame, as a part split off a function does. */
+bool binary_is_cold_part(struct binary *binary, uint64_t begin);
+
 /* Where an exception resumes that passes through the call before `return_address`, if anywhere. */
 bool binary_landing_pad(struct binary *binary, uint64_t return_address, uint64_t *pad);
 

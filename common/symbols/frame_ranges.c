@@ -10,11 +10,14 @@
 
 #define FORMAT_BITS 0x0f
 #define BASE_BITS 0x70
+#define DWARF_ESP 4
+#define DWARF_RSP 7
 
 /* How the FDEs of a CIE encode their addresses. */
 struct cie {
 	uint64_t offset;
 	uint8_t code_encoding, table_encoding;
+	bool has_augmentation; /* its FDEs then have data of their own before their rules */
 };
 
 /* After a failure it gives zeros. */
@@ -80,11 +83,10 @@ static uint64_t take_address(struct cursor *cursor, uint64_t encoding)
 
 static struct cie read_cie(const Dwarf_CIE *entry, uint64_t offset, struct cursor whole)
 {
-	struct cie cie = { offset, DW_EH_PE_absptr, DW_EH_PE_omit };
+	struct cie cie = { offset, DW_EH_PE_absptr, DW_EH_PE_omit, entry->augmentation[0] == 'z' };
 	struct cursor cursor = cursor_at(whole, entry->augmentation_data ?: whole.end);
 
-	for (const char *letter = entry->augmentation; entry->augmentation[0] == 'z' && *letter;
-	     letter++) {
+	for (const char *letter = entry->augmentation; cie.has_augmentation && *letter; letter++) {
 		if (*letter == 'R')
 			cie.code_encoding = (uint8_t)take_fixed(&cursor, 1);
 		else if (*letter == 'L')
@@ -97,12 +99,36 @@ static struct cie read_cie(const Dwarf_CIE *entry, uint64_t offset, struct curso
 	return cie;
 }
 
-static void read_fde(struct binary *binary, const struct cie *cie, struct cursor cursor)
+/* A called function begins with CFA = sp + one word. Compilers put any other rule for it first. */
+static bool begins_in_frame(struct cursor rules)
+{
+	uint64_t stack_pointer = rules.pointer_size == 4 ? DWARF_ESP : DWARF_RSP;
+
+	switch (take_fixed(&rules, 1)) {
+	case DW_CFA_def_cfa:
+		return take_number(&rules, DW_EH_PE_uleb128) != stack_pointer ||
+		       take_number(&rules, DW_EH_PE_uleb128) > rules.pointer_size;
+	case DW_CFA_def_cfa_offset:
+		return take_number(&rules, DW_EH_PE_uleb128) > rules.pointer_size;
+	case DW_CFA_def_cfa_register:
+		return take_number(&rules, DW_EH_PE_uleb128) != stack_pointer;
+	default:
+		return false;
+	}
+}
+
+static void read_fde(struct binary *binary, const struct cie *cie, struct cursor cursor,
+		     const uint8_t *end)
 {
 	struct frame_range range = { .begin = take_address(&cursor, cie->code_encoding) };
 
 	range.end = range.begin + take_number(&cursor, cie->code_encoding);
-	if (cie->table_encoding != DW_EH_PE_omit && take_number(&cursor, DW_EH_PE_uleb128))
+
+	uint64_t data_size = cie->has_augmentation ? take_number(&cursor, DW_EH_PE_uleb128) : 0;
+
+	if (!cursor.failed && cursor.at < end && data_size < (uint64_t)(end - cursor.at))
+		range.begins_in_frame = begins_in_frame(cursor_at(cursor, cursor.at + data_size));
+	if (cie->table_encoding != DW_EH_PE_omit && data_size)
 		range.exception_table = take_address(&cursor, cie->table_encoding);
 	if (range.begin && range.begin < range.end)
 		array_push(&binary->frame_ranges, range);
@@ -146,7 +172,7 @@ void frame_ranges_read(struct binary *binary)
 		}
 		cie = bisect_last(&cies, offset, entry.fde.CIE_pointer);
 		if (cie && cie->offset == entry.fde.CIE_pointer)
-			read_fde(binary, cie, cursor_at(whole, entry.fde.start));
+			read_fde(binary, cie, cursor_at(whole, entry.fde.start), entry.fde.end);
 	}
 	array_free(&cies);
 	array_sort(&binary->frame_ranges, compare_ranges);
@@ -171,6 +197,16 @@ static uint64_t find_pad(struct cursor table, const struct frame_range *function
 			return pad ? base + pad : 0;
 	}
 	return 0;
+}
+
+bool binary_is_cold_part(struct binary *binary, uint64_t begin)
+{
+	const struct frame_range *range;
+	size_t count;
+
+	binary_symbols(binary, &count);
+	range = bisect_last(&binary->frame_ranges, begin, begin);
+	return range && range->begin == begin && range->begins_in_frame;
 }
 
 bool binary_landing_pad(struct binary *binary, uint64_t return_address, uint64_t *pad)

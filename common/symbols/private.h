@@ -21,6 +21,7 @@ struct alias {
 struct frame_range {
 	uint64_t begin, end;
 	uint64_t exception_table; /* its address, or 0 */
+	bool begins_in_frame; /* the stack holds more than a return address at `begin` */
 };
 
 struct binary {

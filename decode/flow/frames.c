@@ -6,6 +6,7 @@
 
 #include "common/symbols/binary.h"
 #include "decode/flow/callers.h"
+#include "decode/flow/landings.h"
 #include "decode/flow/roles.h"
 
 /* longjmp and the unwinder make their final jump within this many frames of their entry. */
@@ -15,6 +16,10 @@
 
 /* How far to look down where a miss leaves the stack as deep as it was, and so could repeat. */
 #define NEARBY_FRAMES 256
+
+/* How many frames a thread's searches of its whole stack may pass in vain. */
+#define MISSED_FRAMES_AT_FIRST (16ULL * STACK_MAX_DEPTH)
+#define MISSED_FRAMES_PER_INSTRUCTION 4
 
 void frames_close(struct track *track)
 {
@@ -45,9 +50,16 @@ static bool is_same_function(const struct function *a, const struct function *b)
 	       memcmp(a->symbol, b->symbol, whole_name_length(a)) == 0;
 }
 
+/* A cold part without a name may belong to any function of its image. */
+static bool may_be_part_of(const struct function *part, const struct function *whole)
+{
+	return part->is_cold_part && !part->symbol && part->image == whole->image && !whole->is_plt;
+}
+
 static bool may_hold(const struct frame *frame, const struct function *function)
 {
-	return function->is_unbounded || is_same_function(frame->function, function);
+	return function->is_unbounded || is_same_function(frame->function, function) ||
+	       may_be_part_of(function, frame->function);
 }
 
 static void enter(struct track *track, struct place place, struct frame frame,
@@ -74,19 +86,12 @@ static void replace_top(struct track *track, struct place place, unsigned int ev
 	struct frame frame = stack_leave(&track->stack, 0);
 
 	frame.landing = 0;
-	frame.flags &= ~(FRAME_SWITCHES | FRAME_THUNK | FRAME_INFERRED);
+	frame.flags &=
+		~(FRAME_SWITCHES | FRAME_THUNK | FRAME_INFERRED | FRAME_LANDED | FRAME_RETRIES);
 	enter(track, place, frame, event_flags);
 }
 
-/* These give the depth of a frame among the innermost `reach`, or 0. Here, of setjmp's caller. */
-static size_t find_landing(const struct stack *stack, uint64_t address, size_t reach)
-{
-	for (size_t depth = stack->frames.count; depth && reach--; depth--)
-		if (stack->frames.items[depth - 1].landing == address)
-			return depth;
-	return 0;
-}
-
+/* These give the depth of a frame among the innermost `reach`, or 0. */
 static size_t find_return(const struct stack *stack, uint64_t address, size_t reach)
 {
 	for (size_t depth = stack->frames.count; depth && reach--; depth--)
@@ -131,18 +136,48 @@ static size_t find_function(const struct track *track, struct place place, size_
 	return innermost;
 }
 
+/* The depth of the frame whose exception lands in a cold part that has no name, or 0. */
+static size_t find_catcher(const struct track *track, struct place place, size_t reach)
+{
+	const struct frame *frames = track->stack.frames.items;
+	size_t depth = track->stack.frames.count;
+
+	for (reach = MIN(reach, MAX_RECURSION_TRIED); depth-- > 1 && reach--;)
+		if (may_be_part_of(place.function, frames[depth - 1].function) &&
+		    is_landing_pad(track, frames[depth].return_address, place.address))
+			return depth;
+	return 0;
+}
+
 /* The thread turns up in the middle of a function. Returns whether that has a frame. */
 static bool unwind_to(struct track *track, struct place place, size_t reach)
 {
 	callers_settle_coroutine(track);
 
-	size_t depth = find_landing(&track->stack, place.address, reach);
+	size_t depth = landings_choose(&track->stack, place.address, reach);
 
 	if (!depth)
 		depth = find_function(track, place, reach);
+	if (!depth && place.function->is_cold_part)
+		depth = find_catcher(track, place, reach);
 	if (depth)
 		stack_leave_to(&track->stack, depth, EVENT_UNWOUND);
 	return depth;
+}
+
+/* The same where a miss could repeat. Misses get a budget, which keeps decoding linear. */
+static bool unwind_if_open(struct track *track, struct place place)
+{
+	uint64_t budget = MISSED_FRAMES_AT_FIRST +
+			  MISSED_FRAMES_PER_INSTRUCTION * track->stack.now.instructions;
+
+	if (track->missed_frames > budget)
+		return unwind_to(track, place, NEARBY_FRAMES);
+	if (unwind_to(track, place, STACK_MAX_DEPTH))
+		return true;
+	if (track->stack.frames.count > NEARBY_FRAMES)
+		track->missed_frames += track->stack.frames.count;
+	return false;
 }
 
 /* The innermost frame has been left for `place`, without a return address to check. */
@@ -164,7 +199,7 @@ static void switch_stack(struct track *track, struct place place)
 
 	callers_settle_coroutine(track);
 
-	size_t landing = find_landing(stack, place.address, STACK_MAX_DEPTH);
+	size_t landing = landings_choose(stack, place.address, STACK_MAX_DEPTH);
 
 	if (landing) {
 		stack_leave_to(stack, landing, EVENT_UNWOUND);
@@ -191,17 +226,18 @@ static void jump(struct track *track, const struct move *move)
 	struct stack *stack = &track->stack;
 	const struct frame *top = stack_top(stack);
 	const struct function *target = move->function;
+	bool may_stay = may_be_part_of(target, top->function);
 	bool is_call = (move->to_entry && !target->is_cold_part) || target->is_plt ||
 		       top->function->is_plt;
 
-	if (is_same_function(top->function, target))
+	if (is_same_function(top->function, target) || (may_stay && move->kind == MOVE_JUMP))
 		return;
 	if (move->kind == MOVE_INDIRECT_JUMP && top->flags & FRAME_SWITCHES) {
 		switch_stack(track, place_of(move));
 	} else if (move->kind == MOVE_JUMP || is_call) {
 		replace_top(track, place_of(move), is_call ? EVENT_TAIL_CALL : EVENT_NOT_CALLED);
 	} else if (!is_unwinding(track, target)) {
-		if (!unwind_to(track, place_of(move), NEARBY_FRAMES))
+		if (!unwind_if_open(track, place_of(move)) && !may_stay)
 			replace_top(track, place_of(move), EVENT_NOT_CALLED);
 	} else if (!unwind_to(track, place_of(move), STACK_MAX_DEPTH)) {
 		stack_leave_to(stack, 0, EVENT_UNWOUND);

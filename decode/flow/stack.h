@@ -32,6 +32,8 @@ enum frame_flags {
 	FRAME_SWITCHES = 1 << 3, /* its function leaves for another stack */
 	FRAME_GUESSED_RETURN = 1 << 4, /* only a BPF stack gives `return_address` */
 	FRAME_INFERRED = 1 << 5, /* and only that gives the frame */
+	FRAME_LANDED = 1 << 6, /* a longjmp has come back to it */
+	FRAME_RETRIES = 1 << 7, /* those to the next setjmp at the same site inside it come here */
 };
 
 struct frame {

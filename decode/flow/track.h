@@ -27,6 +27,7 @@ struct track {
 	bool ran_probed; /* the kernel has run that instruction elsewhere */
 	uint64_t probed_target; /* 0 unless it branched */
 	uint64_t after_sigreturn; /* 0 unless a signal handler has just returned */
+	uint64_t missed_frames; /* passed by searches of a deep stack that found nothing */
 
 	ARRAY(struct parked_stack) parked; /* oldest first */
 	size_t candidates; /* among them */

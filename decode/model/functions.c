@@ -75,6 +75,8 @@ static void find_in_mapping(const struct mapping *mapping, uint64_t address, str
 	} else if (!binary || !binary_nameless_range(binary, own, &range)) {
 		range = (struct address_range){ own, own + 1 };
 		function->is_unbounded = true;
+	} else {
+		function->is_cold_part = binary_is_cold_part(binary, range.begin);
 	}
 	function->image = mapping->image;
 	function->begin_offset = offset - (own - range.begin);

@@ -124,7 +124,7 @@ struct function {
 	uint64_t begin_offset, end_offset; /* in the image; for kernel symbols and JIT, addresses */
 	bool is_unbounded; /* nothing says where it begins or ends: it stands for one address */
 	bool is_plt;
-	bool is_cold_part; /* split off from the function whose name it has, as in "f.cold" */
+	bool is_cold_part; /* split off a function; only a symbol, as "f.cold", tells which */
 };
 
 enum input_kind {

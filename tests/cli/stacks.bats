@@ -24,3 +24,29 @@ step_tricks() {
 	assert_modes throw 1000
 	assert_frames landed 1000 3
 }
+
+# name_when_stripped FUNCTION: of stack-stripped.
+name_when_stripped() {
+	printf 'stripped+0x%x' "0x$(nm "$WORKLOADS/stack-stripped" | awk -v name="$1" '$3 == name { print $1 }')"
+}
+
+step_stripped() {
+	strip -o stripped "$WORKLOADS/stack-stripped"
+	"$IPTBPF" record --pt=step --no-decode -- ./stripped
+	compare_engines
+	"$IPTBPF" report --format=json iptbpf.data >report.json
+}
+
+@test "without symbols, a cold part stays in its function's frame" {
+	nm "$WORKLOADS/stack-stripped" | grep -q split.cold
+	step_stripped
+	assert_equal "$(column_of "$(name_when_stripped split)" calls)" 10
+	assert_equal "$(column_of "$(name_when_stripped split.cold)" calls)" 0
+	"$IPTBPF" report --format=folded iptbpf.data |
+		grep -F "$(name_when_stripped split);$(name_when_stripped rare)"
+}
+
+@test "without symbols, longjmp unwinds 300 frames" {
+	step_stripped
+	assert_equal $(($(column_of "$(name_when_stripped descend)" max_depth) - $(column_of "$(name_when_stripped split)" max_depth))) 300
+}

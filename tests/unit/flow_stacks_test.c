@@ -87,6 +87,36 @@ static void longjmp_returns_to_the_frame_that_called_setjmp(void **state)
 	assert_calls("f?{ _setjmp{ } f{ longjmp{ ^ ^ landed{ } ~");
 }
 
+static void guard_and_longjmp(void)
+{
+	toy_call(toy, "guard");
+	toy_call_from(toy, TOY_OTHER_CALL, "_setjmp");
+	toy_return(toy);
+	toy_call(toy, "longjmp");
+	toy_jump(toy, toy_address(toy, "guard", AFTER_OTHER_CALL));
+	toy_leaf(toy, "landed");
+}
+
+/* The first two rounds look like a recursion that catches at each level. */
+static void a_loop_of_longjmps_to_an_outer_frame_of_one_site_stays_level(void **state)
+{
+	uint32_t landings = 0;
+
+	begin_in("guard");
+	toy_call_from(toy, TOY_OTHER_CALL, "_setjmp");
+	toy_return(toy);
+	for (int i = 0; i < 100; i++)
+		guard_and_longjmp();
+	toy_calls(toy, RIG_PID);
+	array_for_each(event, &toy->rig.events) {
+		if (event->kind != EVENT_ENTER || strcmp(event->function->name, "landed") != 0)
+			continue;
+		assert_int_equal(event->depth, landings < 2 ? 3 + landings : 2);
+		landings++;
+	}
+	assert_int_equal(landings, 100);
+}
+
 static void an_exception_may_land_outside_the_known_frames(void **state)
 {
 	begin_in("thrower");
@@ -326,6 +356,7 @@ int main(void)
 		TEST(callers_enclose_what_came_before_the_return_to_them),
 		TEST(a_signal_handler_nests_in_what_it_interrupted),
 		TEST(longjmp_returns_to_the_frame_that_called_setjmp),
+		TEST(a_loop_of_longjmps_to_an_outer_frame_of_one_site_stays_level),
 		TEST(an_exception_may_land_outside_the_known_frames),
 		TEST(a_thousand_exceptions_leave_the_depth_right),
 		TEST(coroutines_that_wait_at_one_place_are_told_apart),
