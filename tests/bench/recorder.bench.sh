@@ -52,7 +52,7 @@ slowdown() {
 
 		plain=$("$@")
 		calculate '%f\n' "$("${record[@]}" -- "$@") / $plain" >>slow.ours
-		calculate '%f\n' "$(perf record -q -F 999 "${options[@]}" -- "$@") / $plain" >>slow.perf
+		calculate '%f\n' "$(perf record -q -o perf.data -F 999 "${options[@]}" -- "$@") / $plain" >>slow.perf
 	done
 	ours=$(median slow.ours) theirs=$(median slow.perf)
 	row "Slowdown of $title" "under \`perf record ${options[*]}\`" "no greater" \
