@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "loader/pt/step/plan.h"
 
-#define MOST_POINTS (1U << 20)
+#include <sys/param.h>
+
+#define MOST_POINTS (1U << 20) /* shared among the threads */
+#define LEAST_SHARE 1024
 #define LEAST_POINTS 64
 #define KEPT_POINTS 65536
 
@@ -69,9 +72,13 @@ void step_plan_make(struct step_plan *plan, struct step_planner *planner,
 		    const struct step_plan_request *request)
 {
 	bool is_32_bit = step_is_32_bit(request->registers), ends = false;
+	size_t share = MAX(MOST_POINTS / request->thread_count, LEAST_SHARE);
 	struct step_machine machine;
 
 	step_plan_drop(plan);
+	plan->budget = MIN(plan->budget, share);
+	if (plan->points.capacity > 2 * share)
+		array_free(&plan->points);
 	planner->serial++;
 	step_shadow_reset(&planner->shadow, request->space);
 	step_machine_load(&machine, request->registers, &planner->shadow);

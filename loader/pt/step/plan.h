@@ -44,6 +44,7 @@ struct step_plan_request {
 	const struct step_space *space;
 	struct step_code *code;
 	const struct step_call *call;
+	size_t thread_count; /* of all that have plans */
 	bool one_instruction; /* the plan is to have a single point */
 };
 

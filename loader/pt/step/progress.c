@@ -180,6 +180,7 @@ static void make_plan(struct stepper *stepper, struct step_thread *thread, bool 
 		.space = &process->space,
 		.code = &process->code,
 		.call = &thread->call,
+		.thread_count = HASH_COUNT(stepper->threads),
 		.one_instruction = one_instruction,
 	};
 

@@ -1,0 +1,22 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: BSD-2-Clause
+# --pt=step when the stepper, the recorder or the target makes trouble.
+# shellcheck disable=SC2154 # the helpers set target and recorder.
+
+load ../support/helpers
+load ../support/step
+
+TROUBLE=$WORKLOADS/step-trouble
+
+# has_streams COUNT
+has_streams() {
+	(($(find trace -name '*.pt' -size +0 | wc -l) >= $1))
+}
+
+@test "threads share the memory for plans" {
+	start_target "$TROUBLE" spinners
+	start_recorder record --pt=step --no-decode -o trace -p "$target"
+	wait_until has_streams 16
+	assert_between "$(awk '/^RssAnon:/ { print $2 }' "/proc/$(tracer_of "$target")/status")" 1 150000
+	stop_recorder
+}
