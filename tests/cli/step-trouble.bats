@@ -20,3 +20,17 @@ has_streams() {
 	assert_between "$(awk '/^RssAnon:/ { print $2 }' "/proc/$(tracer_of "$target")/status")" 1 150000
 	stop_recorder
 }
+
+@test "a stopped recorder lets the target go, and the recording says so" {
+	start_target "$CASES" busy
+	start_recorder record --pt=step --no-decode -o trace -p "$target" 2>messages
+	kill -STOP "$recorder"
+	wait_until is_untraced "$target"
+	kill -CONT "$recorder"
+	wait "$recorder"
+	assert_contains "$(<messages)" "the target was let go"
+	assert_contains "$(records_of trace gap)" cause=write_failed
+	assert_equal "$(summary_of trace errors)" 0
+	release_target
+	wait "$target"
+}

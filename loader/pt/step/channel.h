@@ -15,6 +15,7 @@ enum step_message_kind {
 	MESSAGE_PACKETS, /* of thread `record.tid` */
 	MESSAGE_STREAM_ENDED,
 	MESSAGE_TASK, /* the payload is the thread's name */
+	MESSAGE_GAP,
 	MESSAGE_CODE, /* the payload is the bytes */
 	MESSAGE_MAPPINGS, /* of process `record.pid` have changed; the recorder answers with a byte
 			   */
@@ -29,6 +30,16 @@ struct step_message {
 	struct record record;
 };
 
-/* Returns false once the recorder is gone. */
-bool step_channel_send(int channel, const struct step_message *message, const void *payload,
+/* Does not wait: a message for which there is no room joins the backlog. */
+void step_channel_send(int channel, const struct step_message *message, const void *payload,
 		       size_t size);
+
+/* Sends from the backlog and takes answers. Returns false if the recorder is behind and idle. */
+bool step_channel_catch_up(int channel);
+/* The same, after waiting for the recorder or a signal. */
+void step_channel_wait(int channel, int timeout_ms);
+size_t step_channel_backlog(void); /* in bytes */
+size_t step_channel_answers_due(void);
+
+/* Once no thread is held: waits for the recorder to take everything, as later sends then do. */
+void step_channel_settle(int channel);

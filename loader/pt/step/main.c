@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
@@ -10,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/clock.h"
 #include "common/file.h"
 #include "common/log.h"
 #include "loader/pt/step/channel.h"
@@ -18,6 +20,9 @@
 #define PROCESS_NAME "pt-stepper" /* which a search for iptbpf, to kill it, does not find */
 #define CHANNEL_FD 3
 #define TICK_US 100000
+#define ANSWER_PATIENCE_NS (3 * NS_PER_S)
+#define STALL_PATIENCE_NS (5 * NS_PER_S)
+#define MOST_BACKLOG_BYTES (64 << 20)
 #define STAT_FIELD_ARGUMENTS 48
 
 struct stop {
@@ -110,6 +115,35 @@ void stepper_leave(struct stepper *stepper)
 		ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL);
 }
 
+void stepper_await_answer(const struct stepper *stepper)
+{
+	uint64_t deadline_ns = clock_now_ns() + ANSWER_PATIENCE_NS;
+
+	/* With more than one due, patience has run out before. */
+	while (step_channel_answers_due() == 1 && !told_to_leave && clock_now_ns() < deadline_ns)
+		step_channel_wait(stepper->channel, TICK_US / 1000);
+}
+
+/* Only time in which the target runs counts, so one that Ctrl-Z has stopped too stays traced. */
+static void watch_recorder(struct stepper *stepper)
+{
+	uint64_t now_ns = clock_now_ns();
+
+	if (step_channel_catch_up(stepper->channel))
+		stepper->stalled_ns = 0;
+	else if (stepper->stops != stepper->stops_at_tick)
+		stepper->stalled_ns += MIN(now_ns - stepper->ticked_ns, 2000ULL * TICK_US);
+	stepper->ticked_ns = now_ns;
+	stepper->stops_at_tick = stepper->stops;
+	if (stepper->leaving || (stepper->stalled_ns < STALL_PATIENCE_NS &&
+				 step_channel_backlog() < MOST_BACKLOG_BYTES))
+		return;
+	log_warning("the recorder was stopped or too slow, so the target was let go and the trace "
+		    "ends early; keep iptbpf running while it steps");
+	stepper->cut_short = true;
+	stepper_leave(stepper);
+}
+
 static void tick(struct stepper *stepper)
 {
 	struct pollfd channel = { .fd = stepper->channel, .events = POLLRDHUP };
@@ -117,6 +151,7 @@ static void tick(struct stepper *stepper)
 	ticked = 0;
 	if (told_to_leave || poll(&channel, 1, 0) > 0)
 		stepper_leave(stepper);
+	watch_recorder(stepper);
 	for (struct step_thread *thread = stepper->threads; thread; thread = thread->hh.next)
 		step_packets_flush(thread->packets);
 }
@@ -165,6 +200,7 @@ void stepper_main(const struct source_options *options, int channel)
 	else
 		step_channel_send(CHANNEL_FD, &message, NULL, 0);
 	serve(&stepper);
+	step_channel_settle(CHANNEL_FD);
 
 	log_debug("stepped %lu instructions in %lu stops", stepper.instructions, stepper.stops);
 	message.kind = MESSAGE_DONE;

@@ -79,6 +79,9 @@ static void take_message(struct step_source *step, struct step_message *message,
 		record->task.comm = payload;
 		record_sink_put(&host->records, record);
 		break;
+	case MESSAGE_GAP:
+		record_sink_put(&host->records, record);
+		break;
 	case MESSAGE_CODE:
 		record->code.bytes = (const uint8_t *)payload;
 		record->code.size = size;

@@ -18,6 +18,8 @@ struct stepper {
 	uint64_t calls_begun, calls_open;
 	bool awaiting_exec;
 	bool leaving; /* every thread is let go at its next stop */
+	bool cut_short; /* because the recorder takes nothing */
+	uint64_t ticked_ns, stops_at_tick, stalled_ns;
 	bool warned_of_breakpoints;
 	uint64_t stops, instructions;
 };
@@ -25,6 +27,8 @@ struct stepper {
 /* main.c: the whole life of the forked process. */
 void stepper_main(const struct source_options *options, int channel) __attribute__((noreturn));
 void stepper_leave(struct stepper *stepper);
+/* Waits for a few seconds at most. */
+void stepper_await_answer(const struct stepper *stepper);
 
 /* tasks.c: threads and processes as they come and go. */
 int stepper_attach(struct stepper *stepper);
@@ -34,6 +38,8 @@ struct step_thread *stepper_executed(struct stepper *stepper, pid_t tid, pid_t o
 /* `status` is NULL for a thread that lives on. */
 void stepper_remove(struct stepper *stepper, struct step_thread *thread, const int *status);
 void stepper_refresh(struct stepper *stepper, struct step_thread *thread);
+void stepper_report_gap(const struct stepper *stepper, const struct step_thread *thread,
+			enum gap_cause cause, uint64_t begin_ns, uint64_t end_ns);
 
 /* stops.c: what wait(2) has reported. */
 void stepper_handle(struct stepper *stepper, pid_t tid, int status);

@@ -43,6 +43,24 @@ static void report(const struct stepper *stepper, const struct step_thread *thre
 		step_channel_send(stepper->channel, &message, thread->name, strlen(thread->name));
 }
 
+void stepper_report_gap(const struct stepper *stepper, const struct step_thread *thread,
+			enum gap_cause cause, uint64_t begin_ns, uint64_t end_ns)
+{
+	struct step_message message = {
+		.kind = MESSAGE_GAP,
+		.record = { .kind = RECORD_GAP,
+			    .pid = thread->process->pid,
+			    .tid = thread->tid,
+			    .time_ns = begin_ns,
+			    .gap = { .id = { .per_thread = true, .number = thread->tid },
+				     .cause = cause,
+				     .end_ns = end_ns } },
+	};
+
+	step_packets_flush(thread->packets);
+	step_channel_send(stepper->channel, &message, NULL, 0);
+}
+
 static struct step_process *find_process(const struct stepper *stepper, pid_t pid)
 {
 	struct step_process *process;
@@ -101,6 +119,8 @@ void stepper_remove(struct stepper *stepper, struct step_thread *thread, const i
 	if (status)
 		report(stepper, thread, RECORD_EXIT,
 		       (struct record_task){ .status = *status, .last = last && process->whole });
+	if (stepper->cut_short && !status)
+		stepper_report_gap(stepper, thread, GAP_WRITE_FAILED, clock_now_ns(), 0);
 	HASH_DEL(stepper->threads, thread);
 	stepper_end_call(stepper, thread);
 	step_packets_close(thread->packets);
@@ -166,19 +186,16 @@ struct step_thread *stepper_executed(struct stepper *stepper, pid_t tid, pid_t o
 	return thread;
 }
 
-/* The thread stays stopped until the recorder has read the mappings and saved their files. */
+/* The thread stays stopped while the recorder reads the mappings and saves their files. */
 static void report_mappings(const struct stepper *stepper, const struct step_process *process)
 {
 	struct step_message message = {
 		.kind = MESSAGE_MAPPINGS,
 		.record = { .pid = process->pid, .time_ns = clock_now_ns() },
 	};
-	char answer;
 
-	if (!step_channel_send(stepper->channel, &message, NULL, 0))
-		return;
-	while (read(stepper->channel, &answer, 1) < 0 && errno == EINTR)
-		continue;
+	step_channel_send(stepper->channel, &message, NULL, 0);
+	stepper_await_answer(stepper);
 }
 
 static void watch_function(struct stepper *stepper, struct step_thread *stopped)
