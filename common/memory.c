@@ -8,10 +8,19 @@
 
 #include "common/log.h"
 
+static void (*last_act)(void);
+
+void memory_on_exhaustion(void (*act)(void))
+{
+	last_act = act;
+}
+
 static void *checked(void *memory)
 {
 	if (memory)
 		return memory;
+	if (last_act)
+		last_act();
 	log_error("out of memory; free some, or raise the limit (ulimit -v)");
 	_exit(1);
 }

@@ -18,6 +18,9 @@ void *memory_copy(const void *data, size_t size) __attribute__((returns_nonnull)
 char *memory_string(const char *text) __attribute__((returns_nonnull));
 char *memory_printf(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 
+/* `act` runs before that message, and must not allocate. */
+void memory_on_exhaustion(void (*act)(void));
+
 #define memory_new(type) ((type *)memory_zeroed(1, sizeof(type)))
 
 /* A zeroed ARRAY is empty. Growing it moves its items. */

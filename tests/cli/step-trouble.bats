@@ -34,3 +34,29 @@ has_streams() {
 	release_target
 	wait "$target"
 }
+
+@test "a stepper that crashes leaves the target running" {
+	start_target "$CASES" busy
+	for function in "" --function=one; do
+		rm -rf trace
+		start_recorder record --pt=step $function --no-decode -o trace -p "$target" 2>messages
+		wait_until has_packets
+		kill -SEGV "$(tracer_of "$target")"
+		wait "$recorder" || echo "status $?" >>messages
+		assert_contains "$(<messages)" "the stepper crashed"
+		assert_contains "$(<messages)" "status 1"
+		is_untraced "$target"
+	done
+	release_target
+	wait "$target"
+}
+
+@test "so does one that runs out of memory" {
+	start_target "$TROUBLE" late-spinners
+	start_recorder record --pt=step --no-decode -o trace -p "$target" 2>messages
+	prlimit --pid "$(tracer_of "$target")" --as=0
+	release_target
+	wait "$recorder" || true
+	assert_contains "$(<messages)" "the stepper ran out of memory"
+	wait "$target"
+}

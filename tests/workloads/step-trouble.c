@@ -38,11 +38,19 @@ static void spinners(void)
 	gate_wait();
 }
 
+static void late_spinners(void)
+{
+	gate_wait();
+	spinners();
+	usleep(100000);
+}
+
 static const struct {
 	const char *name;
 	void (*run)(void);
 } cases[] = {
 	{ "spinners", spinners },
+	{ "late-spinners", late_spinners },
 };
 
 int main(int argc, char **argv)

@@ -20,6 +20,7 @@ enum step_message_kind {
 	MESSAGE_MAPPINGS, /* of process `record.pid` have changed; the recorder answers with a byte
 			   */
 	MESSAGE_DONE, /* every thread has ended or is detached */
+	MESSAGE_FAILED, /* instead of that; the payload says what the stepper did */
 };
 
 /* Both ends are the same program, so a record can travel as it is, without its pointers. */

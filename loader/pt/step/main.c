@@ -195,6 +195,7 @@ void stepper_main(const struct source_options *options, int channel)
 	rename_process();
 	keep_only_channel(channel);
 	catch_signals();
+	stepper_guard(&stepper);
 	if (stepper_attach(&stepper))
 		stepper_leave(&stepper);
 	else

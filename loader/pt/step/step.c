@@ -91,6 +91,10 @@ static void take_message(struct step_source *step, struct step_message *message,
 		host->mappings_changed(host->context, record->pid, record->time_ns);
 		send(step->source.poll_fd, "", 1, MSG_NOSIGNAL);
 		break;
+	case MESSAGE_FAILED:
+		step->done = step->failed = true;
+		log_error("the target was let go, because the stepper %s", payload);
+		break;
 	case MESSAGE_DONE:
 		finish(step, message->function_found);
 		break;

@@ -30,6 +30,9 @@ void stepper_leave(struct stepper *stepper);
 /* Waits for a few seconds at most. */
 void stepper_await_answer(const struct stepper *stepper);
 
+/* rescue.c: from now on, a crash or a lack of memory detaches before it ends the process. */
+void stepper_guard(struct stepper *stepper);
+
 /* tasks.c: threads and processes as they come and go. */
 int stepper_attach(struct stepper *stepper);
 struct step_thread *stepper_find(const struct stepper *stepper, pid_t tid);

@@ -80,6 +80,12 @@ bool step_set_breakpoint(struct step_thread *thread, uint64_t address)
 	return step_set_breakpoints(thread, (uint64_t[STEP_BREAKPOINTS]){ address });
 }
 
+void step_clear_breakpoints(struct step_thread *thread)
+{
+	memset(thread->breakpoints, 0, sizeof(thread->breakpoints));
+	set_debug_register(thread, DEBUG_CONTROL, 0);
+}
+
 void step_pass_breakpoint(struct step_thread *thread)
 {
 	struct user_regs_struct *registers = &thread->registers;

@@ -84,6 +84,7 @@ static inline uint64_t step_signal_bit(int number)
 bool step_get_registers(struct step_thread *thread);
 bool step_set_breakpoints(struct step_thread *thread, const uint64_t addresses[STEP_BREAKPOINTS]);
 bool step_set_breakpoint(struct step_thread *thread, uint64_t address);
+void step_clear_breakpoints(struct step_thread *thread); /* whatever `breakpoints` says */
 void step_pass_breakpoint(struct step_thread *thread);
 void step_clear_pushed_trap_flag(struct step_thread *thread);
 bool step_trap_is_pending(const struct step_thread *thread);
