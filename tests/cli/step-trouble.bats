@@ -60,3 +60,16 @@ has_streams() {
 	assert_contains "$(<messages)" "the stepper ran out of memory"
 	wait "$target"
 }
+
+is_asleep() {
+	[[ -e /proc/$1 ]] && ! grep -q '^State:.[^S]' "/proc/$1"/task/*/status
+}
+
+@test "attaching and detaching do not fail a wait on a socket with a timeout" {
+	start_target "$TROUBLE" socket-waits
+	wait_until is_asleep "$target"
+	step -d 100ms -p "$target"
+	wait_until has_state "$target" S
+	release_target
+	wait "$target"
+}

@@ -45,12 +45,80 @@ static void late_spinners(void)
 	usleep(100000);
 }
 
+static int patient(int fd)
+{
+	struct timeval timeout = { .tv_sec = 600 };
+
+	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
+	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
+	return fd;
+}
+
+/* The listener has room for one connection, so the second waits. */
+static void connect_twice(struct sockaddr_storage address, socklen_t size)
+{
+	int listener = socket(address.ss_family, SOCK_STREAM, 0);
+	struct sockaddr *name = (struct sockaddr *)&address;
+
+	if (bind(listener, name, size) || listen(listener, 0))
+		exit(1);
+	size = sizeof(address);
+	getsockname(listener, name, &size);
+	for (int i = 0; i < 2; i++) {
+		if (connect(patient(socket(address.ss_family, SOCK_STREAM, 0)), name, size))
+			return;
+	}
+	pause();
+}
+
+static void wait_on_socket(intptr_t way)
+{
+	struct sockaddr_storage address = { .ss_family = way ? AF_INET : AF_UNIX };
+	char byte = 0;
+	struct iovec part = { &byte, 1 };
+	int ends[2], pipe_ends[2];
+
+	((struct sockaddr_in *)&address)->sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+	if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) || pipe(pipe_ends))
+		exit(1);
+	while (send(ends[0], &address, sizeof(address), MSG_DONTWAIT) > 0)
+		continue;
+	patient(ends[0]);
+	if (way < 2)
+		connect_twice(address, way ? sizeof(struct sockaddr_in) : sizeof(sa_family_t));
+	else if (way == 2)
+		preadv2(ends[0], &part, 1, -1, 0);
+	else if (way == 3)
+		pwritev2(ends[0], &part, 1, -1, 0);
+	else if (way == 4)
+		splice(ends[0], NULL, pipe_ends[1], NULL, 1, 0);
+	else
+		sendfile(ends[0], open("/proc/self/exe", O_RDONLY), NULL, 1);
+}
+
+static void *fail_when_woken(void *way)
+{
+	wait_on_socket((intptr_t)way);
+	printf("way %ld: %s\n", (long)way, strerror(errno));
+	exit(1);
+}
+
+static void socket_waits(void)
+{
+	pthread_t thread;
+
+	for (intptr_t way = 0; way < 6; way++)
+		pthread_create(&thread, NULL, fail_when_woken, (void *)way);
+	gate_wait();
+}
+
 static const struct {
 	const char *name;
 	void (*run)(void);
 } cases[] = {
 	{ "spinners", spinners },
 	{ "late-spinners", late_spinners },
+	{ "socket-waits", socket_waits },
 };
 
 int main(int argc, char **argv)

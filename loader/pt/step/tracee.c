@@ -118,7 +118,7 @@ bool step_trap_is_pending(const struct step_thread *thread)
 	return false;
 }
 
-/* These fail with EINTR even where no handler runs, and have then done nothing. */
+/* These fail with EINTR even where no handler runs, and can be repeated. */
 static bool fails_at_any_stop(uint64_t number)
 {
 	static const uint16_t calls[] = {
@@ -127,6 +127,8 @@ static bool fails_at_any_stop(uint64_t number)
 		SYS_accept,	SYS_accept4,	 SYS_read,	   SYS_readv,
 		SYS_recvfrom,	SYS_recvmsg,	 SYS_recvmmsg,	   SYS_write,
 		SYS_writev,	SYS_sendto,	 SYS_sendmsg,	   SYS_sendmmsg,
+		SYS_connect,	SYS_sendfile,	 SYS_splice,	   SYS_preadv2,
+		SYS_pwritev2,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(calls); i++) {
