@@ -73,3 +73,9 @@ is_asleep() {
 	release_target
 	wait "$target"
 }
+
+@test "a file's code is recorded as patched, and as it was once the patch is undone" {
+	step --function patched_code -- "$TROUBLE" patched-code
+	assert_calls leaf 2
+	assert_equal "$("$IPTBPF" decode --format=insns trace | grep -c 'patchable.*ret')" 10
+}

@@ -112,6 +112,25 @@ static void socket_waits(void)
 	gate_wait();
 }
 
+/* On a page of its own, it calls `leaf`, or after the patch nothing. */
+int patchable(int (*callee)(int));
+__asm__(".pushsection .text\n.balign 4096\n.type patchable, @function\n"
+	"patchable: jmp *%rdi\n.size patchable, . - patchable\n.balign 4096\n.popsection");
+
+static void patched_code(void)
+{
+	unsigned char *page = (unsigned char *)patchable;
+
+	patchable(leaf);
+	mprotect(page, 4096, PROT_READ | PROT_WRITE);
+	*page = 0xc3; /* ret */
+	mprotect(page, 4096, PROT_READ | PROT_EXEC);
+	for (int i = 0; i < 10; i++)
+		patchable(leaf);
+	madvise(page, 4096, MADV_DONTNEED);
+	patchable(leaf);
+}
+
 static const struct {
 	const char *name;
 	void (*run)(void);
@@ -119,6 +138,7 @@ static const struct {
 	{ "spinners", spinners },
 	{ "late-spinners", late_spinners },
 	{ "socket-waits", socket_waits },
+	{ "patched-code", patched_code },
 };
 
 int main(int argc, char **argv)

@@ -8,9 +8,10 @@
 
 #define CHUNK_BYTES 1024
 
-/* What the recording holds for a chunk of code that is in no file. */
+/* What the recording holds for a chunk of code that is in no file, or was patched. */
 struct sent_code {
 	uint64_t address;
+	bool current; /* or else the recording may hold something other than `bytes` */
 	uint8_t bytes[CHUNK_BYTES];
 	UT_hash_handle hh;
 };
@@ -28,24 +29,39 @@ static void send_chunk(struct step_code *code, struct step_shadow *shadow, struc
 
 	step_shadow_fetch(shadow, chunk->address, chunk->bytes, CHUNK_BYTES);
 	step_channel_send(code->channel, &message, chunk->bytes, CHUNK_BYTES);
+	chunk->current = true;
 	code->version++;
 }
 
-static void send_if_new(struct step_code *code, struct step_shadow *shadow, uint64_t address,
-			uint8_t byte)
+static struct sent_code *add_chunk(struct step_code *code, uint64_t address)
 {
-	uint64_t start = address - address % CHUNK_BYTES;
+	struct sent_code *chunk = memory_new(struct sent_code);
+
+	chunk->address = address;
+	HASH_ADD(hh, code->sent, address, sizeof(address), chunk);
+	return chunk;
+}
+
+static bool is_as_in_file(struct step_code *code, const struct step_space *space, uint64_t start)
+{
+	if (code->unchanged_chunk != start && step_space_is_copied(space, start))
+		return false;
+	code->unchanged_chunk = start;
+	return true;
+}
+
+/* What was sent hides the file, even after the file is mapped there again. */
+static void send_if_new(struct step_code *code, struct step_shadow *shadow,
+			const struct step_code_entry *entry, size_t index)
+{
+	uint64_t address = entry->address + index, start = address - address % CHUNK_BYTES;
 	struct sent_code *chunk;
 
 	HASH_FIND(hh, code->sent, &start, sizeof(start), chunk);
-	if (chunk && chunk->bytes[address - start] == byte)
+	if (chunk ? chunk->current && chunk->bytes[address - start] == entry->bytes[index] :
+		    entry->constant && is_as_in_file(code, shadow->space, start))
 		return;
-	if (!chunk) {
-		chunk = memory_new(struct sent_code);
-		chunk->address = start;
-		HASH_ADD(hh, code->sent, address, sizeof(start), chunk);
-	}
-	send_chunk(code, shadow, chunk);
+	send_chunk(code, shadow, chunk ? chunk : add_chunk(code, start));
 }
 
 struct step_code_entry *step_code_at(struct step_code *code, struct step_shadow *shadow,
@@ -77,26 +93,30 @@ struct step_code_entry *step_code_at(struct step_code *code, struct step_shadow 
 		entry->is_32_bit = is_32_bit;
 		step_instruction_decode(bytes, size, address, is_32_bit, &entry->instruction);
 	}
-	for (size_t i = 0; !entry->constant && i < entry->instruction.length; i++)
-		send_if_new(code, shadow, address + i, bytes[i]);
+	for (size_t i = 0; i < entry->instruction.length; i++)
+		send_if_new(code, shadow, entry, i);
 	return entry;
 }
 
 void step_code_forget(struct step_code *code)
 {
-	struct step_code_entry *entry = code->entries, *next_entry;
-	struct sent_code *chunk = code->sent, *next_chunk;
-
+	hash_free(code->entries, free);
+	code->unchanged_chunk = 0;
 	/* A mapping record may have replaced what was sent. */
-	code->version += chunk != NULL;
-	HASH_CLEAR(hh, code->entries);
-	HASH_CLEAR(hh, code->sent);
-	for (; entry; entry = next_entry) {
-		next_entry = entry->hh.next;
-		free(entry);
+	for (struct sent_code *chunk = code->sent; chunk; chunk = chunk->hh.next) {
+		code->version += chunk->current;
+		chunk->current = false;
 	}
-	for (; chunk; chunk = next_chunk) {
-		next_chunk = chunk->hh.next;
-		free(chunk);
-	}
+}
+
+void step_code_inherit(struct step_code *code, const struct step_code *parent)
+{
+	for (const struct sent_code *chunk = parent->sent; chunk; chunk = chunk->hh.next)
+		add_chunk(code, chunk->address);
+}
+
+void step_code_clear(struct step_code *code)
+{
+	step_code_forget(code);
+	hash_free(code->sent, free);
 }

@@ -26,9 +26,14 @@ struct step_code {
 	uint64_t version; /* changes whenever a decoder must look for the code anew */
 	struct step_code_entry *entries;
 	struct sent_code *sent;
+	uint64_t unchanged_chunk; /* the last that was found to be as in its file */
 };
 
 /* The entry is good until the code is forgotten. */
 struct step_code_entry *step_code_at(struct step_code *code, struct step_shadow *shadow,
 				     uint64_t address, bool is_32_bit);
 void step_code_forget(struct step_code *code);
+/* For a new process, to which a decoder gives its parent's code. */
+void step_code_inherit(struct step_code *code, const struct step_code *parent);
+/* At an exec or exit. */
+void step_code_clear(struct step_code *code);

@@ -9,16 +9,22 @@
 #include "common/file.h"
 
 #define STACK_GROWTH_BYTES (64ULL << 20)
+#define PAGE_BYTES 4096
+#define PAGEMAP_OF_FILE (1ULL << 61)
+#define PAGEMAP_SWAPPED (1ULL << 62)
+#define PAGEMAP_PRESENT (1ULL << 63)
 
 int step_space_open(struct step_space *space, pid_t tid)
 {
 	char path[32];
 
-	*space = (struct step_space){ 0 };
+	*space = (struct step_space){ .pagemap_fd = -1 };
 	snprintf(path, sizeof(path), "/proc/%d/mem", tid);
 	space->memory_fd = open(path, O_RDONLY | O_CLOEXEC);
 	if (space->memory_fd < 0)
 		return -errno;
+	snprintf(path, sizeof(path), "/proc/%d/pagemap", tid);
+	space->pagemap_fd = open(path, O_RDONLY | O_CLOEXEC);
 	snprintf(path, sizeof(path), "/proc/%d/maps", tid);
 	space->maps = fopen(path, "re");
 	return space->maps ? 0 : -errno;
@@ -36,6 +42,7 @@ void step_space_close(struct step_space *space)
 	forget_regions(space);
 	array_free(&space->regions);
 	file_close(&space->memory_fd);
+	file_close(&space->pagemap_fd);
 	if (space->maps)
 		fclose(space->maps);
 	space->maps = NULL;
@@ -111,4 +118,13 @@ const struct step_region *step_space_region(const struct step_space *space, uint
 bool step_space_read(const struct step_space *space, uint64_t address, void *data, size_t size)
 {
 	return pread(space->memory_fd, data, size, (off_t)address) == (ssize_t)size;
+}
+
+bool step_space_is_copied(const struct step_space *space, uint64_t address)
+{
+	uint64_t entry;
+
+	return pread(space->pagemap_fd, &entry, sizeof(entry),
+		     (off_t)(address / PAGE_BYTES * sizeof(entry))) == sizeof(entry) &&
+	       (entry & (PAGEMAP_PRESENT | PAGEMAP_SWAPPED)) && !(entry & PAGEMAP_OF_FILE);
 }

@@ -19,7 +19,7 @@ struct step_region {
 };
 
 struct step_space {
-	int memory_fd;
+	int memory_fd, pagemap_fd;
 	FILE *maps;
 	ARRAY(struct step_region) regions;
 	uint64_t code_digest; /* changes with the executable regions */
@@ -34,3 +34,5 @@ void step_space_close(struct step_space *space);
 void step_space_read_regions(struct step_space *space);
 const struct step_region *step_space_region(const struct step_space *space, uint64_t address);
 bool step_space_read(const struct step_space *space, uint64_t address, void *data, size_t size);
+/* Whether a page of a file's private mapping has been written, and so may differ from the file. */
+bool step_space_is_copied(const struct step_space *space, uint64_t address);

@@ -51,6 +51,13 @@ static void on_system_call_entry(struct stepper *stepper, struct step_thread *th
 	stepper_resume(stepper, thread, PTRACE_SYSCALL, 0);
 }
 
+static bool holds_code(const struct step_process *process, uint64_t address)
+{
+	const struct step_region *region = step_space_region(&process->space, address);
+
+	return region && region->executable;
+}
+
 static void on_system_call_exit(struct stepper *stepper, struct step_thread *thread)
 {
 	const struct user_regs_struct *registers = &thread->registers;
@@ -63,6 +70,10 @@ static void on_system_call_exit(struct stepper *stepper, struct step_thread *thr
 			process->ignores_trap = false;
 			process->stale = true;
 		}
+		break;
+	case SYS_madvise:
+		/* It can undo a patch. */
+		process->stale |= process->code.sent && holds_code(process, registers->rdi);
 		break;
 	case SYS_mmap:
 	case SYS_munmap:

@@ -129,7 +129,7 @@ void stepper_remove(struct stepper *stepper, struct step_thread *thread, const i
 	process->stale = true;
 	if (last) {
 		HASH_DEL(stepper->processes, process);
-		step_code_forget(&process->code);
+		step_code_clear(&process->code);
 		step_space_close(&process->space);
 		free(process);
 	}
@@ -150,6 +150,8 @@ struct step_thread *stepper_adopt(struct stepper *stepper, pid_t tid, struct ste
 	parent_pid = parent ? parent->process->pid : status.pid == tid ? status.parent : status.pid;
 	origin = find_process(stepper, parent_pid);
 	thread->process->ignores_trap = origin && origin->ignores_trap;
+	if (origin && thread->process->thread_count == 1 && origin != thread->process)
+		step_code_inherit(&thread->process->code, &origin->code);
 	report(stepper, thread, RECORD_FORK,
 	       (struct record_task){ .parent_pid = parent_pid,
 				     .parent_tid = parent ? parent->tid : parent_pid });
@@ -179,6 +181,7 @@ struct step_thread *stepper_executed(struct stepper *stepper, pid_t tid, pid_t o
 	memset(thread->breakpoints, 0, sizeof(thread->breakpoints));
 	thread->traced = !stepper->function.name;
 	thread->process->shares_memory = false;
+	step_code_clear(&thread->process->code);
 	open_space(thread->process, tid);
 	read_name(thread);
 	report(stepper, thread, RECORD_COMM, (struct record_task){ .exec = true });
