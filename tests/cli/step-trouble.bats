@@ -79,3 +79,27 @@ is_asleep() {
 	assert_calls leaf 2
 	assert_equal "$("$IPTBPF" decode --format=insns trace | grep -c 'patchable.*ret')" 10
 }
+
+# step_as_nobody NAME CASE [OPTION...]: runs a copy of the workload that has that name.
+step_as_nobody() {
+	local home
+
+	require_root
+	home=$(mktemp -d /tmp/iptbpf-step.XXXXXX)
+	cp "$IPTBPF" "$home/iptbpf"
+	cp "$TROUBLE" "$home/$1"
+	chown 65534 "$home"
+	run as_nobody "$home/iptbpf" record --pt=step --no-decode -o "$home/trace" "${@:3}" -- \
+		"$home/$1" "$2"
+	mv "$home/trace" . || true
+	rm -r "$home"
+	assert_equal "$status" 0
+}
+
+@test "a child that an ordinary user may not read runs free, with a warning and a gap" {
+	step_as_nobody program not-dumpable
+	assert_contains "$output" "child 7"
+	assert_contains "$output" "not dumpable"
+	assert_contains "$(records_of trace gap)" cause=thread_start
+	assert_equal "$(calls_of trace leaf)" 1
+}

@@ -131,14 +131,24 @@ static void patched_code(void)
 	patchable(leaf);
 }
 
+static void not_dumpable(void)
+{
+	int status;
+
+	prctl(PR_SET_DUMPABLE, 0);
+	if (!fork())
+		_exit(leaf(6));
+	wait(&status);
+	printf("child %d\n", WEXITSTATUS(status));
+}
+
 static const struct {
 	const char *name;
 	void (*run)(void);
 } cases[] = {
-	{ "spinners", spinners },
-	{ "late-spinners", late_spinners },
-	{ "socket-waits", socket_waits },
-	{ "patched-code", patched_code },
+	{ "spinners", spinners },	  { "late-spinners", late_spinners },
+	{ "socket-waits", socket_waits }, { "patched-code", patched_code },
+	{ "not-dumpable", not_dumpable },
 };
 
 int main(int argc, char **argv)

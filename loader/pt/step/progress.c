@@ -5,6 +5,7 @@
 #include <ucontext.h>
 #include <x86intrin.h>
 
+#include "common/clock.h"
 #include "common/log.h"
 #include "loader/pt/step/stepper.h"
 
@@ -258,6 +259,12 @@ void stepper_proceed(struct stepper *stepper, struct step_thread *thread)
 	if (process->stale ||
 	    (thread->traced && !step_space_region(&process->space, thread->registers.rip)))
 		stepper_refresh(stepper, thread);
+	if (process->unreadable && !thread->unreadable_since_ns) {
+		thread->unreadable_since_ns = clock_now_ns();
+		step_packets_interrupt(thread->packets, thread->registers.rip);
+		stepper_end_call(stepper, thread);
+		thread->traced = false;
+	}
 	if (!thread->traced) {
 		run_free(stepper, thread);
 		return;

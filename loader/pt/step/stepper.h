@@ -20,7 +20,7 @@ struct stepper {
 	bool leaving; /* every thread is let go at its next stop */
 	bool cut_short; /* because the recorder takes nothing */
 	uint64_t ticked_ns, stops_at_tick, stalled_ns;
-	bool warned_of_breakpoints;
+	bool warned_of_breakpoints, warned_of_unreadable;
 	uint64_t stops, instructions;
 };
 

@@ -77,11 +77,33 @@ struct step_thread *stepper_find(const struct stepper *stepper, pid_t tid)
 	return thread;
 }
 
-static void open_space(struct step_process *process, pid_t tid)
+static int open_space(struct step_process *process, pid_t tid)
 {
 	step_space_close(&process->space);
-	step_space_open(&process->space, tid);
 	process->stale = true;
+	return step_space_open(&process->space, tid);
+}
+
+static void mark_unreadable(struct stepper *stepper, struct step_process *process, int error)
+{
+	process->unreadable = true;
+	memset(process->watched, 0, sizeof(process->watched));
+	if (!stepper->warned_of_unreadable)
+		log_warning("cannot read the memory of process %d (%s), so it and others like it "
+			    "run untraced; %s",
+			    process->pid, strerror(-error),
+			    error == -EMFILE ?
+				    "raise `ulimit -n`" :
+				    "run as root to trace a process that is not dumpable");
+	stepper->warned_of_unreadable = true;
+}
+
+static void end_unreadable(const struct stepper *stepper, struct step_thread *thread)
+{
+	if (thread->unreadable_since_ns)
+		stepper_report_gap(stepper, thread, GAP_THREAD_START, thread->unreadable_since_ns,
+				   clock_now_ns());
+	thread->unreadable_since_ns = 0;
 }
 
 static struct step_thread *add_thread(struct stepper *stepper, pid_t pid, pid_t tid)
@@ -119,6 +141,7 @@ void stepper_remove(struct stepper *stepper, struct step_thread *thread, const i
 	if (status)
 		report(stepper, thread, RECORD_EXIT,
 		       (struct record_task){ .status = *status, .last = last && process->whole });
+	end_unreadable(stepper, thread);
 	if (stepper->cut_short && !status)
 		stepper_report_gap(stepper, thread, GAP_WRITE_FAILED, clock_now_ns(), 0);
 	HASH_DEL(stepper->threads, thread);
@@ -166,6 +189,7 @@ struct step_thread *stepper_executed(struct stepper *stepper, pid_t tid, pid_t o
 
 	if (!thread)
 		return leader;
+	end_unreadable(stepper, thread);
 	if (tid != old_tid) {
 		if (leader)
 			stepper_remove(stepper, leader, NULL);
@@ -180,7 +204,7 @@ struct step_thread *stepper_executed(struct stepper *stepper, pid_t tid, pid_t o
 	step_packets_restart(thread->packets);
 	memset(thread->breakpoints, 0, sizeof(thread->breakpoints));
 	thread->traced = !stepper->function.name;
-	thread->process->shares_memory = false;
+	thread->process->shares_memory = thread->process->unreadable = false;
 	step_code_clear(&thread->process->code);
 	open_space(thread->process, tid);
 	read_name(thread);
@@ -222,10 +246,18 @@ void stepper_refresh(struct stepper *stepper, struct step_thread *thread)
 	uint64_t old_digest = space->code_digest;
 	struct step_status status;
 
+	if (process->unreadable)
+		return;
 	step_space_read_regions(space);
 	/* The thread through which the files were opened has gone. */
 	if (!space->regions.count) {
-		open_space(process, thread->tid);
+		int error = open_space(process, thread->tid);
+
+		/* The files of a thread that was killed meanwhile are refused too. */
+		if (error && !stepper->awaiting_exec && step_get_registers(thread)) {
+			mark_unreadable(stepper, process, error);
+			return;
+		}
 		step_space_read_regions(space);
 	}
 	step_read_status(thread->tid, &status);

@@ -17,6 +17,7 @@ struct step_process {
 	bool stale; /* `space` and `code` may be out of date */
 	bool shares_memory; /* with another process */
 	bool ignores_trap; /* as the program believes; the kernel forgets it at our first trap */
+	bool unreadable; /* so it runs free until an exec */
 	bool whole; /* all its threads are traced */
 
 	/* The dynamic linker's hook and the function's entries, or zeros. */
@@ -60,6 +61,7 @@ struct step_thread {
 	struct step_packets *packets;
 	uint64_t code_version;
 	uint64_t resumed_tsc;
+	uint64_t unreadable_since_ns; /* or 0 */
 	bool own_trap_flag; /* the program had set it when the plan was made */
 	bool left_handler; /* and has not come any further since */
 	bool newborn;
