@@ -103,3 +103,8 @@ step_as_nobody() {
 	assert_contains "$(records_of trace gap)" cause=thread_start
 	assert_equal "$(calls_of trace leaf)" 1
 }
+
+@test "an ordinary user's function is found in a program with a newline in its path" {
+	step_as_nobody $'new\nline' patched-code --function leaf
+	assert_calls leaf 3
+}

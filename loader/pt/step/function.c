@@ -2,6 +2,7 @@
 #include "loader/pt/step/function.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "common/file.h"
@@ -19,6 +20,15 @@ struct searched_file {
 	size_t entry_count;
 };
 
+/* /proc writes a newline as \012, and does not escape a backslash. */
+static void restore_newlines(char *path)
+{
+	while ((path = strstr(path, "\\012"))) {
+		*path++ = '\n';
+		memmove(path, path + 3, strlen(path + 3) + 1);
+	}
+}
+
 /* The first way also opens a deleted file, but needs privileges. */
 static int open_region(pid_t tid, const struct step_region *region)
 {
@@ -30,6 +40,10 @@ static int open_region(pid_t tid, const struct step_region *region)
 		return fd;
 	path = memory_printf("/proc/%d/root%s", tid, region->path);
 	fd = file_open_regular(AT_FDCWD, path, FILE_ANYWHERE);
+	if (fd < 0) {
+		restore_newlines(path);
+		fd = file_open_regular(AT_FDCWD, path, FILE_ANYWHERE);
+	}
 	free(path);
 	return fd;
 }
