@@ -27,7 +27,7 @@ has_streams() {
 	kill -STOP "$recorder"
 	wait_until is_untraced "$target"
 	kill -CONT "$recorder"
-	wait "$recorder"
+	stop_recorder
 	assert_contains "$(<messages)" "the target was let go"
 	assert_contains "$(records_of trace gap)" cause=write_failed
 	assert_equal "$(summary_of trace errors)" 0
