@@ -16,8 +16,9 @@ static struct stepper *guarded;
 static int signal_to_pass(const struct step_thread *thread, const siginfo_t *info)
 {
 	bool is_event = info->si_code > 0xff;
-	bool is_step = thread->state == THREAD_SINGLE_STEP && !thread->own_trap_flag &&
-		       (info->si_code == TRAP_TRACE || info->si_code == TRAP_BRKPT);
+	bool is_step = !thread->own_trap_flag &&
+		       (info->si_code == TRAP_TRACE ||
+			(info->si_code == TRAP_BRKPT && thread->request == PTRACE_SINGLESTEP));
 
 	if (is_event || (info->si_signo == SIGTRAP && (info->si_code == TRAP_HWBKPT || is_step)))
 		return 0;
@@ -40,11 +41,15 @@ static void release_if_stopped(struct step_thread *thread)
 		return;
 	}
 	signal = signal_to_pass(thread, &info);
+	if (info.si_signo == SIGTRAP && info.si_code == TRAP_HWBKPT)
+		step_lift_mask_after_trap(thread);
 	if (step_trap_is_pending(thread)) {
 		ptrace(PTRACE_CONT, thread->tid, NULL, signal);
 		return;
 	}
 	step_prepare_restart(thread);
+	/* The failure may have come between a change of the mask and our note of it. */
+	thread->signals.mask = ~thread->signals.own_mask;
 	step_restore_mask(thread);
 	ptrace(PTRACE_DETACH, thread->tid, NULL, signal);
 }
