@@ -39,21 +39,22 @@ static __always_inline __u64 stack_offset(struct sample_space *space)
 	       forget(&space->message.links, SAMPLE_LINKS) * 2 * sizeof(__u64);
 }
 
-/* The verifier checks every round of this, so it has one way out and does no more than it must. */
-static __always_inline void follow_frame_pointers(struct sample_space *space, __u64 frame)
+/* A read that faults costs more than all the rest, so an unlikely frame pointer is not tried. */
+static __always_inline void follow_frame_pointers(struct sample_space *space, __u64 frame, __u64 sp)
 {
 	__u64 *link = (__u64 *)(space->data + links_offset(space));
 	__u64 pointer_mask = ~0ULL >> (32 * *(volatile __u8 *)&space->message.is_32_bit & 32);
 	__u32 depth = settings.depth < SAMPLE_LINKS ? settings.depth : SAMPLE_LINKS;
+	__u64 lowest = sp & pointer_mask;
 
 	frame &= pointer_mask;
 	for (__u32 count = 1; count <= depth; count++, link += 2) {
-		if (bpf_probe_read_user(link, 2 * sizeof(*link), (void *)frame))
+		if (frame - lowest > MAX_STACK_BYTES ||
+		    bpf_probe_read_user(link, 2 * sizeof(*link), (void *)frame))
 			return;
 		space->message.links = count;
-		/* A chain must lead up the stack. If not, go to address 0, where the read fails. */
-		frame = *link & pointer_mask &
-			(__u64)((__s64)(frame - (*link & pointer_mask)) >> 63);
+		lowest = frame + 1;
+		frame = *link & pointer_mask;
 	}
 }
 
@@ -124,7 +125,7 @@ static __always_inline void capture_user_stack(struct sample_space *space)
 	space->message.has_user_stack = true;
 	store_registers(space->message.registers, &registers);
 	space->message.is_32_bit = (__u16)registers.cs == USER_32_BIT_CS;
-	follow_frame_pointers(space, registers.bp);
+	follow_frame_pointers(space, registers.bp, registers.sp);
 	if (*(volatile bool *)&space->message.is_32_bit)
 		return;
 	/* A loader that falls behind gets shorter stacks before it loses any. */

@@ -40,23 +40,27 @@ start_up() {
 		"$(calculate '%.1f times (%.0f ms)' "$(median start.perf) / $(median start.ours), 1000 * $(median start.ours)")"
 }
 
-# slowdown TITLE PERF_OPTIONS WORKLOAD...: the workload prints the seconds that it took.
+# slowdown TITLE RIVALS WORKLOAD...: RIVALS are perf's options, separated by commas. The workload
+# prints the seconds that it took. The differences are small, so this takes many short rounds.
 slowdown() {
-	local title=$1 options ours theirs
+	local title=$1 rivals options plain
 
-	read -ra options <<<"$2"
+	IFS=, read -ra rivals <<<"$2"
 	shift 2
 	rm -f slow.*
-	for ((round = 0; round < ROUNDS; round++)); do
-		local plain
-
+	for ((round = 0; round < 3 * ROUNDS; round++)); do
 		plain=$("$@")
 		calculate '%f\n' "$("${record[@]}" -- "$@") / $plain" >>slow.ours
-		calculate '%f\n' "$(perf record -q -o perf.data -F 999 "${options[@]}" -- "$@") / $plain" >>slow.perf
+		for rival in "${rivals[@]}"; do
+			read -ra options <<<"$rival"
+			calculate '%f\n' "$(perf record -q --no-bpf-event -B -N -o perf.data -F 999 "${options[@]}" -- "$@") / $plain" \
+				>>"slow.$rival"
+		done
 	done
-	ours=$(median slow.ours) theirs=$(median slow.perf)
-	row "Slowdown of $title" "under \`perf record ${options[*]}\`" "no greater" \
-		"$(calculate '%.3f times, against %.3f' "$ours, $theirs")"
+	for rival in "${rivals[@]}"; do
+		row "Slowdown of $title" "under \`perf record $rival\`" "no greater" \
+			"$(calculate '%.3f times, against %.3f' "$(median slow.ours), $(median "slow.$rival")")"
+	done
 }
 
 # with_recorder OPTION...: starts one, and returns once it is tracing.
@@ -139,9 +143,8 @@ freeze_delay() {
 }
 
 start_up
-slowdown "a CPU-bound target at 999 Hz" "-g --switch-events" "$BENCH/spin" 500
-slowdown "the same" "--call-graph dwarf" "$BENCH/spin" 500
-slowdown "a pipe ping-pong" "-g --switch-events" "$WORKLOADS/ping-pong" 100000
+slowdown "a CPU-bound target at 999 Hz" "-g --switch-events,--call-graph dwarf" "$BENCH/stolen"
+slowdown "a pipe ping-pong" "-g --switch-events" "$WORKLOADS/ping-pong" 50000
 own_cost
 switch_storm
 seq 1000000 | shuf >lines
