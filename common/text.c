@@ -68,6 +68,14 @@ size_t text_byte_order_mark(const char *text, size_t size)
 	return size >= sizeof(mark) && !memcmp(text, mark, sizeof(mark)) ? sizeof(mark) : 0;
 }
 
+void text_restore_newlines(char *path)
+{
+	while ((path = strstr(path, "\\012"))) {
+		*path++ = '\n';
+		memmove(path, path + 3, strlen(path + 3) + 1);
+	}
+}
+
 static struct short_text scaled(uint64_t amount, double step, const char *const units[4])
 {
 	struct short_text result;

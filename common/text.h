@@ -17,6 +17,9 @@ char *text_printable_copy(const char *text);
 /* The length of the UTF-8 byte-order mark that some editors begin a file with, or 0. */
 size_t text_byte_order_mark(const char *text, size_t size);
 
+/* /proc writes a newline in a path as \012, and does not escape a backslash. */
+void text_restore_newlines(char *path);
+
 /* Returned by value, so that text_size(n).text can be an argument of printf. */
 struct short_text {
 	char text[32];

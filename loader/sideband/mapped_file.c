@@ -12,6 +12,7 @@
 
 #include "common/file.h"
 #include "common/memory.h"
+#include "common/text.h"
 
 #define MAX_VDSO_BYTES (1 << 20)
 
@@ -37,6 +38,7 @@ static bool parse_line(char *line, struct mapped_file *mapped)
 	at = after_field(after_field(at));
 	mapped->file.inode = strtoull(at, NULL, 10);
 	at = after_field(at);
+	text_restore_newlines(at);
 	mapped->path = *at ? at : ANONYMOUS_PATH;
 	return strlen(permissions) > 2 && permissions[2] == 'x' && strcmp(at, "[vsyscall]") != 0;
 }

@@ -8,6 +8,7 @@
 #include "common/file.h"
 #include "common/log.h"
 #include "common/symbols/binary.h"
+#include "common/text.h"
 
 /* Dynamic linkers call this for debuggers, after mapping libraries and before running them. */
 #define LINKER_HOOK "_dl_debug_state"
@@ -19,15 +20,6 @@ struct searched_file {
 	uint64_t entry_offsets[MOST_MATCHES];
 	size_t entry_count;
 };
-
-/* /proc writes a newline as \012, and does not escape a backslash. */
-static void restore_newlines(char *path)
-{
-	while ((path = strstr(path, "\\012"))) {
-		*path++ = '\n';
-		memmove(path, path + 3, strlen(path + 3) + 1);
-	}
-}
 
 /* The first way also opens a deleted file, but needs privileges. */
 static int open_region(pid_t tid, const struct step_region *region)
@@ -41,7 +33,7 @@ static int open_region(pid_t tid, const struct step_region *region)
 	path = memory_printf("/proc/%d/root%s", tid, region->path);
 	fd = file_open_regular(AT_FDCWD, path, FILE_ANYWHERE);
 	if (fd < 0) {
-		restore_newlines(path);
+		text_restore_newlines(path);
 		fd = file_open_regular(AT_FDCWD, path, FILE_ANYWHERE);
 	}
 	free(path);
