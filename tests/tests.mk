@@ -1,7 +1,7 @@
 # make test    as root: installs what is missing, and runs everything
 # make check   unit and command-line tests, for every day
-# make unit    [UNIT='parse fxt']     tests/unit/NAME_test.c
-# make cli     [CLI='record doctor']  tests/cli/NAME.bats
+# make unit    [UNIT='text record']   tests/unit/NAME_test.c
+# make cli     [CLI='triggers ctl']   tests/cli/NAME.bats
 
 WORKLOADS ?= $(O)/workloads
 RESULTS ?= $(O)/results
