@@ -163,11 +163,6 @@ uint64_t history_horizon_ns(const struct history *history)
 	return history->horizon_ns;
 }
 
-static void put_in_files(void *files, const struct record *record)
-{
-	trace_files_put(files, record);
-}
-
 /* Each CPU's last switch before `since_ns` says who was running then. */
 static void write_last_switches(const struct history *history, uint64_t since_ns,
 				struct trace_files *files)
@@ -206,7 +201,7 @@ static bool is_needed(const struct entry *entry, uint64_t since_ns)
 
 void history_write(const struct history *history, uint64_t since_ns, struct trace_files *files)
 {
-	const struct record_sink sink = { put_in_files, files };
+	const struct record_sink sink = trace_files_sink(files);
 
 	trace_files_put_encoded(files, history->lasting.items, history->lasting.count);
 	task_table_replay(&history->tasks, history->horizon_ns, &sink);

@@ -44,21 +44,17 @@ struct output {
 	struct record_pt_config pt_config;
 };
 
-static void put_in_files(void *files, const struct record *record)
-{
-	trace_files_put(files, record);
-}
-
 static int begin_recording(struct output *output)
 {
+	struct record_sink sink;
 	int error = trace_files_create(output->dir_fd, output->options->path,
 				       &output->options->owner, &output->files);
 
 	if (error)
 		return error;
 	trace_files_put(output->files, &output->start);
-	task_table_replay(&output->tasks, output->start.time_ns,
-			  &(struct record_sink){ put_in_files, output->files });
+	sink = trace_files_sink(output->files);
+	task_table_replay(&output->tasks, output->start.time_ns, &sink);
 	return trace_files_flush(output->files);
 }
 

@@ -105,6 +105,16 @@ void trace_files_put(struct trace_files *files, const struct record *record)
 		trace_files_flush(files);
 }
 
+static void take_record(void *files, const struct record *record)
+{
+	trace_files_put(files, record);
+}
+
+struct record_sink trace_files_sink(struct trace_files *files)
+{
+	return (struct record_sink){ take_record, files };
+}
+
 void trace_files_put_encoded(struct trace_files *files, const uint64_t *words, size_t count)
 {
 	if (!count)

@@ -16,6 +16,7 @@ int trace_files_create(int dir_fd, const char *path, const struct owner *owner,
 int trace_files_close(struct trace_files *files);
 
 void trace_files_put(struct trace_files *files, const struct record *record);
+struct record_sink trace_files_sink(struct trace_files *files);
 void trace_files_put_encoded(struct trace_files *files, const uint64_t *words, size_t count);
 int trace_files_flush(struct trace_files *files);
 

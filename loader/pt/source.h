@@ -103,9 +103,6 @@ struct source_ops {
 	/* For `ctl start -t` and `stop -t`. A source that cannot do it logs why. */
 	int (*start_thread)(struct source *source, struct thread_id id);
 	int (*stop_thread)(struct source *source, uint32_t tid);
-
-	/* The source reaps the children that it traces; this gives the wait status of one. */
-	bool (*exit_status)(struct source *source, uint32_t pid, int *status);
 };
 
 struct source {
