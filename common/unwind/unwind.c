@@ -420,6 +420,8 @@ size_t unwind_stack(const struct unwind_input *input, uint64_t *frames, size_t c
 		const struct unwind_rule *rule = current_rule(&unwinder);
 		int error;
 
+		if (input->stack_pointers)
+			input->stack_pointers[count] = unwinder.registers.values[UNWIND_RSP];
 		frames[count++] = unwinder.registers.values[UNWIND_RIP];
 		skip_passed_records(&unwinder);
 		if (is_outermost(&unwinder, rule)) {

@@ -11,6 +11,7 @@
 #include "include/recording.h"
 
 #define UNWIND_REGISTERS 17 /* in DWARF's order: rax rdx rcx rbx rsi rdi rbp rsp r8-r15 rip */
+#define UNWIND_STACK_POINTER 7
 
 /* One file's unwind rules. Unwinding fills its cache, so only one thread may use it at a time. */
 struct unwind_table;
@@ -56,6 +57,7 @@ struct unwind_input {
 	size_t piece_count;
 	/* Unless NULL, this gets the address of the first word that was needed and not sampled. */
 	uint64_t *missing_address;
+	uint64_t *stack_pointers; /* unless NULL, this gets each frame's rsp */
 
 	/*
 	 * What BPF found by following rbp. The first record lay at rbp, and each further one at the

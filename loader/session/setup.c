@@ -234,6 +234,7 @@ static int create_sideband(struct session *session)
 	limit_sample_rate(sideband);
 	session->processes.host = session_sideband_host(session);
 	error = load_programs(session);
+	process_tracker_add_runtimes(&session->processes, session->programs);
 	if (!error && config.cr3)
 		error = target_cr3_owner(session, config.cr3);
 	array_for_each(target, &session->targets.list)

@@ -129,6 +129,7 @@ static int write_recording(struct session *session, const struct record *hit, bo
 	session_put_clock(session);
 	process_tracker_tidy(&session->processes);
 	jit_maps_save(&session->processes.jit_maps, &session->processes.host);
+	runtimes_close_recording(session->processes.runtimes);
 	end.end = sideband_close_recording(session->sideband);
 	end.time_ns = clock_now_ns();
 	output_put(session->output, &end);

@@ -252,6 +252,7 @@ void process_tracker_put(struct process_tracker *tracker, const struct record *r
 	if (tracker->trigger)
 		trigger_follow(tracker->trigger, record);
 	record_sink_put(&tracker->host.records, record);
+	runtimes_follow(tracker->runtimes, record);
 }
 
 /*
@@ -301,6 +302,7 @@ static void add_mapping(void *context, const struct mapped_file *mapped)
 		trigger_mapped(tracker->trigger, mapped, process->parent_pid, cached);
 	if (!is_known(process, &record.mapping))
 		process_tracker_put(tracker, &record);
+	runtimes_mapped(tracker->runtimes, mapped, cached);
 	if (process->has_run || !tracker->system_wide)
 		hold_binary(tracker, cached);
 	if (is_out_of_reach && (process->has_run || !tracker->system_wide))
@@ -382,11 +384,24 @@ static void release_unmapped(struct process_tracker *tracker)
 void process_tracker_tidy(struct process_tracker *tracker)
 {
 	jit_maps_look(&tracker->jit_maps);
+	runtimes_tidy(tracker->runtimes);
 	release_unmapped(tracker);
+}
+
+void process_tracker_add_runtimes(struct process_tracker *tracker, struct programs *programs)
+{
+	tracker->runtimes =
+		runtimes_new(&(struct runtime_host){ .records = tracker->host.records,
+						     .use_image = tracker->host.use_image,
+						     .context = tracker->host.context,
+						     .programs = programs,
+						     .tasks = &tracker->tasks });
 }
 
 void process_tracker_free(struct process_tracker *tracker)
 {
+	runtimes_free(tracker->runtimes);
+	tracker->runtimes = NULL;
 	task_table_clear(&tracker->tasks);
 	release_unmapped(tracker);
 	outsiders_free(&tracker->outsiders);

@@ -9,6 +9,7 @@
 
 #include "loader/processes/binary_cache.h"
 #include "loader/processes/outsiders.h"
+#include "loader/runtimes/runtimes.h"
 #include "loader/sideband/jit_maps.h"
 
 /* It starts zeroed, with `host` and the two flags set. */
@@ -17,6 +18,7 @@ struct process_tracker {
 	bool system_wide;
 	bool keeps_command_lines;
 	struct trigger *trigger; /* is told of mappings, forks and exits; NULL without --trigger */
+	struct runtimes *runtimes; /* NULL until process_tracker_add_runtimes() */
 	uint32_t command_pid; /* until its exec it is a copy of the recorder, and is not scanned */
 
 	struct task_table tasks;
@@ -26,6 +28,9 @@ struct process_tracker {
 	struct departed_process *departed; /* since the last tidying, by pid */
 	struct unreachable_file *unreachable; /* the mapped files that could not be opened */
 };
+
+/* Call it before the first record. `programs` may be NULL. */
+void process_tracker_add_runtimes(struct process_tracker *tracker, struct programs *programs);
 
 void process_tracker_free(struct process_tracker *tracker);
 

@@ -62,6 +62,7 @@ static size_t unwind_from_uprobe(const struct sample_message *sample, struct unw
 	frames[0] = registers[UNWIND_REGISTERS - 1];
 	registers[UNWIND_REGISTERS - 1] = sample->probed_ip;
 	input.registers = registers;
+	*input.stack_pointers++ = registers[UNWIND_STACK_POINTER];
 	count = unwind_stack(&input, frames + 1, capacity - 1, end);
 	frames[1]++;
 	return count + 1;
@@ -122,7 +123,7 @@ struct record_sample sample_unwind(const struct sample_message *sample,
 		(const void *)(kernel_frames + sample->kernel_frames);
 	const uint8_t *stack = (const void *)(frame_records + sample->frame_records);
 	struct unwind_piece pieces[SAMPLE_OUTER_PAGES + SAMPLE_WANTED_PAGES];
-	uint64_t missing_address = 0;
+	uint64_t missing_address = 0, stack_pointers[RECORD_MAX_FRAMES];
 	struct frame_record wide[SAMPLE_FRAME_RECORDS];
 	struct locator locator = { .tracker = tracker, .pid = sample->head.ids.pid };
 	const struct unwind_input input = {
@@ -132,6 +133,7 @@ struct record_sample sample_unwind(const struct sample_message *sample,
 		.pieces = pieces,
 		.piece_count = list_far_pages(sample, stack, pieces),
 		.missing_address = &missing_address,
+		.stack_pointers = stack_pointers,
 		.chain = sample->is_32_bit ? widen(frame_records, sample->frame_records, wide) :
 					     frame_records,
 		.chain_length = options->stacks == STACKS_DWARF ? 0 : sample->frame_records,
@@ -140,6 +142,7 @@ struct record_sample sample_unwind(const struct sample_message *sample,
 	};
 	size_t count = sample->kernel_frames, depth = options->depth;
 	enum stack_end end = STACK_WHOLE;
+	struct record_sample record;
 
 	memcpy(frames, kernel_frames, count * sizeof(*frames));
 	if (depth > RECORD_MAX_FRAMES - count)
@@ -150,7 +153,7 @@ struct record_sample sample_unwind(const struct sample_message *sample,
 		count += unwind_stack(&input, frames + count, depth, &end);
 	if (end == STACK_UNREADABLE && missing_address >= SAMPLE_PAGE_BYTES && sample->stack_bytes)
 		want_missing_page(programs, sample->head.ids.tid, &input);
-	return (struct record_sample){
+	record = (struct record_sample){
 		.cause = sample->cause,
 		.end = (uint8_t)end,
 		.frame_count = (uint32_t)count,
@@ -160,4 +163,6 @@ struct record_sample sample_unwind(const struct sample_message *sample,
 		.state = sample->state,
 		.period_ns = sample->period_ns,
 	};
+	runtimes_amend_stack(tracker->runtimes, &(struct runtime_stack){ sample, &input, &record });
+	return record;
 }

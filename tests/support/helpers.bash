@@ -188,6 +188,14 @@ has_state() {
 	read -r stat <"/proc/$1/stat" && [[ ${stat##*) } == "$2"* ]]
 }
 
+# require_conda PACKAGE[=VERSION]...: sets $conda to the folder of an environment that has them.
+# Continuous integration may not skip.
+require_conda() {
+	conda=$(conda-environment "$@") && return
+	[[ ${CI:-} ]] || skip "needs micromamba, and $* from conda-forge"
+	fail "cannot fetch $* from conda-forge"
+}
+
 # require_perfetto: before perfetto-query. Continuous integration may not skip.
 require_perfetto() {
 	local reason
