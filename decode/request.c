@@ -197,7 +197,9 @@ static int run_view(const struct decode_request *request, const struct trace *tr
 		log_info("the trace has no timestamps, so each instruction counts as a nanosecond");
 	if (view_is_stepped(&view) && !format->notes_stepping)
 		log_info(STEPPED_NOTICE);
-	error = format->needs_pt ? view_require_pt(&view) : view_check_filters(&view);
+	error = format->needs_pt    ? view_require_pt(&view) :
+		format->needs_calls ? view_require_calls(&view) :
+				      view_check_filters(&view);
 	if (!error)
 		error = format->view(&view) ?: input_guard_check(guard);
 	/* With --slow-calls the filters meet other traces than this one, and the view warns. */

@@ -29,6 +29,7 @@ struct decode_format {
 	bool reads_snapshots; /* of a session's folder, besides the session's own recording */
 	bool is_whole; /* its command has no filters */
 	bool needs_pt; /* a recording of samples only is refused */
+	bool needs_calls; /* the same, but timed calls will do in place of PT */
 	bool needs_time; /* if the trace has no timestamps, let instructions count as time */
 };
 

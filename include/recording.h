@@ -93,6 +93,8 @@ enum record_kind {
 	RECORD_MIGRATION, /* the thread, which is runnable, leaves the queue of `cpu`; no body */
 	RECORD_THROTTLE,
 	RECORD_RESTART,
+	RECORD_TIMED_CALL,
+	RECORD_UNTIMED_FUNCTION,
 	RECORD_KIND_COUNT
 };
 
@@ -102,6 +104,13 @@ enum source_kind {
 	SOURCE_CPU, /* the hardware, with a buffer for each CPU */
 	SOURCE_THREAD, /* the hardware, with a buffer for each thread */
 	SOURCE_STEP /* the stepper, which writes PT in software, a stream for each thread */
+};
+
+/* How --calls chose the functions that probes time. */
+enum calls_choice {
+	CALLS_NONE,
+	CALLS_LISTED, /* by their names, from the start */
+	CALLS_AUTO /* from the samples, each at some time during the session */
 };
 
 /* The first record. PT older than its time has no sideband, and is not decoded. */
@@ -120,6 +129,7 @@ struct record_start {
 	 * (the kernel has no tracepoint sched_waking)". NULL or "" if nothing was left out.
 	 */
 	const char *left_out;
+	uint32_t calls; /* enum calls_choice */
 };
 
 /* The last record, missing if the recorder was killed. It counts the BPF programs' messages. */
@@ -347,6 +357,42 @@ struct record_durations {
 	uint64_t least_ns, most_ns, count;
 };
 
+/* What the `begin_ns` of a timed call is. */
+enum timed_begin {
+	TIMED_CALLED,
+	TIMED_TAIL_CALLED, /* the call that encloses it jumped here */
+	TIMED_RESUMED /* it began earlier: its coroutine came back, or another recording began */
+};
+
+/* What the time of a timed call's record is. Only after the first is its duration known. */
+enum timed_end {
+	TIMED_RETURNED,
+	TIMED_UNWOUND, /* it was last seen then, and an exception or longjmp has ended it since */
+	TIMED_CUT /* it was last seen then, or its coroutine or the recording stopped */
+};
+
+/*
+ * A call of a function of --calls, from its entry at `begin_ns` to its exit at the record's time. A
+ * call that moves between threads has a record for each stay. A thread's calls nest by their times,
+ * and of two with the same times, the inner one comes first.
+ */
+struct record_timed_call {
+	uint64_t address; /* of the function's first instruction */
+	uint64_t begin_ns;
+	uint64_t probe_ns; /* how much of that time the probes took, with those of its callees */
+	uint64_t called_ns; /* with TIMED_RESUMED: when it was called, or 0 if that is unknown */
+	uint32_t begin_cpu;
+	uint32_t begun; /* enum timed_begin */
+	uint32_t ended; /* enum timed_end */
+};
+
+/* A function that --calls chose, and whose calls are not timed from the record's time on. */
+struct record_untimed_function {
+	const char *name; /* demangled */
+	uint64_t calls_per_second; /* if it was too hot for --overhead; else 0 */
+	const char *reason; /* in words that read after its name and a colon */
+};
+
 /*
  * One fact about the traced system, with the body that `kind` selects. Times are CLOCK_MONOTONIC.
  * Ids are those of the recorder's pid namespace. Records come in about the order of their times, so
@@ -377,6 +423,8 @@ struct record {
 		struct record_trigger trigger;
 		struct record_calls calls;
 		struct record_durations durations;
+		struct record_timed_call timed_call;
+		struct record_untimed_function untimed_function;
 	};
 };
 

@@ -24,6 +24,9 @@
 #define OPTIONAL_CHOICE(text, member, names) \
 	{ .name = (text), .type = FIELD_CHOICE, .offset = offsetof(struct record, member), \
 	  .choices = &(names), .is_optional = true }
+#define OPTIONAL_UINT64(text, member) \
+	{ .name = (text), .type = FIELD_UINT64, .offset = offsetof(struct record, member), \
+	  .is_optional = true }
 #define NAMES(...) \
 	.names = (const char *const[]){ __VA_ARGS__ }, \
 	.count = ARRAY_SIZE(((const char *const[]){ __VA_ARGS__ }))
@@ -46,6 +49,11 @@ static const struct schema_choices call_ends = {
 	NAMES("returned", "unwound", "running"), .is_vital = true };
 static const struct schema_choices wakeup_sources = {
 	NAMES("plain", "timer", "disk", "network", "unknown") };
+static const struct schema_choices calls_choices = { NAMES("none", "listed", "auto") };
+static const struct schema_choices timed_begins = {
+	NAMES("called", "tail_called", "resumed"), .is_vital = true };
+static const struct schema_choices timed_ends = {
+	NAMES("returned", "unwound", "cut"), .is_vital = true };
 const struct schema_choices schema_leave_states = { NAMES([LEAVE_PREEMPTED] = "preempted",
 	[LEAVE_STOPPED] = "stopped", [LEAVE_BLOCKED] = "blocked", [LEAVE_DEAD] = "dead") };
 const struct schema_choices schema_sample_causes = {
@@ -66,7 +74,8 @@ const struct record_schema record_schemas[] = {
 		FIELD("cr3_mask", ADDRESS, start.cr3_mask),
 		FIELD("tool_version", TEXT, start.tool_version),
 		FIELD("kernel_release", TEXT, start.kernel_release),
-		OPTIONAL_TEXT("left_out", start.left_out) } },
+		OPTIONAL_TEXT("left_out", start.left_out),
+		OPTIONAL_CHOICE("calls", start.calls, calls_choices) } },
 	[RECORD_END] = { "end", FORM_EVENT, {
 		FIELD("emitted", UINT64, end.emitted),
 		FIELD("written", UINT64, end.written),
@@ -186,6 +195,19 @@ const struct record_schema record_schemas[] = {
 	[RECORD_MIGRATION] = { "migration", FORM_EVENT, { FIELD("cpu", UINT32, cpu) } },
 	[RECORD_THROTTLE] = { "throttle", FORM_EVENT, { FIELD("begin_ns", UINT64, span.begin_ns) } },
 	[RECORD_RESTART] = { "restart", FORM_EVENT, { FIELD("begin_ns", UINT64, span.begin_ns) } },
+	[RECORD_TIMED_CALL] = { "timed_call", FORM_EVENT, {
+		FIELD("address", ADDRESS, timed_call.address),
+		FIELD("begin_ns", UINT64, timed_call.begin_ns),
+		FIELD("probe_ns", UINT64, timed_call.probe_ns),
+		FIELD("begin_cpu", UINT32, timed_call.begin_cpu),
+		FIELD("cpu", UINT32, cpu),
+		OPTIONAL_CHOICE("begun", timed_call.begun, timed_begins),
+		OPTIONAL_CHOICE("ended", timed_call.ended, timed_ends),
+		OPTIONAL_UINT64("called_ns", timed_call.called_ns) } },
+	[RECORD_UNTIMED_FUNCTION] = { "untimed_function", FORM_EVENT, {
+		FIELD("name", TEXT, untimed_function.name),
+		FIELD("calls_per_second", UINT64, untimed_function.calls_per_second),
+		FIELD("reason", TEXT, untimed_function.reason) } },
 };
 /* clang-format on */
 _Static_assert(ARRAY_SIZE(record_schemas) == RECORD_KIND_COUNT, "each kind needs a schema");

@@ -12,7 +12,7 @@ enum {
 static const struct decode_format formats[] = {
 	{ "timeline", view_timeline, RECORDING_TIMELINE, TIMELINE_NEXT_STEP, OUTPUT_BINARY,
 	  .step_takes_file = true, .needs_time = true },
-	{ "calls", view_calls, .notes_stepping = true, .needs_pt = true, .needs_time = true },
+	{ "calls", view_calls, .notes_stepping = true, .needs_calls = true, .needs_time = true },
 	{ "insns", view_instructions, .notes_stepping = true, .needs_pt = true },
 	{ "packets", view_packets, .needs_pt = true },
 	{ .name = "sideband" },

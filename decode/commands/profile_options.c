@@ -9,7 +9,7 @@
 error_t profile_parse_option(int key, const char *text, struct decode_request *request)
 {
 	/* In the order of enum report_source. */
-	static const char *const sources[] = { "auto", "pt", "samples", NULL };
+	static const char *const sources[] = { "auto", "pt", "samples", "calls", NULL };
 	struct report_options *report = &request->report;
 
 	switch (key) {
@@ -37,6 +37,10 @@ error_t profile_parse_option(int key, const char *text, struct decode_request *r
 		    (report->weight == WEIGHT_INSTRUCTIONS || report->source == REPORT_FROM_PT))
 			return argument_error(
 				"--inline and --by=line count samples, not PT; leave out --from and --weight");
+		if (request->selection.frames != FRAMES_PLAIN &&
+		    report->source == REPORT_FROM_CALLS)
+			return argument_error(
+				"--inline and --by=line count samples, not calls; leave out --from");
 		if (request->input.event && report->source == REPORT_FROM_AUTO)
 			report->source = REPORT_FROM_SAMPLES;
 		if (!report->has_limit)

@@ -20,6 +20,7 @@ enum event_flags {
 	EVENT_INFERRED = 1 << 3, /* ENTER, with NOT_CALLED: known only from a BPF stack */
 	EVENT_CUT = 1 << 4, /* LEAVE: closed by a gap, a coroutine switch or the end */
 	EVENT_UNWOUND = 1 << 5, /* LEAVE: skipped by longjmp or an exception */
+	EVENT_RESUMED = 1 << 6, /* LEAVE: it began before its ENTER, and `whole_ns` is known */
 };
 
 /* Where and why, for a gap or an error. It is valid only until the sink's `take` returns. */
@@ -38,7 +39,10 @@ struct gap_or_error {
 struct event {
 	uint64_t time_ns;
 	const struct thread *thread; /* NULL only for a gap or error that hit no known thread */
-	uint64_t instructions; /* that the thread had run before this event */
+	union {
+		uint64_t instructions; /* that the thread had run before this event */
+		uint64_t probe_ns; /* in timed calls: what probes had cost it by then */
+	};
 	union {
 		const struct function *function; /* ENTER, LEAVE */
 		const struct space *space; /* INSTRUCTION, PTWRITE: the one that holds `address` */
@@ -47,6 +51,7 @@ struct event {
 	uint64_t address; /* INSTRUCTION, PTWRITE (0 if it is not known), ERROR */
 	union {
 		uint64_t payload; /* PTWRITE: its operand */
+		uint64_t whole_ns; /* LEAVE, with EVENT_RESUMED: the call's duration */
 		uint64_t mode; /* INSTRUCTION: the CPU's execution mode, as 16, 32 or 64 */
 	};
 	uint32_t depth; /* ENTER, LEAVE: 1 for an outermost frame */

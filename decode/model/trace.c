@@ -104,6 +104,7 @@ void trace_close(struct trace *trace)
 	array_for_each(thread, &trace->threads) {
 		array_free(&(*thread)->waits);
 		array_free(&(*thread)->throttles);
+		array_free(&(*thread)->calls);
 		array_free(&(*thread)->migrations);
 		array_free(&(*thread)->stays);
 		array_free(&(*thread)->samples);
@@ -130,6 +131,7 @@ void trace_close(struct trace *trace)
 	array_free(&trace->switch_losses);
 	array_free(&trace->marks);
 	array_free(&trace->durations);
+	array_free(&trace->untimed_functions);
 	free_index(trace->index);
 	free(trace);
 }

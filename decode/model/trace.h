@@ -162,6 +162,15 @@ struct stay {
 	uint16_t cpu;
 };
 
+/* A call that probes timed, or its stay on one thread. See struct record_timed_call. */
+struct timed_call {
+	uint64_t begin_ns, end_ns, address, probe_ns, called_ns;
+	uint32_t order; /* of its record in the input */
+	uint16_t begin_cpu, end_cpu;
+	uint8_t begun; /* enum timed_begin */
+	uint8_t ended; /* enum timed_end */
+};
+
 /* A tid that is reused makes another thread. */
 struct thread {
 	uint32_t index, tid;
@@ -174,6 +183,7 @@ struct thread {
 	ARRAY(struct migration) migrations; /* by time */
 	ARRAY(struct stay) stays; /* by time; listed only if the trace has per-thread streams */
 	ARRAY(const struct sample *) samples; /* by time, of every cause */
+	ARRAY(struct timed_call) calls; /* by their beginnings, a caller before its callees */
 };
 
 /* A time in which a CPU ran a thread that is not traced, while one that is waited for it. */
@@ -292,6 +302,8 @@ struct trace {
 	/* The trigger function's calls in the session so far; `calls.name` is NULL without any. */
 	struct record_calls calls;
 	ARRAY(struct record_durations) durations; /* their histogram, shortest first */
+	uint64_t timed_calls; /* how many `calls` all threads have */
+	ARRAY(struct record_untimed_function) untimed_functions; /* their texts are printable */
 
 	struct trace_index *index; /* private to the look-ups below */
 };

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
  * What all views use. Events reach a view through a chain of sinks, each of which is present only
- * if it is needed: flow_run() or sampled_calls_run(), then instructions as time, then the scope
- * filter, then the duration filter, then the view.
+ * if it is needed: flow_run(), timed_calls_run() or sampled_calls_run(), then instructions as time,
+ * then the scope filter, then the duration filter, then the view.
  */
 #include "decode/views/view.h"
 
@@ -32,7 +32,7 @@ int view_run_flow(const struct view *view, enum flow_detail detail, const struct
 
 	totals = totals ? totals : &unwanted;
 	*totals = (struct flow_totals){ 0 };
-	if (!view_pt_bytes(view) && !view->guesses_calls)
+	if (!view_has_calls(view) && !view->guesses_calls)
 		return 0;
 	/* The chain is built from the view backwards: each stage goes in front of `first`. */
 	if (view->selection->min_duration_ns)
@@ -45,9 +45,12 @@ int view_run_flow(const struct view *view, enum flow_detail detail, const struct
 		first = (struct event_sink){ count_time_in_instructions, &retimed };
 	}
 	options.detail = detail;
-	error = view_pt_bytes(view) ?
-			flow_run(view->trace, &options, &first, totals) :
-			sampled_calls_run(view->trace, view->selection->frames, &first);
+	if (view_pt_bytes(view))
+		error = flow_run(view->trace, &options, &first, totals);
+	else if (view_has_timed_calls(view))
+		error = timed_calls_run(view->trace, &first, totals);
+	else
+		error = sampled_calls_run(view->trace, view->selection->frames, &first);
 	scope_stage_free(scope);
 	duration_stage_free(duration);
 	return error;
@@ -91,6 +94,18 @@ int view_require_pt(const struct view *view)
 	return log_failure(
 		-ENODATA,
 		"%s holds no instruction trace; 'iptbpf report' shows its samples, and 'iptbpf record --pt=step' traces instructions on any machine",
+		view->input_name);
+}
+
+int view_require_calls(const struct view *view)
+{
+	if (view_has_calls(view))
+		return 0;
+	if (!view->trace->start.calls)
+		return view_require_pt(view);
+	return log_failure(
+		-ENODATA,
+		"%s holds no call of the functions of --calls; with --slower-than, only its snapshots have them",
 		view->input_name);
 }
 

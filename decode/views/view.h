@@ -80,8 +80,8 @@ int view_sideband(const struct input_options *input, const struct selection *sel
 
 /*
  * Decodes the PT, and gives the sink the events that the view's selection keeps. `totals` may be
- * NULL; they count the whole trace, whatever the selection. A trace without PT gives no events,
- * unless `guesses_calls` is set. Returns 0, or the sink's error.
+ * NULL; they count the whole trace, whatever the selection. A trace without PT gives its timed
+ * calls, or else no events unless `guesses_calls` is set. Returns 0, or the sink's error.
  */
 int view_run_flow(const struct view *view, enum flow_detail detail, const struct event_sink *sink,
 		  struct flow_totals *totals);
@@ -100,6 +100,22 @@ uint64_t view_pt_bytes(const struct view *view);
 
 /* Returns 0, or -ENODATA if the input holds no PT. Logs its failure. */
 int view_require_pt(const struct view *view);
+
+/* Whether the events come from the probes of --calls, which count `probe_ns` and no instructions.
+ */
+static inline bool view_has_timed_calls(const struct view *view)
+{
+	return view->trace->timed_calls && !view_pt_bytes(view);
+}
+
+/* Whether there are real calls, from PT or from probes. */
+static inline bool view_has_calls(const struct view *view)
+{
+	return view->trace->timed_calls || view_pt_bytes(view);
+}
+
+/* Returns 0, or -ENODATA unless view_has_calls(). Logs its failure. */
+int view_require_calls(const struct view *view);
 
 /* Whether the input is a perf.data that tells nothing of waits. */
 bool view_lacks_switches(const struct view *view);

@@ -85,6 +85,20 @@ static int add_switch(struct trace_builder *builder, const struct record *record
 						 .state = known_state(body->state) });
 }
 
+static int add_wakeup(struct trace_builder *builder, const struct record *record)
+{
+	return keep_sched(builder, record,
+			  (struct sched_record){ .other_pid = record->wakeup.waker_pid,
+						 .other_tid = record->wakeup.waker_tid,
+						 .source = record->wakeup.source });
+}
+
+static int add_timed_call(struct trace_builder *builder, const struct record *record)
+{
+	return keep_sched(builder, record,
+			  (struct sched_record){ .call_index = timed_calls_keep(builder, record) });
+}
+
 static int add_sample(struct trace_builder *builder, const struct record *record)
 {
 	const struct record_sample *body = &record->sample;
@@ -171,6 +185,20 @@ static int add_mapping_record(struct trace_builder *builder, struct record *copy
 	return keep(builder, copy);
 }
 
+static int add_code_record(struct trace_builder *builder, struct record *copy)
+{
+	copy->code.bytes = trace_intern(builder->trace, copy->code.bytes, copy->code.size);
+	builder->mapping_count++;
+	return keep(builder, copy);
+}
+
+static int add_loss_record(struct trace_builder *builder, struct record *copy)
+{
+	copy->loss.what = trace_intern_text(builder->trace, copy->loss.what);
+	add_loss(builder, copy);
+	return keep(builder, copy);
+}
+
 static int add_trigger_record(struct trace_builder *builder, struct record *copy)
 {
 	struct record_trigger *trigger = &copy->trigger;
@@ -230,10 +258,7 @@ int trace_builder_add(struct trace_builder *builder, const struct record *record
 		return add_switch(builder, record);
 	case RECORD_WAKEUP:
 	case RECORD_EARLY_WAKEUP:
-		return keep_sched(builder, record,
-				  (struct sched_record){ .other_pid = record->wakeup.waker_pid,
-							 .other_tid = record->wakeup.waker_tid,
-							 .source = record->wakeup.source });
+		return add_wakeup(builder, record);
 	case RECORD_OCCUPANT:
 	case RECORD_MIGRATION:
 	case RECORD_THROTTLE:
@@ -253,13 +278,9 @@ int trace_builder_add(struct trace_builder *builder, const struct record *record
 	case RECORD_MAPPING:
 		return add_mapping_record(builder, &copy);
 	case RECORD_CODE:
-		copy.code.bytes = trace_intern(trace, copy.code.bytes, copy.code.size);
-		builder->mapping_count++;
-		return keep(builder, &copy);
+		return add_code_record(builder, &copy);
 	case RECORD_LOSS:
-		copy.loss.what = trace_intern_text(trace, copy.loss.what);
-		add_loss(builder, &copy);
-		return keep(builder, &copy);
+		return add_loss_record(builder, &copy);
 	case RECORD_TRIGGER:
 		return add_trigger_record(builder, &copy);
 	case RECORD_CALLS:
@@ -268,6 +289,11 @@ int trace_builder_add(struct trace_builder *builder, const struct record *record
 		return 0;
 	case RECORD_DURATIONS:
 		array_push(&trace->durations, record->durations);
+		return 0;
+	case RECORD_TIMED_CALL:
+		return add_timed_call(builder, record);
+	case RECORD_UNTIMED_FUNCTION:
+		timed_calls_add_untimed(trace, record);
 		return 0;
 	case RECORD_RESTART:
 	case RECORD_PAUSE:
@@ -334,6 +360,7 @@ void trace_builder_discard(struct trace_builder *builder)
 	array_free(&builder->sched_records);
 	array_free(&builder->stream_records);
 	array_free(&builder->lost_intervals);
+	array_free(&builder->timed_calls);
 	free(builder->cpus);
 	trace_close(builder->trace);
 	free(builder);

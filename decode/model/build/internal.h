@@ -27,6 +27,7 @@ struct sched_record {
 		uint32_t period_ns; /* of a recording's sample */
 		uint32_t details_number; /* of perf's sample: its place in `details`, from 1 */
 		uint32_t source; /* of a wakeup: enum wakeup_source */
+		uint32_t call_index; /* of a timed call: its place in `timed_calls` */
 	};
 	uint16_t cpu;
 	uint8_t kind; /* enum record_kind */
@@ -91,6 +92,7 @@ struct trace_builder {
 	ARRAY(struct sched_record) sched_records;
 	ARRAY(struct record) stream_records; /* GAP and STREAM */
 	ARRAY(struct lost_interval) lost_intervals;
+	ARRAY(struct timed_call) timed_calls; /* in input order, until each has its thread */
 	ARRAY(struct kept_details) details; /* of perf's samples */
 	ARRAY(struct stack_dump) dumps;
 	bool needs_unwind_tables; /* some sample's user frames are not final */
@@ -229,6 +231,16 @@ struct sample event_samples_complete(struct trace_builder *builder,
 				     const struct sched_record *sched, const struct thread *thread);
 
 void event_samples_free(struct trace_builder *builder);
+
+/* timed_calls.c */
+
+/* Keeps the body of a TIMED_CALL record, and returns its `call_index`. */
+uint32_t timed_calls_keep(struct trace_builder *builder, const struct record *record);
+void timed_calls_add_untimed(struct trace *trace, const struct record *record);
+
+/* Gives a kept call to its thread. */
+void timed_calls_place(struct trace_builder *builder, uint32_t call_index, struct thread *thread);
+void timed_calls_finish(struct trace *trace);
 
 /* blame.c */
 

@@ -201,6 +201,12 @@ static void replay_throttle(struct trace_builder *builder, const struct sched_re
 			   sched);
 }
 
+static void replay_timed_call(struct trace_builder *builder, const struct sched_record *sched)
+{
+	timed_calls_place(builder, sched->call_index,
+			  &traced_thread(builder, sched->pid, sched->tid, sched->time_ns)->thread);
+}
+
 static void replay_sample(struct trace_builder *builder, const struct sched_record *sched)
 {
 	uint8_t cause = sched->stack->cause;
@@ -255,6 +261,8 @@ static const struct replay_rule {
 	[RECORD_MIGRATION] = { .sched = replay_migration, .needs_thread = true },
 	[RECORD_THROTTLE] = { .sched = replay_throttle, .needs_thread = true },
 	[RECORD_RESTART] = { schedule_restart, .is_mark = true },
+	[RECORD_TIMED_CALL] = { .sched = replay_timed_call, .needs_thread = true },
+	[RECORD_UNTIMED_FUNCTION] = { 0 },
 };
 _Static_assert(ARRAY_SIZE(rules) == RECORD_KIND_COUNT, "a new kind needs a rule, if only {}");
 
@@ -317,6 +325,7 @@ int replay_all(struct trace_builder *builder)
 	schedule_finish(builder);
 	lost_switches_apply(builder);
 	blame_finish(builder->trace);
+	timed_calls_finish(builder->trace);
 	schedule_list_stays(builder->trace);
 	symbols_finish(builder);
 	return 0;

@@ -27,7 +27,7 @@ static double sample_weight(const struct diff_side *side, enum weight weight)
 {
 	const struct profile *profile = &side->profile;
 
-	if (profile->from_pt || (profile->lacks_running && profile->event->common_period == 1))
+	if (profile->from_calls || (profile->lacks_running && profile->event->common_period == 1))
 		return 0;
 	if (!profile->samples)
 		return side->scale * (double)profile->sample_period_ns;

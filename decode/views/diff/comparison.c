@@ -112,7 +112,7 @@ static int build_side(struct comparison *comparison, size_t which, enum profile_
 	if (snapshots_are_session(view) && !view->trace->start.version && !view->report->slow_calls)
 		return log_failure(-ENODATA, "%s has only snapshots; add --slow-calls, or name one",
 				   view->input_name);
-	if (view->selection->min_duration_ns && !side->profile.from_pt)
+	if (view->selection->min_duration_ns && !side->profile.from_calls)
 		return log_failure(
 			-EINVAL,
 			"with samples, --min-duration would hide a function in one input alone, and show it as new or gone; use --limit");
@@ -120,7 +120,7 @@ static int build_side(struct comparison *comparison, size_t which, enum profile_
 	side->scale = 1;
 	side->calls = count_calls(side);
 	side->length_ns = view->report->slow_calls ? 0 : recorded_length_ns(view);
-	if (side->length_ns && side->profile.from_pt && wrapped_length_ns(view)) {
+	if (side->length_ns && side->profile.from_calls && wrapped_length_ns(view)) {
 		side->length_ns = wrapped_length_ns(view);
 		add_note(
 			comparison,
@@ -142,7 +142,7 @@ static bool tells(const struct diff_side *side, enum weight weight)
 	bool counts = view_is_stepped(&side->view) || profile->weight == WEIGHT_INSTRUCTIONS ||
 		      profile->weight == WEIGHT_EVENTS;
 	bool has_running = !counts && !profile->lacks_running &&
-			   (profile->from_pt || profile->samples || start->sample_hz);
+			   (profile->from_calls || profile->samples || start->sample_hz);
 	bool has_waits = !counts && (profile->waits.all.elapsed_ns || profile->all.blocked_ns ||
 				     (start->has_scheduling && !profile->lacks_waits));
 
@@ -153,7 +153,7 @@ static bool tells(const struct diff_side *side, enum weight weight)
 	case WEIGHT_ELAPSED:
 		return has_running && has_waits;
 	case WEIGHT_INSTRUCTIONS:
-		return profile->from_pt;
+		return profile_has_instructions(profile);
 	case WEIGHT_EVENTS:
 		return profile->lacks_running;
 	case WEIGHT_AUTO:
@@ -255,7 +255,7 @@ static void choose_details(struct comparison *comparison)
 	const struct record_calls *old = &before->findings.totals, *new = &after->findings.totals;
 	bool is_stepped = view_is_stepped(&before->view) || view_is_stepped(&after->view);
 
-	comparison->has_calls = before->profile.from_pt && after->profile.from_pt;
+	comparison->has_calls = before->profile.from_calls && after->profile.from_calls;
 	comparison->has_durations =
 		comparison->has_calls && !is_stepped && before->profile.all.elapsed_ns &&
 		after->profile.all.elapsed_ns && after->profile.grouping == GROUP_BY_FUNCTION;
@@ -317,8 +317,9 @@ static int show_both(struct view before, const struct view *after, enum profile_
 
 	/* PT and samples differ by more than most changes do, so both sides get one source. */
 	if (report.source == REPORT_FROM_AUTO && report.weight != WEIGHT_INSTRUCTIONS &&
-	    !view_pt_bytes(&before) != !view_pt_bytes(after) && !view_is_stepped(&before) &&
-	    !view_is_stepped(after))
+	    (!view_pt_bytes(&before) != !view_pt_bytes(after) ||
+	     view_has_timed_calls(&before) != view_has_timed_calls(after)) &&
+	    !view_is_stepped(&before) && !view_is_stepped(after))
 		report.source = REPORT_FROM_SAMPLES;
 	selection.match_cache = &match_cache;
 	comparison.sides[BEFORE].view.selection = &selection;

@@ -131,7 +131,7 @@ static void print_side(FILE *out, const char *title, const struct diff_side *sid
 			side->view.report->slow_calls ? "slow " : "", text_plural(side->calls));
 	if (side->length_ns)
 		fprintf(out, "%s, ", text_duration(side->length_ns).text);
-	if (profile->from_pt)
+	if (profile->from_calls)
 		fprintf(out, "%s traced instructions\n",
 			text_count(profile->all.instructions).text);
 	else

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "decode/flow/event.h"
+#include "decode/flow/flow.h"
 #include "decode/views/shared/selection.h"
 
 /*
@@ -30,6 +30,13 @@ void duration_stage_free(struct duration_stage *stage);
  */
 int sampled_calls_run(const struct trace *trace, enum frame_detail detail,
 		      const struct event_sink *sink);
+
+/*
+ * Takes the place of the flow for the calls that probes timed, one thread after another. It counts
+ * them in `totals`. Returns 0, or the sink's error.
+ */
+int timed_calls_run(const struct trace *trace, const struct event_sink *sink,
+		    struct flow_totals *totals);
 
 /* Collects a stage's output, because sinks take events in batches. */
 struct event_batch {

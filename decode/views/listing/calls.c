@@ -6,6 +6,7 @@
  */
 #include <sys/param.h>
 
+#include "common/text.h"
 #include "decode/views/listing/listing.h"
 #include "decode/views/shared/phrase.h"
 #include "decode/views/shared/waits.h"
@@ -15,6 +16,7 @@
 
 struct call_thread {
 	ARRAY(uint64_t) entered_ns; /* of each open frame, outermost first */
+	ARRAY(uint64_t) probe_ns; /* likewise, of timed calls */
 	struct wait_cursor waits;
 	uint64_t now_ns; /* of the thread's previous event */
 };
@@ -24,6 +26,7 @@ struct lister {
 	struct call_thread *threads; /* by thread index */
 	struct event held_entry; /* the last ENTER; with `has_held_entry`, it is not yet printed */
 	bool has_held_entry;
+	bool has_timed_calls;
 };
 
 /* Writes the columns up to the indentation. `room` is for the text that will follow. */
@@ -55,6 +58,11 @@ static char *put_notes(char *at, unsigned int flags)
 	return at;
 }
 
+static char *put_probe_time(char *at, uint64_t probe_ns)
+{
+	return probe_ns ? at + sprintf(at, " [probes %s]", text_duration(probe_ns).text) : at;
+}
+
 /* Prints the held ENTER, if there is one, as the opening of a call with callees. */
 static void put_held_entry(struct lister *lister)
 {
@@ -77,6 +85,8 @@ static void put_enter(struct lister *lister, const struct event *event)
 	lister->held_entry = *event;
 	lister->has_held_entry = true;
 	array_push(&lister->threads[event->thread->index].entered_ns, event->time_ns);
+	if (lister->has_timed_calls)
+		array_push(&lister->threads[event->thread->index].probe_ns, event->probe_ns);
 }
 
 static void put_leave(struct lister *lister, const struct event *event)
@@ -92,8 +102,11 @@ static void put_leave(struct lister *lister, const struct event *event)
 	if (!is_leaf)
 		at = stpcpy(at, "} ");
 	at = mempcpy(at, event->function->name, length);
-	listing_end(&lister->listing,
-		    put_notes(at, event->flags | (is_leaf ? lister->held_entry.flags : 0)));
+	at = put_notes(at, event->flags | (is_leaf ? lister->held_entry.flags : 0));
+	if (lister->has_timed_calls)
+		at = put_probe_time(at, event->probe_ns -
+						thread->probe_ns.items[--thread->probe_ns.count]);
+	listing_end(&lister->listing, at);
 	lister->has_held_entry = false;
 }
 
@@ -185,7 +198,7 @@ static int take(void *context, const struct event *events, size_t count)
 int view_calls(const struct view *view)
 {
 	const struct trace *trace = view->trace;
-	struct lister lister = { 0 };
+	struct lister lister = { .has_timed_calls = view_has_timed_calls(view) };
 	int error;
 
 	lister.threads = memory_zeroed(trace->threads.count, sizeof(*lister.threads));
@@ -194,8 +207,10 @@ int view_calls(const struct view *view)
 	listing_open(&lister.listing, view, " DURATION (us)  FUNCTION");
 	error = view_run_flow(view, FLOW_CALLS, &(struct event_sink){ take, &lister }, NULL);
 	listing_close(&lister.listing);
-	for (size_t i = 0; i < trace->threads.count; i++)
+	for (size_t i = 0; i < trace->threads.count; i++) {
 		array_free(&lister.threads[i].entered_ns);
+		array_free(&lister.threads[i].probe_ns);
+	}
 	free(lister.threads);
 	return error;
 }

@@ -61,7 +61,7 @@ static int count_flow(const struct view *view, struct flow_totals *totals)
 	bool filtered = selection_limits_scope(view->selection) || view->selection->min_duration_ns;
 	struct counter counter = {
 		.threads = memory_zeroed(view->trace->threads.count, sizeof(*counter.threads)),
-		.min_called_depth = view->selection->function ? 1 : 2,
+		.min_called_depth = view->selection->function || view_has_timed_calls(view) ? 1 : 2,
 	};
 	int error = view_run_flow(view, filtered ? FLOW_CALLS : FLOW_COUNTS,
 				  &(struct event_sink){ count_events, &counter }, totals);
@@ -69,6 +69,8 @@ static int count_flow(const struct view *view, struct flow_totals *totals)
 	if (filtered) {
 		counter.totals.bytes = totals->bytes;
 		counter.totals.libipt_bytes = totals->libipt_bytes;
+		if (view_has_timed_calls(view))
+			counter.totals.instructions = 0;
 		*totals = counter.totals;
 	}
 	free(counter.threads);

@@ -38,7 +38,7 @@ static void print_folded(const struct view *view, struct profile *profile)
 	const struct call_tree *tree = profile->tree;
 	const struct function *path[CALL_TREE_MAX_DEPTH];
 	/* Other tools count samples in this format, so do the same where that is possible. */
-	bool in_samples = !profile->from_pt && profile->weight == WEIGHT_RUNNING;
+	bool in_samples = !profile->from_calls && profile->weight == WEIGHT_RUNNING;
 	uint64_t unit = in_samples && profile->sample_period_ns ? profile->sample_period_ns : 1;
 
 	mention_missing_stacks(profile);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * Builds a profile from PT. Each thread has a running total of its time, waits and instructions. A
- * call's total cost is the difference between its LEAVE and its ENTER, and its own cost is that
+ * Builds a profile from calls. Each thread has a running total of its time, waits and instructions.
+ * A call's total cost is the difference between its LEAVE and its ENTER, and its own cost is that
  * less its callees' totals. This code runs for every call, so it does little for each.
  */
 #include "decode/views/report/profile.h"
@@ -106,6 +106,8 @@ static void leave(struct profile *profile, struct profiled_thread *thread,
 		cost_add(&row->total, &total);
 	if (frame->called && !(event->flags & EVENT_CUT))
 		histogram_add(&row->durations, total.elapsed_ns);
+	else if (event->flags & EVENT_RESUMED)
+		histogram_add(&row->durations, event->whole_ns);
 	if (profile->tree)
 		cost_add(&profile->tree->nodes.items[frame->node].self, &self);
 }
@@ -158,7 +160,7 @@ int profile_add_calls(struct profile *profile, const struct view *view)
 
 		if (profiler.threads[i].frames.count)
 			cost_add(&profile->all, &profiler.threads[i].frames.items[0].in_callees);
-		else if (waited_throughout(thread))
+		else if (!profile->from_probes && waited_throughout(thread))
 			profile_add_waits(profile, view, thread);
 		array_free(&profiler.threads[i].frames);
 	}

@@ -37,7 +37,7 @@ static void add_stack(struct profile *profile, const struct thread *thread,
 			cost_add(&row->self, cost);
 			row->self_samples += timer_sample != NULL;
 		}
-		if (!profile->from_pt && i + 1 > row->max_depth)
+		if (!profile->from_calls && i + 1 > row->max_depth)
 			row->max_depth = i + 1;
 	}
 	for (size_t i = 0; i < stack->count; i++) {
@@ -100,7 +100,7 @@ void profile_add_waits(struct profile *profile, const struct view *view,
 
 static struct cost cost_of(const struct profile *profile, const struct sample *sample)
 {
-	if (profile->from_pt)
+	if (profile->from_calls)
 		return (struct cost){ 0 };
 	if (profile->lacks_running)
 		return (struct cost){ .events = sample->period };
@@ -126,7 +126,7 @@ void profile_add_samples(struct profile *profile, const struct view *view)
 			cost_add(&profile->with_whole_stack, &cost);
 		}
 	}
-	if (!profile->from_pt)
+	if (!profile->from_calls)
 		array_for_each(thread, &view->trace->threads)
 			profile_add_waits(profile, view, *thread);
 }

@@ -56,7 +56,8 @@ static void clear_unknown_times(const struct profile *profile, json_t *object)
 					       NULL };
 	static const char *const of_calls[] = { "p50_ns", "p99_ns", "max_ns", NULL };
 	/* Only a perf.data lacks waits, and one whose PT has no timestamps always does. */
-	bool is_timeless_pt = profile->from_pt && profile->lacks_waits && !profile->all.elapsed_ns;
+	bool is_timeless_pt =
+		profile->from_calls && profile->lacks_waits && !profile->all.elapsed_ns;
 
 	if (profile->lacks_running || is_timeless_pt)
 		set_null(object, running);
@@ -95,17 +96,41 @@ static json_t *describe_row(const struct profile *profile, struct profile_row *r
 	view_json_set(object, "runnable_ns", row->total.runnable_ns);
 	view_json_set(object, "blocked_ns", row->total.blocked_ns);
 	view_json_set(object, "self_running_ns", cost_weight(&row->self, WEIGHT_RUNNING));
-	view_json_set(object, "instructions", profile->from_pt ? row->total.instructions : 0);
-	view_json_set(object, "self_instructions", profile->from_pt ? row->self.instructions : 0);
+	view_json_set(object, "instructions",
+		      profile_has_instructions(profile) ? row->total.instructions : 0);
+	view_json_set(object, "self_instructions",
+		      profile_has_instructions(profile) ? row->self.instructions : 0);
+	if (profile->from_probes) {
+		view_json_set(object, "probe_ns", row->total.probe_ns);
+		view_json_set(object, "self_probe_ns", row->self.probe_ns);
+	}
 	add_period(profile, object, "period", &row->total);
 	add_period(profile, object, "self_period", &row->self);
 	clear_unknown_times(profile, object);
 	return object;
 }
 
+static json_t *describe_untimed(const struct trace *trace)
+{
+	json_t *list = json_array();
+
+	array_for_each(function, &trace->untimed_functions) {
+		json_t *object =
+			json_pack("{ss ss}", "name", function->name, "reason", function->reason);
+
+		if (function->calls_per_second)
+			view_json_set(object, "calls_per_second", function->calls_per_second);
+		json_array_append_new(list, object);
+	}
+	return list;
+}
+
 static void print_json(const struct view *view, struct profile *profile)
 {
-	json_t *report = json_pack("{ss ss}", "source", profile->from_pt ? "pt" : "samples",
+	json_t *report = json_pack("{ss ss}", "source",
+				   profile->from_probes ? "calls" :
+				   profile->from_calls	? "pt" :
+							  "samples",
 				   "weight", profile_weight_name(profile).text);
 	json_t *functions = json_array();
 
@@ -123,6 +148,8 @@ static void print_json(const struct view *view, struct profile *profile)
 	view_json_set(report, "errors", profile->errors);
 	view_json_set(report, "gaps", profile->gaps);
 	view_json_set(report, "lost_records", view->trace->lost_records);
+	if (view->trace->start.calls)
+		json_object_set_new(report, "untimed_functions", describe_untimed(view->trace));
 	clear_unknown_times(profile, report);
 	array_for_each(row, &profile->rows)
 		json_array_append_new(functions, describe_row(profile, row));

@@ -196,9 +196,9 @@ static void write_pprof(const struct view *view, struct profile *profile)
 		.profile = profile,
 		.has_lines = view->selection->frames == FRAMES_LINES,
 		.first_weight = has_only_one ? profile->weight : WEIGHT_RUNNING,
-		.last_weight = has_only_one	? profile->weight :
-			       profile->from_pt ? WEIGHT_INSTRUCTIONS :
-						  WEIGHT_ELAPSED,
+		.last_weight = has_only_one			 ? profile->weight :
+			       profile_has_instructions(profile) ? WEIGHT_INSTRUCTIONS :
+								   WEIGHT_ELAPSED,
 		.has_mapping = memory_zeroed(image_count, sizeof(bool)),
 	};
 	char *waits = profile_describe_waits(profile);

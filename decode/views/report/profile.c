@@ -46,7 +46,9 @@ static void rank_rows(struct profile *profile, const struct view *view)
 	uint32_t kept = 0;
 
 	array_for_each(row, &profile->rows) {
-		if (row->total.elapsed_ns >= least_total_ns(profile, view))
+		/* Only a probed function has a depth. Any other's time is unknown, and not 0. */
+		if (row->total.elapsed_ns >= least_total_ns(profile, view) &&
+		    (!profile->from_probes || row->max_depth))
 			profile->rows.items[kept++] = *row;
 		else
 			histogram_free(&row->durations);
@@ -69,7 +71,8 @@ static enum weight choose_weight(const struct profile *profile, const struct vie
 		return WEIGHT_EVENTS;
 	if (asked != WEIGHT_AUTO)
 		return asked;
-	if (profile->from_pt && (view_is_stepped(view) || !profile->all.elapsed_ns))
+	if (profile_has_instructions(profile) &&
+	    (view_is_stepped(view) || !profile->all.elapsed_ns))
 		return WEIGHT_INSTRUCTIONS;
 	return WEIGHT_RUNNING;
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * A profile says where the time went, by function and by call path. Every report is made from one.
- * It is built from the calls in PT (from_calls.c) or from sampled stacks (from_samples.c).
+ * It is built from the calls of PT or probes (from_calls.c), or from sampled stacks
+ * (from_samples.c).
  */
 #pragma once
 
@@ -35,7 +36,8 @@ struct profile_row {
 
 /* The costs of all that a view selects. */
 struct profile {
-	bool from_pt; /* the costs come from PT; samples are then only counted */
+	bool from_calls; /* the costs come from calls; samples are then only counted */
+	bool from_probes; /* those are timed calls and not PT, so the costs have `probe_ns` */
 	enum weight weight; /* never WEIGHT_AUTO */
 	/* The running time that one timer sample stands for; 0 if that is not the same for all. */
 	uint64_t sample_period_ns;
@@ -49,10 +51,10 @@ struct profile {
 	uint64_t samples, whole_stacks;
 	uint64_t idle_samples; /* only a perf.data has any */
 	struct kernel_samples in_kernel;
-	struct cost with_whole_stack; /* a part of `all`; only unless `from_pt` */
+	struct cost with_whole_stack; /* a part of `all`; only unless `from_calls` */
 	struct wait_totals waits; /* those that were to be placed by their stacks */
 	uint64_t switch_loss_ns; /* the selected time in which context switches were lost */
-	uint64_t errors, gaps; /* as in struct flow_totals; zero unless `from_pt` */
+	uint64_t errors, gaps; /* as in struct flow_totals; zero unless `from_calls` */
 	enum report_grouping grouping;
 	/* While building: the index in `rows`, plus 1, for each function, or else each thread. */
 	struct function_map row_numbers;
@@ -101,6 +103,11 @@ static inline const struct thread *profile_keep_thread(struct profile *profile,
 
 /* As wait_shares_describe(), for the profile's weight. */
 char *profile_describe_waits(const struct profile *profile);
+
+static inline bool profile_has_instructions(const struct profile *profile)
+{
+	return profile->from_calls && !profile->from_probes;
+}
 
 /* Whether each row is a function, or a line of one. */
 static inline bool profile_has_functions(const struct profile *profile)

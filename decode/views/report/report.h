@@ -8,11 +8,12 @@
 #include "decode/views/shared/cost.h"
 #include "decode/views/view.h"
 
-/* --from. REPORT_FROM_AUTO takes PT if the trace has any, and else samples. */
+/* --from. REPORT_FROM_AUTO takes PT or timed calls if the trace has any, and else samples. */
 enum report_source {
 	REPORT_FROM_AUTO,
 	REPORT_FROM_PT,
-	REPORT_FROM_SAMPLES
+	REPORT_FROM_SAMPLES,
+	REPORT_FROM_CALLS /* of PT or of probes */
 };
 
 /* --sort: by weight without or with callees, by number of calls, or by the longest call. */

@@ -24,11 +24,12 @@ static void choose_source(struct profile *profile, const struct view *view)
 {
 	uint32_t hz = view->trace->start.sample_hz;
 
-	profile->from_pt = view->report->source != REPORT_FROM_SAMPLES &&
-			   view->selection->frames == FRAMES_PLAIN && view_pt_bytes(view);
+	profile->from_calls = view->report->source != REPORT_FROM_SAMPLES &&
+			      view->selection->frames == FRAMES_PLAIN && view_has_calls(view);
+	profile->from_probes = profile->from_calls && view_has_timed_calls(view);
 	profile->sample_period_ns = NS_PER_S / (hz && hz <= NS_PER_S ? hz : ASSUMED_SAMPLE_HZ);
 	profile->lacks_waits = view_lacks_switches(view);
-	if (profile->from_pt || !view->trace->event.name)
+	if (profile->from_calls || !view->trace->event.name)
 		return;
 	profile->event = &view->trace->event;
 	profile->lacks_running = profile->event->unit != PERIOD_NS;
@@ -56,7 +57,9 @@ static int add_selected(struct profile *profile, const struct view *view)
 	if (!error &&
 	    (view->report->source == REPORT_FROM_PT || view->report->weight == WEIGHT_INSTRUCTIONS))
 		error = view_require_pt(view);
-	if (!error && profile->from_pt)
+	if (!error && view->report->source == REPORT_FROM_CALLS)
+		error = view_require_calls(view);
+	if (!error && profile->from_calls)
 		error = profile_add_calls(profile, view);
 	if (!error)
 		profile_add_samples(profile, view);
@@ -100,9 +103,9 @@ static int take_snapshot(void *context, const struct snapshot *snapshot)
 		return 0;
 	if (!profile->snapshot_count++)
 		choose_source(profile, view);
-	if (profile->from_pt && !view_pt_bytes(view))
-		log_warning("%s has no PT, so its time is missing; use --from=samples",
-			    view->input_name);
+	if (profile->from_calls && !view_has_calls(view))
+		log_warning("%s has no %s, so its time is missing; use --from=samples",
+			    view->input_name, profile->from_probes ? "timed call" : "PT");
 	/* The indexes of functions and threads are this snapshot's own. */
 	function_set_change_trace(profile->kept);
 	array_free(&profile->row_numbers);

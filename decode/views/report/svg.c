@@ -55,7 +55,9 @@ static void print_svg(const struct view *view, struct profile *profile)
 	char *caption =
 		memory_printf("Width is %s, %s in all, from %s. Click a frame to zoom.%s%s%s",
 			      profile_weight_name(profile).text, amount(profile, 0).text,
-			      profile->from_pt ? "the instruction trace" : "sampled stacks",
+			      profile->from_probes ? "the timed calls" :
+			      profile->from_calls  ? "the instruction trace" :
+						     "sampled stacks",
 			      view_is_stepped(view) ? " Note: " STEPPED_NOTICE "." : "",
 			      waits ? " " : "", waits ?: "");
 

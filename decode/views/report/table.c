@@ -10,7 +10,8 @@
 #include "decode/views/slow/slow.h"
 #include "decode/views/slow/snapshots.h"
 
-#define COLUMN_COUNT 15
+#define COLUMN_COUNT 16
+#define MOST_UNTIMED_NAMES 8
 #define ROWS_UNDER_SESSION 5
 #define INLINED_MARK ", inlined"
 #define LEAST_NAME_COLUMNS 32 /* rather than cut a name further, let the line wrap */
@@ -38,10 +39,10 @@ static struct line format_row(const struct view *view, const struct profile *pro
 	bool by_total = view->report->order == REPORT_BY_TOTAL;
 	uint64_t part = cost_weight(by_total ? &row->total : &row->self, profile->weight);
 	uint64_t whole = cost_weight(&profile->all, profile->weight);
-	bool by_insns = profile->weight == WEIGHT_INSTRUCTIONS, from_pt = profile->from_pt;
+	bool by_insns = profile->weight == WEIGHT_INSTRUCTIONS, from_calls = profile->from_calls;
 	bool by_events = profile->weight == WEIGHT_EVENTS;
 	bool has_time = profile->all.elapsed_ns && !profile->lacks_running,
-	     has_durations = from_pt && has_time && profile->grouping == GROUP_BY_FUNCTION;
+	     has_durations = from_calls && has_time && profile->grouping == GROUP_BY_FUNCTION;
 	bool has_waits = profile->all.runnable_ns || profile->all.blocked_ns;
 	struct line line = { {
 		{ .heading = "SHARE", .is_shown = true },
@@ -51,12 +52,13 @@ static struct line format_row(const struct view *view, const struct profile *pro
 		{ "TOTAL", by_events, text_count(row->total.events) },
 		{ "SELF", has_time, duration_cell(row->self.elapsed_ns) },
 		{ "TOTAL", has_time, duration_cell(row->total.elapsed_ns) },
+		{ "PROBES", profile->from_probes, duration_cell(row->total.probe_ns) },
 		{ "RUNNING", has_waits && has_time,
 		  duration_cell(cost_weight(&row->total, WEIGHT_RUNNING)) },
 		{ "RUNNABLE", has_waits, duration_cell(row->total.runnable_ns) },
 		{ "BLOCKED", has_waits, duration_cell(row->total.blocked_ns) },
-		{ "SAMPLES", !from_pt, text_count(row->self_samples) },
-		{ "CALLS", from_pt, text_count(row->calls) },
+		{ "SAMPLES", !from_calls, text_count(row->self_samples) },
+		{ "CALLS", from_calls, text_count(row->calls) },
 		{ "P50", has_durations, duration_cell(histogram_percentile(&row->durations, 50)) },
 		{ "P99", has_durations, duration_cell(histogram_percentile(&row->durations, 99)) },
 		{ "MAX", has_durations, duration_cell(row->durations.max) },
@@ -199,6 +201,24 @@ static void print_notes(FILE *out, const struct profile *profile)
 			100.0 * (double)samples->page_faults / (double)profile->samples);
 }
 
+/* Says what the timed calls leave out. */
+static void print_probe_notes(FILE *out, const struct trace *trace)
+{
+	size_t count = trace->untimed_functions.count;
+
+	fputs("PROBES is the part of TOTAL that probing took. --from=samples shows all functions.\n",
+	      out);
+	if (trace->start.calls == CALLS_AUTO)
+		fputs("--calls auto counted each function only once it had chosen it.\n", out);
+	for (size_t i = 0; i < MIN(count, MOST_UNTIMED_NAMES); i++)
+		fprintf(out, "%s%s", i ? ", " : "Not timed, or not to the end: ",
+			trace->untimed_functions.items[i].name);
+	if (count > MOST_UNTIMED_NAMES)
+		fprintf(out, " and %s more", text_count(count - MOST_UNTIMED_NAMES).text);
+	if (count)
+		fputs("; --format=json says why.\n", out);
+}
+
 static void print_preamble(const struct view *view, const struct profile *profile)
 {
 	FILE *out = view->out;
@@ -211,7 +231,9 @@ static void print_preamble(const struct view *view, const struct profile *profil
 		fprintf(out,
 			"The session's last %s (for the slow calls alone, add --slow-calls):\n",
 			text_duration(view->trace->end_ns - view->trace->begin_ns).text);
-	if (profile->from_pt)
+	if (profile->from_probes)
+		fputs("Timed calls", out);
+	else if (profile->from_calls)
 		fprintf(out, "%s traced instructions", text_count(profile->all.instructions).text);
 	else
 		fprintf(out, "%s sample%s", text_count(profile->samples).text,
@@ -222,13 +244,15 @@ static void print_preamble(const struct view *view, const struct profile *profil
 	if (profile->weight == WEIGHT_EVENTS && profile->event &&
 	    profile->event->unit == PERIOD_EVENTS)
 		print_count(out, profile->all.events, "event");
-	if (!profile->from_pt)
+	if (!profile->from_calls)
 		print_whole_stacks(out, profile);
 	print_count(out, profile->gaps, "gap");
 	print_count(out, profile->errors, "decode error");
 	print_count(out, view->trace->lost_records, "lost record");
 	fprintf(out, ". SHARE is of %s, %s callees.\n", profile_weight_name(profile).text,
 		view->report->order == REPORT_BY_TOTAL ? "with" : "without");
+	if (profile->from_probes)
+		print_probe_notes(out, view->trace);
 	print_notes(out, profile);
 	fputc('\n', out);
 }

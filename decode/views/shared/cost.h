@@ -27,6 +27,7 @@ struct cost {
 	uint64_t elapsed_ns;
 	union {
 		uint64_t instructions; /* from PT */
+		uint64_t probe_ns; /* from timed calls: how much of the running time probes took */
 		uint64_t events; /* from samples */
 	};
 	uint64_t runnable_ns, blocked_ns;

@@ -37,7 +37,7 @@ static uint64_t most_calls(const struct view *view)
 	uint64_t frames = 0;
 
 	if (!view->guesses_calls)
-		return view_pt_bytes(view) * CALLS_PER_BYTE;
+		return view_pt_bytes(view) * CALLS_PER_BYTE + view->trace->timed_calls;
 	array_for_each(sample, &view->trace->samples)
 		frames += sample->frame_count;
 	return frames;

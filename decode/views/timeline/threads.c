@@ -23,6 +23,7 @@ struct thread_row {
 	 * by name and category, and only the ENTER tells the category.
 	 */
 	uint8_t categories[TIMELINE_MAX_DEPTH];
+	ARRAY(uint64_t) probe_ns; /* of timed calls: each open frame's, at its ENTER */
 };
 
 struct thread_painter {
@@ -33,6 +34,7 @@ struct thread_painter {
 	/* The function whose name is in each string slot. */
 	const struct function *slot_functions[FXT_MAX_STRING_SLOT + 1];
 	uint32_t names_written;
+	bool has_timed_calls;
 };
 
 /* Returns the thread's slot. Threads share slots, so it is defined anew if another had it. */
@@ -71,6 +73,7 @@ static void put_frame(struct thread_painter *painter, struct thread_row *row,
 	bool enter = event->kind == EVENT_ENTER;
 	struct fxt_event edge = { .kind = enter ? FXT_BEGIN : FXT_END, .time_ns = event->time_ns };
 	uint8_t *category;
+	struct fxt_argument probes;
 
 	row->depth = enter ? event->depth : event->depth - 1;
 	if (event->depth > TIMELINE_MAX_DEPTH) {
@@ -86,6 +89,15 @@ static void put_frame(struct thread_painter *painter, struct thread_row *row,
 	edge.category.slot = *category;
 	edge.thread.slot = (uint8_t)thread_slot(painter, event->thread);
 	edge.name.slot = (uint16_t)name_slot(painter, event->function);
+	if (painter->has_timed_calls && enter) {
+		array_push(&row->probe_ns, event->probe_ns);
+	} else if (painter->has_timed_calls) {
+		probes = timeline_number("probe_ns", FXT_UINT64,
+					 event->probe_ns -
+						 row->probe_ns.items[--row->probe_ns.count]);
+		edge.arguments = &probes;
+		edge.argument_count = 1;
+	}
 	fxt_put_event(&painter->timeline->buffer, &edge);
 }
 
@@ -235,6 +247,7 @@ int timeline_put_threads(struct timeline *timeline)
 	int error;
 
 	painter->timeline = timeline;
+	painter->has_timed_calls = view_has_timed_calls(view);
 	painter->rows = memory_zeroed(view->trace->threads.count, sizeof(*painter->rows));
 	array_for_each(thread, &view->trace->threads) {
 		painter->rows[(*thread)->index].waits = wait_cursor_of(view->trace, *thread);
@@ -247,6 +260,8 @@ int timeline_put_threads(struct timeline *timeline)
 	array_for_each(thread, &view->trace->threads)
 		if (!error && selection_has_thread(view->selection, *thread))
 			advance(painter, *thread, view->selection->to_ns);
+	for (size_t i = 0; i < view->trace->threads.count; i++)
+		array_free(&painter->rows[i].probe_ns);
 	array_free(&painter->name_slots);
 	free(painter->rows);
 	free(painter);

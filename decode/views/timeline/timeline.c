@@ -49,7 +49,7 @@ int view_timeline(const struct view *view)
 	};
 	int error;
 
-	charted.guesses_calls = view->trace->start.source == SOURCE_NONE && !view_pt_bytes(view);
+	charted.guesses_calls = view->trace->start.source == SOURCE_NONE && !view_has_calls(view);
 	error = put_everything(&timeline);
 	if (view->trace->event.lacks_times)
 		log_warning(
@@ -66,7 +66,7 @@ int view_timeline(const struct view *view)
 		log_info(
 			"too many threads took turns, so %s runnable times do not say who had the CPU; --time=FROM-TO gives a part in full",
 			text_count(timeline.waits_without_holders).text);
-	if (view_pt_bytes(view))
+	if (view_has_calls(view))
 		*view->contents = memory_printf(
 			"%s call%s, %s sample%s", text_count(timeline.calls).text,
 			text_plural(timeline.calls), text_count(timeline.samples).text,

@@ -200,6 +200,9 @@ static void add_traced(struct division *division)
 	struct view view = *division->search->view;
 	size_t count = view.trace->threads.count;
 
+	/* Timed calls are of a few functions, so the samples' stacks say more. */
+	if (view_has_timed_calls(&view))
+		return;
 	view.selection = &(struct selection){ .to_ns = TIME_NEVER };
 	view.flow.quiet = true;
 	view.flow.log_file = NULL;
