@@ -21,6 +21,7 @@ static const struct subcommand {
 } commands[] = {
 	{ "record", command_record, "Trace a process, some threads or a new command" },
 	{ "system-wide", command_system_wide, "Trace whole CPUs" },
+	{ "list", command_list, "List the functions and USDT probes that can be triggers" },
 	{ "ctl", command_ctl, "Drive a running session, or start a resident one" },
 	{ "decode", command_decode, "Turn a trace into a timeline or a listing" },
 	{ "report", command_report, "Rank functions by time, or draw a flame graph" },

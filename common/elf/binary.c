@@ -134,3 +134,14 @@ size_t binary_find_functions(struct binary *binary, const char *name, const stru
 	}
 	return count;
 }
+
+void binary_visit_names(struct binary *binary, function_name_visitor *visit, void *context)
+{
+	load_symbols(binary);
+	array_for_each(alias, &binary->aliases) {
+		const struct symbol *symbol = binary_symbol_at(binary, alias->symbol.address);
+
+		if (symbol && symbol->address == alias->symbol.address)
+			visit(context, alias->symbol.name, symbol);
+	}
+}

@@ -134,6 +134,10 @@ bool binary_landing_pad(struct binary *binary, uint64_t return_address, uint64_t
 size_t binary_find_functions(struct binary *binary, const char *name, const struct symbol **found,
 			     size_t capacity);
 
+/* Shows `visit` each name of each function, in the order of their addresses. */
+typedef void function_name_visitor(void *context, const char *name, const struct symbol *function);
+void binary_visit_names(struct binary *binary, function_name_visitor *visit, void *context);
+
 /* Finds the source line in DWARF. Returns false if there is none. */
 bool binary_line_at(struct binary *binary, uint64_t address, struct source_line *line);
 

@@ -163,19 +163,81 @@ static void find_spellings(const char *name, size_t lengths[SPELLINGS])
 	lengths[3] = without_group(name, lengths[2], '[', ']'); /* as in [abi:cxx11] */
 }
 
+static bool is_word_character(char character)
+{
+	return isalnum((unsigned char)character) || character == '_';
+}
+
+/* The length of the template arguments or the ABI tag that begin at `name[at]`, or 0. */
+static size_t arguments_length(const char *name, size_t at)
+{
+	const char *start = name + at, *end = start;
+	size_t depth = 0, parentheses = 0;
+
+	if (!strncmp(start, "[abi:", 5))
+		return strchr(start, ']') ? (size_t)(strchr(start, ']') + 1 - start) : 0;
+	/* Rust writes a function's arguments as "f::<u32>". */
+	if (!strncmp(start, "::<", 3) && strncmp(start, "::<impl ", 8) != 0)
+		end += 2;
+	else if (*start != '<' || !at || (!is_word_character(start[-1]) && start[-1] != ']') ||
+		 (at >= 8 && !strncmp(start - 8, "operator", 8)))
+		return 0;
+	/* An expression among the arguments is in parentheses, and Rust has "fn() -> T". */
+	for (; *end; end++) {
+		parentheses += (*end == '(') - (parentheses && *end == ')');
+		depth += !parentheses && *end == '<';
+		if (!parentheses && *end == '>' && end[-1] != '-' && !--depth)
+			return (size_t)(end + 1 - start);
+	}
+	return 0;
+}
+
+/*
+ * Whether `typed` spells the first `length` characters of `name`. It may leave out or empty any
+ * list of template arguments, and differ in spaces that separate no words, as in "> >".
+ */
+static bool spells(const char *name, size_t length, const char *typed)
+{
+	size_t at = 0;
+
+	while (at < length) {
+		size_t skipped = arguments_length(name, at);
+		bool follows_word = at && is_word_character(name[at - 1]);
+
+		if (skipped && !strncmp(typed, "<>", 2)) {
+			typed += 2;
+			at += skipped;
+		} else if (skipped && strncmp(name + at, typed, name[at] == ':' ? 3 : 1) != 0) {
+			at += skipped;
+		} else if (name[at] == *typed) {
+			at++;
+			typed++;
+		} else if (name[at] == ' ' && !(follows_word && is_word_character(name[at + 1]))) {
+			at++;
+		} else if (*typed == ' ' && !(follows_word && is_word_character(name[at]))) {
+			typed++;
+		} else {
+			return false;
+		}
+	}
+	return !*typed;
+}
+
 bool name_is_entry_of(const char *name, const char *typed)
 {
-	size_t length = strlen(typed), lengths[SPELLINGS];
+	size_t lengths[SPELLINGS];
 
-	if (strncmp(name, typed, length) != 0)
-		return false;
-	if (!name[length])
+	/* This settles nearly every name of a large program. */
+	for (size_t i = 0; is_word_character(typed[i]); i++)
+		if (name[i] != typed[i])
+			return false;
+	if (!strcmp(name, typed))
 		return true;
 	if (name_is_cold_part(name))
 		return false;
 	find_spellings(name, lengths);
 	for (size_t i = 0; i < SPELLINGS; i++)
-		if (lengths[i] == length)
+		if (spells(name, lengths[i], typed))
 			return true;
 	return false;
 }
@@ -192,4 +254,21 @@ size_t name_bare_length(const char *demangled)
 
 	find_spellings(demangled, lengths);
 	return lengths[SPELLINGS - 1];
+}
+
+char *name_without_arguments(const char *demangled, bool *is_template)
+{
+	size_t lengths[SPELLINGS], used = 0;
+	char *plain = memory_string(demangled);
+
+	find_spellings(demangled, lengths);
+	*is_template = lengths[2] < lengths[1];
+	for (size_t at = 0, skipped; at < lengths[1]; at += skipped ?: 1) {
+		skipped = arguments_length(demangled, at);
+		*is_template |= skipped && demangled[at] != '[';
+		if (!skipped)
+			plain[used++] = demangled[at];
+	}
+	plain[used] = '\0';
+	return plain;
 }

@@ -11,7 +11,8 @@ struct binary;
 char *name_demangle(const char *name);
 
 /*
- * Whether `typed` is the demangled name, with or without its parameter list and template arguments.
+ * Whether `typed` is the demangled name, with or without its parameter list, and with any list of
+ * template arguments given, empty or left out: "Codec::parse" matches "Codec<int>::parse(char*)".
  * A whole clone of a function, such as "f.isra.0", matches "f" too. A part that was split off, such
  * as "f.part.0" or "f.cold", does not.
  */
@@ -22,6 +23,9 @@ bool name_is_entry_of(const char *name, const char *typed);
 
 /* The length of the name without clone suffix, parameters, template arguments and ABI tag. */
 size_t name_bare_length(const char *demangled);
+
+/* The same for its classes' template arguments too, as a copy that the caller frees. */
+char *name_without_arguments(const char *demangled, bool *is_template);
 
 /*
  * A clone is a specialised copy or a part of a function that the compiler made, such as "f.isra.0"

@@ -4,6 +4,7 @@
 
 int command_record(int argc, char **argv);
 int command_system_wide(int argc, char **argv);
+int command_list(int argc, char **argv);
 int command_ctl(int argc, char **argv);
 int command_open(int argc, char **argv);
 int command_doctor(int argc, char **argv);

@@ -15,10 +15,6 @@
 #include "common/file.h"
 #include "loader/processes/mapped_file.h"
 
-#define SYSTEM_FOLDERS                                                                     \
-	"/usr/local/lib:/usr/local/lib64:/lib/x86_64-linux-gnu:/usr/lib/x86_64-linux-gnu:" \
-	"/lib64:/usr/lib64:/lib:/usr/lib"
-
 static struct code_file *find_inode(const struct code_files *files, const struct stat *status)
 {
 	array_for_each(file, files)
@@ -165,6 +161,14 @@ const struct code_file *code_files_find(struct code_files *files, const char *na
 		if (code_file_is_named(file->path, name))
 			return file;
 	return search_library(files, name, NULL, ".") ?: add_path(files, name);
+}
+
+const struct code_file *code_files_add_named(struct code_files *files, const char *name)
+{
+	if (strchr(name, '/') || !access(name, F_OK))
+		return add_path(files, name);
+	return search_folders(files, getenv("PATH"), ".", name) ?:
+		       search_library(files, name, NULL, ".");
 }
 
 void code_files_free(struct code_files *files)

@@ -9,6 +9,10 @@
 #include "common/elf/binary.h"
 #include "common/memory.h"
 
+#define SYSTEM_FOLDERS                                                                     \
+	"/usr/local/lib:/usr/local/lib64:/lib/x86_64-linux-gnu:/usr/lib/x86_64-linux-gnu:" \
+	"/lib64:/usr/lib64:/lib:/usr/lib"
+
 /* One ELF file. The list owns its path, descriptor and binary. */
 struct code_file {
 	char *path; /* as the target sees it, without " (deleted)" */
@@ -50,5 +54,8 @@ bool code_file_is_named(const char *path, const char *name);
  * list. NULL if it is not found.
  */
 const struct code_file *code_files_find(struct code_files *files, const char *name);
+
+/* Adds one file alone: the one at that path, or else a program on the PATH, or else a library. */
+const struct code_file *code_files_add_named(struct code_files *files, const char *name);
 
 void code_files_free(struct code_files *files);

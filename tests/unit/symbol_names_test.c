@@ -60,6 +60,22 @@ static void typed_names_may_leave_out_the_end(void **state)
 	assert_false(name_matches("fib", "fi"));
 }
 
+static void typed_names_may_leave_out_template_arguments(void **state)
+{
+	const char *name = "app::Codec<std::pair<int, char> >::parse<(1>2)>(std::vector<int>&)";
+
+	assert_true(name_matches(name, "app::Codec::parse"));
+	assert_true(name_matches(name, "app::Codec<>::parse"));
+	assert_true(name_matches(name, "app::Codec<std::pair<int,char>>::parse"));
+	assert_true(name_matches(name, "app::Codec::parse(std::vector &)"));
+	assert_false(name_matches(name, "app::Codec<int>::parse"));
+	assert_false(name_matches(name, "app::Codec"));
+	assert_true(name_matches("A<int>::operator<(A<int>)", "A::operator<"));
+	assert_false(name_matches("A<int>::operator<<(A<int>)", "A::operator<"));
+	assert_true(name_matches("mycrate::bar::<fn() -> u32>", "mycrate::bar"));
+	assert_false(name_matches("f(unsigned int)", "f(unsignedint)"));
+}
+
 static void cold_parts_are_known(void **state)
 {
 	assert_true(name_is_cold_part("f.cold") && name_is_cold_part("_Z1fv.part.0.cold.1"));
@@ -72,6 +88,7 @@ int main(void)
 		cmocka_unit_test(names_are_demangled),
 		cmocka_unit_test(name_that_explodes_stays_mangled),
 		cmocka_unit_test(typed_names_may_leave_out_the_end),
+		cmocka_unit_test(typed_names_may_leave_out_template_arguments),
 		cmocka_unit_test(cold_parts_are_known),
 	};
 
