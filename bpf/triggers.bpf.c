@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Times the calls of one function, and fires on a slow one, on entry, or on a signal. */
+#include "bpf/aux_pause.bpf.h"
 #include "bpf/capture.bpf.h"
 #include "bpf/stack.bpf.h"
 #include "bpf/tasks.bpf.h"
@@ -57,6 +58,9 @@ static __always_inline void send_trigger_stack(void *context, struct task_ids id
 static __always_inline void fire(void *context, struct trigger_message *hit,
 				 const struct call_key *call, bool own_stack)
 {
+	/* A pause before the function's `ret` would cut the end of the call off its trace. */
+	if (own_stack && (!hit->begin_ns || hit->has_returned))
+		pause_pt(hit->head.ids.tid);
 	announce_hit(hit);
 	if (has_feature(FEATURE_TRIGGER_STACKS) && own_stack &&
 	    ring_fill_bytes() < settings.ring_bytes / 2)
@@ -147,6 +151,7 @@ static __always_inline int begin_call(struct pt_regs *registers, bool is_for_all
 	if (!state.running || !is_targeted(ids, target_of(ids)) ||
 	    !counts_calls(registers->ip, is_for_all))
 		return 0;
+	resume_pt_if_wanted(ids.tid);
 	earlier = bpf_map_lookup_elem(&iptbpf_calls, &key);
 	if (earlier && earlier->goes_on) {
 		earlier->goes_on = false;

@@ -66,6 +66,7 @@ struct probe_settings {
 	__u8 file_arguments[SYSTEM_CALL_LIMIT]; /* enum file_argument, by system call */
 	bool system_wide;
 	bool kernel_frames; /* in timer samples */
+	bool pauses_pt; /* at a hit; see aux_pause.bpf.h */
 	struct capture_list capture;
 };
 

@@ -80,6 +80,16 @@ void programs_want_pages(struct programs *programs, uint32_t tid, const struct w
 			    BPF_ANY);
 }
 
+void programs_want_resume(struct programs *programs, uint32_t buffer, bool is_wanted)
+{
+	int map_fd = bpf_map__fd(programs->skeleton->maps.iptbpf_resuming);
+
+	if (is_wanted)
+		bpf_map_update_elem(map_fd, &buffer, &is_wanted, BPF_ANY);
+	else
+		bpf_map_delete_elem(map_fd, &buffer);
+}
+
 int programs_add_target(struct programs *programs, uint32_t pid, uint32_t tid, bool awaits_exec)
 {
 	const struct target_info target = { .chosen_threads_only = tid,

@@ -86,6 +86,9 @@ int programs_list_waits(struct programs *programs, wait_visitor *visit, void *co
 struct wanted_pages programs_wanted_pages(const struct programs *programs, uint32_t tid);
 void programs_want_pages(struct programs *programs, uint32_t tid, const struct wanted_pages *pages);
 
+/* Enters a thread's or CPU's buffer in iptbpf_resuming, or takes it out. Any thread may call it. */
+void programs_want_resume(struct programs *programs, uint32_t buffer, bool is_wanted);
+
 /* The bits of CR3 that name an address space on this machine. */
 uint64_t programs_cr3_mask(void);
 

@@ -16,6 +16,10 @@
  */
 int perf_open(const struct perf_event_attr *attr, int pid, int cpu, unsigned long flags);
 
+/* The same, in the group of the event `leader_fd`. */
+int perf_open_sibling(const struct perf_event_attr *attr, int pid, int cpu, int leader_fd,
+		      unsigned long flags);
+
 /*
  * An event's mapping: one page of header, then the data. A zeroed ring is unmapped, and may be
  * drained and unmapped like any other. The mapping keeps its event alive even if the descriptor is

@@ -40,10 +40,19 @@ struct drain_result {
 	uint64_t vmx_begin_ns, vmx_end_ns; /* when VMX kept PT off; 0 if it did not */
 };
 
+static void set_resuming(struct buffer *buffer, bool is_resuming)
+{
+	buffer->pause->is_resuming = is_resuming;
+	buffer->host->want_resume(buffer->host->context, buffer->id, is_resuming);
+}
+
 void buffer_destroy(struct buffer *buffer)
 {
 	if (!buffer)
 		return;
+	if (buffer->pause)
+		set_resuming(buffer, false);
+	aux_pause_close(buffer->pause);
 	array_for_each(fd, &buffer->event_fds)
 		if (*fd != buffer->ring_fd)
 			close(*fd);
@@ -67,11 +76,29 @@ void buffer_note_enabled(struct buffer *buffer)
 	buffer->last_record_ns = buffer->last_progress_ns = clock_now_ns();
 }
 
+/* Ends a buffer's wait for its resume once that has come, or the buffer is disabled again. */
+static void follow_pause(struct buffer *buffer)
+{
+	struct aux_pause *pause = buffer->pause;
+	uint64_t resumed_ns = aux_pause_read(pause);
+
+	if (!pause->is_resuming || (buffer->enabled && !resumed_ns))
+		return;
+	if (!resumed_ns)
+		pause->paused_ns = buffer->disabled_ns;
+	if (buffer->gaps.count)
+		buffer->gaps.items[buffer->gaps.count - 1].end_ns =
+			resumed_ns ? resumed_ns : buffer->disabled_ns;
+	set_resuming(buffer, false);
+}
+
 void buffer_enable(struct buffer *buffer)
 {
 	if (buffer->enabled || buffer->retired)
 		return;
 	buffer_note_enabled(buffer);
+	if (buffer->pause && buffer->pause->paused_ns)
+		set_resuming(buffer, true);
 	control_events(buffer, PERF_EVENT_IOC_ENABLE);
 }
 
@@ -84,6 +111,11 @@ void buffer_disable(struct buffer *buffer)
 	control_events(buffer, PERF_EVENT_IOC_DISABLE);
 	buffer->disabled_head = aux_ring_head(&buffer->ring);
 	buffer->disabled_tsc = __rdtsc();
+	if (!buffer->pause)
+		return;
+	follow_pause(buffer);
+	if (buffer->pause->paused_ns)
+		buffer->disabled_ns = buffer->pause->paused_ns;
 }
 
 void buffer_put_stream_gap(const struct source_host *host, struct stream_id id,
@@ -277,6 +309,8 @@ void buffer_drain(struct buffer *buffer)
 	struct drain_result result = { .buffer = buffer, .since_ns = buffer->last_record_ns };
 
 	read_records(buffer, &result);
+	if (buffer->pause)
+		follow_pause(buffer);
 	if (!buffer->ring.circular && !result.overrun)
 		do
 			write_new_data(buffer, head, &result);

@@ -9,6 +9,7 @@
 
 #include <uthash.h>
 
+#include "loader/pt/aux_pause.h"
 #include "loader/pt/buffer_times.h"
 #include "loader/source/source.h"
 
@@ -38,6 +39,7 @@ struct buffer {
 	/* Circular. */
 	ARRAY(struct held_gap) gaps; /* oldest first */
 	uint64_t disabled_ns, disabled_head, disabled_tsc; /* at the last buffer_disable() */
+	struct aux_pause *pause; /* NULL unless a hit pauses the buffer's one event */
 
 	/* What a drain has found out, for the session's thread to act on without the lock. */
 	_Atomic bool has_hung_up, has_met_vmx;
@@ -51,7 +53,8 @@ void buffer_destroy(struct buffer *buffer);
 
 /*
  * Turn tracing on and off; a retired buffer stays off. Once a buffer is disabled, its ring's head
- * covers all that the hardware has written.
+ * covers all that the hardware has written. A paused buffer counts as disabled since its pause.
+ * Once enabled, it waits for BPF to resume it, and its latest gap lasts until then.
  */
 void buffer_enable(struct buffer *buffer);
 void buffer_disable(struct buffer *buffer);

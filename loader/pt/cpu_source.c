@@ -56,7 +56,7 @@ static int open_buffer(struct hardware_source *hardware, uint32_t cpu, uint64_t 
 		return fd;
 	error = hardware_add_buffer(hardware, (struct stream_id){ .number = cpu }, fd, size, count);
 	if (!error && !scope.idle)
-		hardware_add_event(hardware, hardware_find_buffer(hardware, cpu), fd);
+		hardware_add_sole_event(hardware, hardware_find_buffer(hardware, cpu), scope);
 	return error;
 }
 

@@ -143,6 +143,13 @@ int hardware_add_buffer(struct hardware_source *hardware, struct stream_id id, i
 /* Gives a buffer an event that writes to its ring, and turns that on if the buffer is. */
 void hardware_add_event(struct hardware_source *hardware, struct buffer *buffer, int fd);
 
+/*
+ * The same for a buffer whose ring is on the only event that it will have, opened for `scope`. Such
+ * a buffer can use the AUX pause.
+ */
+void hardware_add_sole_event(struct hardware_source *hardware, struct buffer *buffer,
+			     struct event_scope scope);
+
 /* The buffer of that CPU or tid; NULL if there is none, or if it is retired. */
 struct buffer *hardware_find_buffer(const struct hardware_source *hardware, uint32_t number);
 

@@ -30,6 +30,11 @@ static void complain(struct hardware_source *hardware, bool of_thread, int numbe
 			    failure->remedy);
 }
 
+static unsigned long flags_of(struct event_scope scope)
+{
+	return scope.cgroup ? PERF_FLAG_PID_CGROUP : 0;
+}
+
 int hardware_open_event(struct hardware_source *hardware, struct event_scope scope,
 			uint64_t buffer_bytes)
 {
@@ -42,7 +47,7 @@ int hardware_open_event(struct hardware_source *hardware, struct event_scope sco
 	attr.enable_on_exec = hardware_awaits_exec(hardware) && !scope.idle;
 	if (!hardware->options->circular)
 		attr.aux_watermark = buffer_size_watermark(buffer_bytes);
-	fd = perf_open(&attr, scope.pid, scope.cpu, scope.cgroup ? PERF_FLAG_PID_CGROUP : 0);
+	fd = perf_open(&attr, scope.pid, scope.cpu, flags_of(scope));
 	if (fd == -ESRCH || fd == -ENODEV || (fd == -EBUSY && scope.may_be_traced))
 		return fd;
 	error = fd < 0 ? fd : scope.idle ? 0 : filters_apply(&hardware->filters, fd);
@@ -145,6 +150,23 @@ void hardware_add_event(struct hardware_source *hardware, struct buffer *buffer,
 	if (buffer->enabled)
 		ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
 	pthread_mutex_unlock(&hardware->lock);
+}
+
+void hardware_add_sole_event(struct hardware_source *hardware, struct buffer *buffer,
+			     struct event_scope scope)
+{
+	struct epoll_event watch = { .events = EPOLLET | EPOLLIN, .data.u64 = buffer->id.number };
+	struct aux_pause *pause = NULL;
+
+	if (hardware->options->uses_aux_pause)
+		pause = aux_pause_open(buffer->ring_fd, scope.pid, scope.cpu, flags_of(scope));
+	/* The drainer learns of a resume at once, or else at its next pass. */
+	if (pause)
+		epoll_ctl(hardware->drainer.epoll_fd, EPOLL_CTL_ADD, pause->pause_fd, &watch);
+	pthread_mutex_lock(&hardware->lock);
+	buffer->pause = pause;
+	pthread_mutex_unlock(&hardware->lock);
+	hardware_add_event(hardware, buffer, buffer->ring_fd);
 }
 
 static void forget_retired(struct hardware_source *hardware, const struct buffer *buffer)

@@ -78,17 +78,17 @@ static bool make_room(struct hardware_source *hardware, uint64_t size)
 static int open_buffer(struct hardware_source *hardware, uint32_t tid, size_t count)
 {
 	uint64_t size = buffer_size_choose(hardware->options, count, &hardware->lockable);
+	const struct event_scope scope = { .pid = (int)tid, .cpu = -1 };
 	int fd, error;
 
 	if (!make_room(hardware, size))
 		return -ENOSPC;
-	fd = hardware_open_event(hardware, (struct event_scope){ .pid = (int)tid, .cpu = -1 },
-				 size);
+	fd = hardware_open_event(hardware, scope, size);
 	if (fd < 0)
 		return fd;
 	error = hardware_add_buffer(hardware, stream_of(tid), fd, size, count);
 	if (!error)
-		hardware_add_event(hardware, hardware_find_buffer(hardware, tid), fd);
+		hardware_add_sole_event(hardware, hardware_find_buffer(hardware, tid), scope);
 	return error;
 }
 

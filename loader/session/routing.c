@@ -103,6 +103,11 @@ static bool has_room(void *context)
 	return session_check_room(context) == ROOM_IS_LEFT;
 }
 
+static void want_resume(void *context, struct stream_id id, bool is_wanted)
+{
+	programs_want_resume(((struct session *)context)->programs, id.number, is_wanted);
+}
+
 static void set_kernel_image(void *context, const char *name, int fd)
 {
 	output_set_kernel_image(((struct session *)context)->output, name, fd);
@@ -121,6 +126,7 @@ struct source_host session_source_host(struct session *session)
 		.mark_gap = mark_gap,
 		.stream_ended = end_stream,
 		.has_room = has_room,
+		.want_resume = want_resume,
 		.add_image = set_kernel_image,
 		.mappings_changed = scan_mappings,
 		.context = session,

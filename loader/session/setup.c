@@ -18,6 +18,7 @@
 #include "common/log.h"
 #include "loader/host/cpus.h"
 #include "loader/host/descriptors.h"
+#include "loader/pt/aux_pause.h"
 #include "loader/pt/config_parser.h"
 #include "loader/pt/describe.h"
 #include "loader/pt/sources.h"
@@ -211,6 +212,20 @@ static void limit_sample_rate(struct sideband_options *options)
 		   options->sample_hz);
 }
 
+/*
+ * A pause stops one event, so it holds only a buffer that no other event writes to. The sampling
+ * timer is needed to resume a thread or CPU on which the trigger is not called again.
+ */
+static bool can_use_aux_pause(const struct source_options *source,
+			      const struct sideband_options *sideband)
+{
+	bool has_sole_events = source->kind == SOURCE_THREAD ||
+			       (source->kind == SOURCE_CPU && source->system_wide);
+
+	return has_sole_events && source->circular && trigger_is_set(&sideband->trigger) &&
+	       sideband->sample_hz && aux_pause_exists();
+}
+
 static int create_sideband(struct session *session)
 {
 	struct sideband_options *sideband = &session->sideband_options;
@@ -232,6 +247,7 @@ static int create_sideband(struct session *session)
 		(source->kind == SOURCE_CPU ? FEATURE_BIT(FEATURE_SWITCHES) : 0) |
 		(config.cr3 ? FEATURE_BIT(FEATURE_CR3S) : 0);
 	limit_sample_rate(sideband);
+	sideband->pauses_pt = source->uses_aux_pause = can_use_aux_pause(source, sideband);
 	session->processes.host = session_sideband_host(session);
 	error = load_programs(session);
 	process_tracker_add_runtimes(&session->processes, session->programs);

@@ -26,6 +26,7 @@ struct sideband_options {
 	bool kernel_frames; /* in timer samples too; the stacks of waits always have them */
 	bool wait_stacks; /* take the stacks of waits */
 	bool command_lines;
+	bool pauses_pt; /* a hit uses the kernel's AUX pause */
 	bool stepped; /* scheduling would only show the stepper, and BPF may be missing */
 	uint32_t required_features; /* besides the triggers, which are never left out */
 	uint64_t ring_bytes; /* 0: the default */

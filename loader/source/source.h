@@ -38,6 +38,7 @@ struct source_options {
 	bool circular; /* buffers overwrite their oldest data, and are written only by `dump` */
 	uint64_t buffer_bytes; /* 0: the default */
 	uint64_t buffer_limit_bytes; /* 0: none */
+	bool uses_aux_pause; /* BPF pauses a buffer at a hit; see loader/pt/aux_pause.h */
 	uint64_t slow_call_ns; /* a circular buffer should hold a call of this length; 0 if none */
 
 	bool kernel; /* trace ring 0 too */
@@ -68,6 +69,10 @@ struct source_host {
 	void (*stream_ended)(void *context, struct stream_id id);
 	/* False once the recording can take no more PT. The session will then stop the source. */
 	bool (*has_room)(void *context);
+
+	/* With `uses_aux_pause`: has BPF resume the stream's buffer, or stop trying. On any thread.
+	 */
+	void (*want_resume)(void *context, struct stream_id id, bool is_wanted);
 
 	/* As output_set_kernel_image, for the copy of the kernel's text that the source made. */
 	void (*add_image)(void *context, const char *name, int fd);

@@ -19,6 +19,7 @@
  * request reserved by BPF, but not yet committed.
  */
 #include <bpf/libbpf.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
@@ -250,6 +251,10 @@ int __wrap_perf_open(const struct perf_event_attr *attr, int pid, int cpu, unsig
 
 	if (attr->type != PMU_TYPE)
 		return __real_perf_open(attr, pid, cpu, flags);
+	/* The recorder sets no period when it only asks for the AUX pause, which is not modelled.
+	 */
+	if (!attr->sample_period)
+		return -EOPNOTSUPP;
 	pthread_once(&once, start_hardware);
 	event.dummy_fd = __real_perf_open(&dummy, pid, cpu, flags);
 	if (event.dummy_fd < 0)

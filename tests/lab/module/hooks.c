@@ -36,7 +36,7 @@ void on_user_return(struct user_return_notifier *urn)
 	if (t->where != IN_STEP || t->ip != regs->ip)
 		entered_kernel(t, true);
 	output_poll(t);
-	if (!t->event || t->stopped || !user_64bit_mode(regs)) {
+	if (!t->event || t->stopped || t->paused || !user_64bit_mode(regs)) {
 		entered_kernel(t, true);
 		return;
 	}

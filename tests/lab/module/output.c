@@ -81,19 +81,30 @@ bool output_open(struct tracer *t, struct perf_event *event, bool psb)
 	t->event = event;
 	t->cfg = event->attr.config;
 	t->used = 0;
-	t->full = t->packet_en = t->have_last_ip = false;
-	t->need_mode = true;
+	t->full = t->packet_en = false;
 	t->where = IN_KERNEL;
+	t->owes_psb = psb;
+	t->paused = true;
+	if (!is_paused(event))
+		output_resume(t);
+	return true;
+}
+
+/* Sets TraceEn. */
+void output_resume(struct tracer *t)
+{
+	t->paused = t->have_last_ip = false;
+	t->need_mode = true;
 	t->asleep = is_idle_task(current);
 	t->tnt = 1;
 	t->ret_nr = 0;
 	t->cr3 = 0;
 	t->now = rdtsc();
-	if (psb || psb_on_start)
+	if (t->owes_psb || psb_on_start)
 		put_psb(t, false);
 	else
 		put_clocks(t);
-	return true;
+	t->owes_psb = false;
 }
 
 /* PAD packets: the hardware's as it flushes, and the driver's up to the end of a single region. */
@@ -104,12 +115,19 @@ static void pad(struct tracer *t)
 		put(t, 0, t->room - t->used);
 }
 
+/* Clears TraceEn. Like the driver's pause, this does not move the head. */
+void output_pause(struct tracer *t)
+{
+	leave_user(t, true);
+	pass_untraced_time(t);
+	t->paused = true;
+}
+
 void output_close(struct tracer *t)
 {
 	struct perf_output_handle *h = &t->handle;
 
-	leave_user(t, true);
-	pass_untraced_time(t);
+	output_pause(t);
 	/* The driver clears the Stopped bit here, so a stop range holds only until now. */
 	t->stopped = false;
 	pad(t);

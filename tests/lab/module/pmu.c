@@ -10,6 +10,11 @@ static void sim_start(struct perf_event *event, int flags)
 	struct tracer *t = this_cpu_ptr(&tracers);
 	bool first = !event->hw.config;
 
+	if (flags & PERF_EF_RESUME) {
+		if (t->event == event)
+			output_resume(t);
+		return;
+	}
 	event->hw.state = PERF_HES_STOPPED;
 	if (!output_open(t, event, first))
 		return;
@@ -32,8 +37,13 @@ static void sim_stop(struct perf_event *event, int flags)
 
 	if (t->event == event) {
 		noticed_kernel(t);
-		output_close(t);
+		if (flags & PERF_EF_PAUSE)
+			output_pause(t);
+		else
+			output_close(t);
 	}
+	if (flags & PERF_EF_PAUSE)
+		return;
 	event->hw.state = PERF_HES_STOPPED;
 	if (t->hooked && !t->event) {
 		user_return_notifier_unregister(&t->urn);
@@ -141,7 +151,7 @@ static void sim_filters_sync(struct perf_event *event)
 
 static struct pmu sim_pmu = {
 	.module = THIS_MODULE,
-	.capabilities = PERF_PMU_CAP_EXCLUSIVE | PERF_PMU_CAP_ITRACE,
+	.capabilities = PERF_PMU_CAP_EXCLUSIVE | PERF_PMU_CAP_ITRACE | PERF_PMU_CAP_AUX_PAUSE,
 	.task_ctx_nr = perf_sw_context,
 	.attr_groups = sim_attribute_groups,
 	.event_init = sim_event_init,

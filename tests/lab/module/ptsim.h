@@ -30,6 +30,15 @@
 #define RET_DEPTH 64
 #define MAX_DEFERRED_TIPS 8
 
+#ifdef PERF_PMU_CAP_AUX_PAUSE
+#define is_paused(event) ((event)->hw.aux_paused)
+#else
+#define is_paused(event) false
+#define PERF_PMU_CAP_AUX_PAUSE 0
+#define PERF_EF_PAUSE 0
+#define PERF_EF_RESUME 0
+#endif
+
 /* The first bytes of packets, little-endian. */
 enum {
 	OP_PGD = 0x01,
@@ -100,6 +109,8 @@ struct tracer {
 	u64 used, room, pmi_at; /* bytes, relative to handle.head */
 	bool full, hooked;
 	bool stopped; /* by a stop range, until the output is closed */
+	bool paused; /* the output is open, but nothing is written, not even the time */
+	bool owes_psb; /* the event's first start was a paused one */
 
 	enum where where;
 	bool packet_en, need_mode;
@@ -156,6 +167,8 @@ void retire(struct tracer *t, struct pt_regs *regs);
 
 /* output.c */
 bool output_open(struct tracer *t, struct perf_event *event, bool psb);
+void output_pause(struct tracer *t);
+void output_resume(struct tracer *t);
 void output_close(struct tracer *t);
 void output_poll(struct tracer *t);
 

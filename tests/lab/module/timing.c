@@ -64,7 +64,7 @@ void put_time(struct tracer *t)
 /* Brings the trace up to the present, if the CPU is in the kernel or outside the filters. */
 void pass_untraced_time(struct tracer *t)
 {
-	if (t->packet_en)
+	if (t->packet_en || t->paused)
 		return;
 	t->now = rdtsc();
 	if (t->asleep)
