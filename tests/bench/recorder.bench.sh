@@ -2,6 +2,8 @@
 # SPDX-License-Identifier: BSD-2-Clause
 # What recording costs, beside perf. Rivals take turns, and each figure is a median.
 set -euo pipefail
+# shellcheck source=tests/bench/figures.bash
+source "${0%/*}/figures.bash"
 
 ROUNDS=${ROUNDS:-9}
 ((EUID == 0)) || {
@@ -10,19 +12,6 @@ ROUNDS=${ROUNDS:-9}
 }
 unset SUDO_UID SUDO_GID
 record=("$IPTBPF" record -q --pt=off --no-decode)
-
-median() {
-	sort -g "$@" | awk '{ value[NR] = $1 } END { print value[int((NR + 1) / 2)] }'
-}
-
-# calculate FORMAT EXPRESSION
-calculate() {
-	awk "BEGIN { printf \"$1\", $2 }"
-}
-
-row() {
-	echo "| $1 | $2 | $3 |"
-}
 
 seconds_of() {
 	local begin=$EPOCHREALTIME
@@ -38,29 +27,6 @@ start_up() {
 	done
 	row "\`record --no-decode -- true\`" "\`perf record -g true\`" \
 		"$(calculate '%.1f times (%.0f ms)' "$(median start.perf) / $(median start.ours), 1000 * $(median start.ours)")"
-}
-
-# slowdown TITLE RIVALS WORKLOAD...: RIVALS are perf's options, separated by commas. The workload
-# prints the seconds that it took. The differences are small, so this takes many short rounds.
-slowdown() {
-	local title=$1 rivals options plain
-
-	IFS=, read -ra rivals <<<"$2"
-	shift 2
-	rm -f slow.*
-	for ((round = 0; round < 3 * ROUNDS; round++)); do
-		plain=$("$@")
-		calculate '%f\n' "$("${record[@]}" -- "$@") / $plain" >>slow.ours
-		for rival in "${rivals[@]}"; do
-			read -ra options <<<"$rival"
-			calculate '%f\n' "$(perf record -q --no-bpf-event -B -N -o perf.data -F 999 "${options[@]}" -- "$@") / $plain" \
-				>>"slow.$rival"
-		done
-	done
-	for rival in "${rivals[@]}"; do
-		row "Slowdown of $title" "under \`perf record $rival\`" \
-			"$(calculate '%.3f times, against %.3f' "$(median slow.ours), $(median "slow.$rival")")"
-	done
 }
 
 # with_recorder OPTION...: starts one, and returns once it is tracing.
@@ -148,8 +114,6 @@ probe_cost() {
 }
 
 start_up
-slowdown "a CPU-bound target at 999 Hz" "-g --switch-events,--call-graph dwarf" "$BENCH/stolen"
-slowdown "a pipe ping-pong" "-g --switch-events" "$WORKLOADS/ping-pong" 50000
 own_cost
 switch_storm
 wait_accuracy
