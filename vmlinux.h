@@ -126,6 +126,13 @@ struct file {
 	struct path f_path;
 };
 
+struct vm_area_struct {
+	NUMBER unsigned long vm_start;
+	NUMBER unsigned long vm_end;
+	NUMBER unsigned long vm_pgoff;
+	struct file *vm_file;
+};
+
 struct fdtable {
 	NUMBER unsigned int max_fds;
 	struct file **fd;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Programs that are attached to nothing. The loader runs them in its own thread, to learn two
- * things that no interface of the kernel tells.
+ * Programs that the loader runs in its own thread, to learn things
+ * that no interface of the kernel tells.
  */
 #include "bpf/page_tables.bpf.h"
 #include "bpf/tasks.bpf.h"
@@ -48,5 +48,12 @@ int iptbpf_try_base(struct bpf_raw_tracepoint_args *context)
 		state.direct_map_base = base;
 		state.page_table_levels = levels;
 	}
+	return 0;
+}
+
+/* The loader puts this on its own code, to measure what the kernel takes for a hit. */
+SEC("uprobe")
+int iptbpf_idle(void *context)
+{
 	return 0;
 }

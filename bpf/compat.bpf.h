@@ -100,6 +100,37 @@ static __always_inline __u64 task_probed_ip(struct task_struct *task, __u64 ip)
 	return offset < UPROBE_SLOT_BYTES ? PROBE_NUMBER(probed, vaddr) + offset : 0;
 }
 
+#define VMA_CACHE_SIZE 4
+
+struct vmacache {
+	struct vm_area_struct *vmas[VMA_CACHE_SIZE];
+} __attribute__((preserve_access_index));
+
+struct task_struct___before_6_1 {
+	struct vmacache vmacache;
+} __attribute__((preserve_access_index));
+
+/*
+ * The file and the offset of the uprobe at `ip` that the current task has hit, on kernels too old
+ * for cookies. The kernel has just looked that mapping up, and so has it in the task's cache.
+ */
+static __always_inline void find_probed_place(__u64 ip, __u32 *inode, __u64 *file_offset)
+{
+	struct task_struct___before_6_1 *task = (void *)bpf_get_current_task();
+	struct vm_area_struct *areas[VMA_CACHE_SIZE];
+
+	bpf_core_read(areas, sizeof(areas), &task->vmacache.vmas);
+	for (int i = 0; i < VMA_CACHE_SIZE; i++) {
+		__u64 start = areas[i] ? PROBE_NUMBER(areas[i], vm_start) : ~0ULL;
+
+		if (ip >= start && ip < PROBE_NUMBER(areas[i], vm_end)) {
+			*inode = PROBE_NUMBER(PROBE_POINTER(areas[i], vm_file, f_inode), i_ino);
+			*file_offset = ip - start + PROBE_NUMBER(areas[i], vm_pgoff) * 4096;
+			return;
+		}
+	}
+}
+
 /* Without CONFIG_CFS_BANDWIDTH the type is empty or missing. */
 static __always_inline bool kernel_has_cpu_quotas(void)
 {

@@ -1,349 +1,43 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Times the calls of one function, and fires on a slow one, on entry, or on a signal. */
-#include "bpf/aux_pause.bpf.h"
-#include "bpf/capture.bpf.h"
-#include "bpf/stack.bpf.h"
-#include "bpf/tasks.bpf.h"
-#include "bpf/unwinding.bpf.h"
+/* The programs of triggers: at uprobes, at hardware breakpoints, and at signals. */
+#include "bpf/timing.bpf.h"
 
-#define GO_STACK_TOP_OFFSET 8 /* of stack.hi, in the runtime's g */
 #define SIGNAL_DELIVERED 0
 
-MAP(iptbpf_sites, LRU_HASH, struct code_site, __u64, SIZED_BY_LOADER);
-MAP(iptbpf_latency, ARRAY, __u32, __u64, LATENCY_BUCKETS);
-MAP(iptbpf_durations, ARRAY, __u32, struct duration_counts, 1);
-MAP(iptbpf_longest, PERCPU_ARRAY, __u32, __u64, 1);
-MAP(iptbpf_nowhere, PROG_ARRAY, __u32, __u32, 1);
-
-/*
- * From Linux 6.13 a uprobe's program may get one stack for each CPU, although it can be preempted,
- * and then two threads overwrite each other's variables. A program with a tail call keeps its
- * thread's own stack. The array stays empty, so the call does nothing.
- */
-static __always_inline void stay_on_thread_stack(void *context)
+static __always_inline void enter(struct pt_regs *registers, const struct probe_hit *hit,
+				  const struct probe_role *role)
 {
-	bpf_tail_call(context, &iptbpf_nowhere, 0);
+	struct call_event event = { hit, role, .function = registers->ip - role->distance };
+
+	bpf_probe_read_user(&event.return_address, sizeof(event.return_address),
+			    (void *)slot_of(registers, role));
+	begin_call(registers, &event);
 }
 
-/* Go moves stacks, and moves goroutines between threads. It keeps the current g in r14. */
-static __always_inline struct call_key call_at(struct pt_regs *registers, __u32 pid, __u64 slot)
+static __always_inline void handle_probe(struct pt_regs *registers, const struct probe_hit *hit)
 {
-	struct call_key key = { .pid = pid, .slot = slot };
-	__u64 top;
+	struct call_event event = { .hit = hit };
 
-	if (state.trigger_in_go &&
-	    !bpf_probe_read_user(&top, sizeof(top), (char *)registers->r14 + GO_STACK_TOP_OFFSET)) {
-		key.goroutine = registers->r14;
-		key.slot = top - slot;
-	}
-	return key;
-}
-
-/* Straight into the ring, because the timer may interrupt this and use the scratch space. */
-static __always_inline void send_trigger_stack(void *context, struct task_ids ids)
-{
-	struct sample_space *space = bpf_ringbuf_reserve(&iptbpf_ring, sizeof(*space), 0);
-
-	if (!space) {
-		count_message(MESSAGE_SAMPLE, true);
-	} else if (capture_stack(context, space, ids, SAMPLE_TRIGGER, false)) {
-		bpf_ringbuf_submit(space, BPF_RB_NO_WAKEUP);
-		count_message(MESSAGE_SAMPLE, false);
-	} else {
-		bpf_ringbuf_discard(space, BPF_RB_NO_WAKEUP);
+	if ((event.role = role_at(hit, PROBE_RETURN_SITE)))
+		end_call(registers, &event, true);
+	if ((event.role = role_at(hit, PROBE_JUMP_NOT_TAKEN)))
+		set_goes_on(registers, &event, false);
+	if ((event.role = role_at(hit, PROBE_ENTRY)))
+		enter(registers, hit, event.role);
+	if ((event.role = role_at(hit, PROBE_RETURN)))
+		end_call(registers, &event, false);
+	if ((event.role = role_at(hit, PROBE_JUMP_TO_ENTRY)))
+		set_goes_on(registers, &event, true);
+	if ((event.role = role_at(hit, PROBE_CALL_OF_PART)))
+		expect_part(registers, &event);
+	if ((event.role = role_at(hit, PROBE_CALL))) {
+		event.return_address = registers->ip + event.role->distance;
+		event.function = event.return_address + hit->site->callee_distance;
+		begin_call(registers, &event);
 	}
 }
 
-/* `own_stack` says that the current task is the one that the hit is about. */
-static __always_inline void fire(void *context, struct trigger_message *hit,
-				 const struct call_key *call, bool own_stack)
-{
-	/* A pause before the function's `ret` would cut the end of the call off its trace. */
-	if (own_stack && (!hit->begin_ns || hit->has_returned))
-		pause_pt(hit->head.ids.tid);
-	announce_hit(hit);
-	if (has_feature(FEATURE_TRIGGER_STACKS) && own_stack &&
-	    ring_fill_bytes() < settings.ring_bytes / 2)
-		send_trigger_stack(context, hit->head.ids);
-	send_hit(hit, call);
-}
-
-/* Counts an entry or a signal, and returns whether to send it. A burst gets only one snapshot. */
-static __always_inline bool count_instant_hit(void)
-{
-	bool was_armed = state.trigger_armed;
-
-	__sync_fetch_and_add(&state.calls.instant_hits, 1);
-	if (was_armed)
-		state.trigger_armed = false;
-	return was_armed;
-}
-
-static __always_inline struct code_site site_at(__u64 address, enum site_kind kind)
-{
-	struct task_struct *task = current_task();
-	struct task_struct *leader = PROBE_POINTER(task, group_leader);
-	struct code_site site = { .kind = kind, .address = address };
-
-	site.process = PROBE_NUMBER(leader, start_time);
-	if (has_feature(FEATURE_CATCH_UP)) /* which is left out if the kernel lacks the field */
-		site.exec_count = PROBE_NUMBER(task, self_exec_id);
-	return site;
-}
-
-/*
- * An entry can have two probes, one for this process and one for all. Whichever the process reaches
- * first counts its calls from then on.
- */
-static __always_inline bool counts_calls(__u64 entry, __u64 is_for_all)
-{
-	struct code_site site = site_at(entry, SITE_ENTRY);
-	__u64 *chosen = bpf_map_lookup_elem(&iptbpf_sites, &site);
-
-	if (!chosen && bpf_map_update_elem(&iptbpf_sites, &site, &is_for_all, BPF_NOEXIST))
-		chosen = bpf_map_lookup_elem(&iptbpf_sites, &site);
-	return !chosen || *chosen == is_for_all;
-}
-
-/*
- * Reports each new return address. The loader knows a call on a stack by it, and places a probe
- * there if the function may leave by a tail call, and so reach no `ret` of its own.
- */
-static __always_inline void learn_return_site(struct task_ids ids, __u64 address)
-{
-	struct code_site site = site_at(address, SITE_RETURN);
-	struct trigger_message message = { .return_address = address };
-	const __u64 unused = 0;
-
-	if (bpf_map_lookup_elem(&iptbpf_sites, &site) ||
-	    bpf_map_update_elem(&iptbpf_sites, &site, &unused, BPF_NOEXIST))
-		return;
-	message.head = message_head(MESSAGE_RETURN_SITE, sizeof(message), ids);
-	send_message(MESSAGE_RETURN_SITE, &message, sizeof(message), SEND_AT_ONCE);
-}
-
-/* Makes the new call its thread's outermost, unless the thread is inside another. */
-static __always_inline void watch_call(const struct call_key *key, struct probed_call *call)
-{
-	struct call_key previous;
-
-	/* A goroutine's stack moves, and it runs on any thread. */
-	if (state.trigger_in_go) {
-		state.has_unwatched_calls = true;
-		return;
-	}
-	call->is_inner = look_at_call(call->tid);
-	if (call->is_inner)
-		return;
-	if (outermost_call(call->tid, &previous))
-		state.has_unwatched_calls = true;
-	call->is_on_stack = call->is_outermost = true;
-	bpf_map_update_elem(&iptbpf_outermost, &call->tid, key, BPF_ANY);
-}
-
-static __always_inline int begin_call(struct pt_regs *registers, bool is_for_all)
-{
-	struct task_ids ids = current_ids();
-	struct call_key key = call_at(registers, ids.pid, registers->sp);
-	struct probed_call *earlier,
-		call = { .function = registers->ip - state.trigger_entry_offset, .tid = ids.tid };
-
-	if (!state.running || !is_targeted(ids, target_of(ids)) ||
-	    !counts_calls(registers->ip, is_for_all))
-		return 0;
-	resume_pt_if_wanted(ids.tid);
-	earlier = bpf_map_lookup_elem(&iptbpf_calls, &key);
-	if (earlier && earlier->goes_on) {
-		earlier->goes_on = false;
-		return 0;
-	}
-	if (call_is_open(earlier))
-		note_call_unwound(&key, earlier);
-	__sync_fetch_and_add(&state.calls.entered, 1);
-	bpf_probe_read_user(&call.return_address, sizeof(call.return_address),
-			    (void *)registers->sp);
-	learn_return_site(ids, call.return_address);
-	if (has_feature(FEATURE_UNWOUND_CALLS))
-		watch_call(&key, &call);
-	capture_values(&key, false);
-	if (!settings.slower_than_ns && count_instant_hit())
-		fire(registers,
-		     &(struct trigger_message){ .head = message_head(MESSAGE_TRIGGER, 0, ids),
-						.address = call.function },
-		     &key, true);
-	call.begin_cpu = bpf_get_smp_processor_id();
-	call.begin_ns = call.seen_ns = bpf_ktime_get_ns();
-	bpf_map_update_elem(&iptbpf_calls, &key, &call, BPF_ANY);
-	return 0;
-}
-
-SEC("uprobe")
-int iptbpf_enter(struct pt_regs *registers)
-{
-	stay_on_thread_stack(registers);
-	return begin_call(registers, false);
-}
-
-/* The same, for a probe that is in every process. */
-SEC("uprobe")
-int iptbpf_enter_all(struct pt_regs *registers)
-{
-	stay_on_thread_stack(registers);
-	return begin_call(registers, true);
-}
-
-static __always_inline int set_goes_on(struct pt_regs *registers, bool goes_on)
-{
-	struct call_key key = call_at(registers, current_ids().pid, registers->sp);
-	struct probed_call *call = bpf_map_lookup_elem(&iptbpf_calls, &key);
-
-	stay_on_thread_stack(registers);
-	if (call)
-		call->goes_on = goes_on && state.running;
-	return 0;
-}
-
-/* On a jump to an entry: a loop, the way from "f" to "f.part.0", or Go's after a stack grew. */
-SEC("uprobe")
-int iptbpf_jump(struct pt_regs *registers)
-{
-	return set_goes_on(registers, true);
-}
-
-SEC("uprobe")
-int iptbpf_no_jump(struct pt_regs *registers)
-{
-	return set_goes_on(registers, false);
-}
-
-/* On the instruction by which "f" calls "f.part.0". */
-SEC("uprobe")
-int iptbpf_to_part(struct pt_regs *registers)
-{
-	struct task_ids ids = current_ids();
-	struct call_key key = call_at(registers, ids.pid, registers->sp - sizeof(__u64));
-	struct probed_call call = { .goes_on = true };
-
-	stay_on_thread_stack(registers);
-	if (state.running && is_targeted(ids, target_of(ids)))
-		bpf_map_update_elem(&iptbpf_calls, &key, &call, BPF_ANY);
-	return 0;
-}
-
-/* floor(log2(value)), without branches, which would give the verifier 64 paths to follow. */
-static __always_inline __u32 highest_bit(__u64 value)
-{
-	__u32 bit = 0;
-
-	for (__u32 step = 32; step; step /= 2) {
-		__u64 negated = -(value >> step);
-		__u32 shift;
-
-		barrier_var(negated);
-		shift = (__u32)(negated >> 63) * step;
-		value >>= shift;
-		bit += shift;
-	}
-	return bit;
-}
-
-static __always_inline void count_duration(__u64 duration_ns)
-{
-	const __u32 zero = 0, bit = highest_bit(duration_ns);
-	const __u32 shift = bit > DURATION_STEP_BITS ? bit - DURATION_STEP_BITS : 0;
-	struct duration_counts *fine = bpf_map_lookup_elem(&iptbpf_durations, &zero);
-	__u64 *coarse = bpf_map_lookup_elem(&iptbpf_latency, &bit);
-	__u64 *longest_ns = bpf_map_lookup_elem(&iptbpf_longest, &zero);
-	__u64 bucket = (__u64)shift * DURATION_STEPS + (duration_ns >> shift);
-
-	barrier_var(bucket);
-	if (!fine || !coarse || !longest_ns || bucket >= DURATION_BUCKETS)
-		return;
-	if (duration_ns > *longest_ns)
-		*longest_ns = duration_ns;
-	__sync_fetch_and_add(coarse, 1);
-	__sync_fetch_and_add(&fine->buckets[bucket], 1);
-}
-
-/*
- * An indirect call site leads to other functions too. If it had no probe yet when this call began,
- * the call may have returned unseen, and what returns now may be another.
- */
-static __always_inline bool is_older_than_site(const struct probed_call *call)
-{
-	const struct code_site site = { .kind = SITE_INDIRECT, .address = call->return_address };
-	const __u64 *probed_ns = bpf_map_lookup_elem(&iptbpf_sites, &site);
-
-	return probed_ns && call->begin_ns < *probed_ns;
-}
-
-/* A `ret` has no call. A thread that is younger than the recording may have been forked in one. */
-static __always_inline void count_unmatched_return(const struct message *head)
-{
-	__sync_fetch_and_add(&state.calls.returns_unmatched, 1);
-	if (has_feature(FEATURE_UNWOUND_CALLS) &&
-	    PROBE_NUMBER(current_task(), start_time) < state.attached_ns &&
-	    is_first_sight(head->ids.tid) && count_early_call(head->time_ns))
-		__sync_fetch_and_add(&state.calls.early_returned, 1);
-}
-
-/* Times the call whose return address lies, or lay, at the stack address `slot`. */
-static __always_inline int end_call(struct pt_regs *registers, __u64 slot)
-{
-	struct trigger_message hit = {
-		.head = message_head(MESSAGE_TRIGGER, 0, current_ids()),
-		.has_returned = slot != registers->sp,
-	};
-	struct call_key key = call_at(registers, hit.head.ids.pid, slot);
-	struct probed_call call, *stored = bpf_map_lookup_elem(&iptbpf_calls, &key);
-	__u64 return_address, duration_ns;
-
-	if (!stored && !hit.has_returned && state.running &&
-	    is_targeted(hit.head.ids, target_of(hit.head.ids)))
-		count_unmatched_return(&hit.head);
-	/* After an exception or longjmp, other calls have used the slot of the abandoned one. */
-	if (!stored || !stored->begin_ns ||
-	    bpf_probe_read_user(&return_address, sizeof(return_address), (void *)slot) ||
-	    stored->return_address != return_address)
-		return 0;
-	call = *stored;
-	bpf_map_delete_elem(&iptbpf_calls, &key);
-	if (hit.has_returned && is_older_than_site(&call))
-		return 0;
-	/* A call can seem gone and yet return, as where a runtime copies coroutines' stacks away.
-	 */
-	if (call.is_gone)
-		__sync_fetch_and_add(&state.calls.unwound, -1);
-	if (call.is_unsure)
-		__sync_fetch_and_add(&state.calls.unsure, -1);
-	if (call.is_stuck)
-		__sync_fetch_and_add(&state.calls.stuck, -1);
-	duration_ns = hit.head.time_ns - call.begin_ns;
-	count_duration(duration_ns);
-	if (!settings.slower_than_ns || (duration_ns <= settings.slower_than_ns && !call.is_slow))
-		return 0;
-	if (count_slow_call(&hit, &key, &call)) {
-		capture_values(&key, true);
-		fire(registers, &hit, &key, true);
-	}
-	return 0;
-}
-
-/* On a `ret` of the function, before it runs. */
-SEC("uprobe")
-int iptbpf_return(struct pt_regs *registers)
-{
-	stay_on_thread_stack(registers);
-	return end_call(registers, registers->sp);
-}
-
-/* At a return site, where the return address has just been popped. */
-SEC("uprobe")
-int iptbpf_returned(struct pt_regs *registers)
-{
-	stay_on_thread_stack(registers);
-	return end_call(registers, registers->sp - sizeof(__u64));
-}
+PROBE_PROGRAM(iptbpf_trigger, OWNER_TRIGGER, handle_probe)
 
 /*
  * At hardware breakpoints. The context of a perf event begins with the registers, and its program
@@ -352,19 +46,26 @@ int iptbpf_returned(struct pt_regs *registers)
 SEC("perf_event")
 int iptbpf_hw_enter(struct pt_regs *registers)
 {
+	const struct probe_hit hit = { .ids = current_ids(), .time_ns = bpf_ktime_get_ns() };
 	__u64 code;
 	/* A page that is not in memory yet cannot be read, and gets the benefit of the doubt. */
 	bool is_known = bpf_probe_read_user(&code, sizeof(code), (void *)registers->ip);
 
 	for (int i = 0; i < MAX_BREAKPOINTS; i++)
 		is_known |= code == state.breakpoint_code[i];
-	return is_known ? begin_call(registers, false) : 0;
+	if (is_known && is_targeted(hit.ids, target_of(hit.ids)))
+		enter(registers, &hit, &(struct probe_role){ 0 });
+	return 0;
 }
 
 SEC("perf_event")
 int iptbpf_hw_ret(struct pt_regs *registers)
 {
-	return end_call(registers, registers->sp);
+	const struct probe_hit hit = { .ids = current_ids(), .time_ns = bpf_ktime_get_ns() };
+
+	if (is_targeted(hit.ids, target_of(hit.ids)))
+		end_call(registers, &(struct call_event){ .hit = &hit, .role = &(struct probe_role){ 0 } }, false);
+	return 0;
 }
 
 /*

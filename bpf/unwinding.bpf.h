@@ -10,6 +10,7 @@
 
 #include "bpf/calls.bpf.h"
 
+#define DIRECT_CALL_BYTES 5
 #define EXIT_SYSTEM_CALL 60 /* which ends only the calling thread */
 /* A stack pointer that is further than this from a call's slot is taken to be on another stack. */
 #define SAME_STACK_BYTES (8ULL << 20)
@@ -109,11 +110,14 @@ static __always_inline enum call_place place_of(const struct call_key *key,
 
 	bpf_probe_read_kernel(&sp, sizeof(sp), &registers->sp);
 	bpf_probe_read_kernel(&ip, sizeof(ip), &registers->ip);
+	/* At a probe on the call, which has yet to store the return address. */
+	if (call->return_address - ip <= DIRECT_CALL_BYTES && sp == key->slot + sizeof(__u64))
+		return CALL_IS_ON_STACK;
 	if (!bpf_probe_read_user(&stored, sizeof(stored), (void *)key->slot) &&
 	    stored != call->return_address)
 		return CALL_IS_GONE;
 	/* In the second case it has just returned, and the probe of its return site is to come. */
-	if (key->slot - sp < reach || ip - call->return_address <= 1)
+	if (key->slot - sp < reach || ip - call->return_address <= PROBE_MAX_DISTANCE + 1)
 		return CALL_IS_ON_STACK;
 	return sp - key->slot < reach ? CALL_IS_GONE : CALL_IS_ELSEWHERE;
 }

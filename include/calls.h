@@ -14,6 +14,7 @@ struct call_key {
 struct probed_call {
 	__u64 begin_ns; /* 0 if the function has only called a part of itself */
 	__u64 seen_ns; /* when it was last seen on its thread's stack */
+	__u64 spent_ns; /* what probes had cost its thread by `begin_ns` */
 	__u64 function;
 	__u64 return_address;
 	__u32 tid;
@@ -94,7 +95,7 @@ struct call_counts {
 	__u64 returns_unmatched; /* a `ret` whose call iptbpf_calls had evicted, or never held */
 };
 
-/* Names a return site that has been reported, or an entry that has been reached. */
+/* Names a return site that has been reported, or one that follows an indirect call. */
 struct code_site {
 	__u64 process; /* its start time, which unlike its pid is never reused */
 	__u32 exec_count;
@@ -104,6 +105,5 @@ struct code_site {
 
 enum site_kind {
 	SITE_RETURN, /* its value means nothing */
-	SITE_ENTRY, /* the value says whether the probe for all processes counts its calls */
 	SITE_INDIRECT /* the loader's, for any process; the value is when it got its probe */
 };

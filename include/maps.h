@@ -4,6 +4,7 @@
 
 #include "include/calls.h"
 #include "include/messages.h"
+#include "include/probes.h"
 
 #define MAX_PROCESSES 32768
 #define MAX_BREAKPOINTS 4 /* the debug registers of an x86 CPU */
@@ -65,6 +66,7 @@ struct probe_settings {
 	__u32 cpu_count; /* possible CPUs */
 	__u8 file_arguments[SYSTEM_CALL_LIMIT]; /* enum file_argument, by system call */
 	bool system_wide;
+	bool has_cookies; /* a uprobe's program can ask which of its links has run it */
 	bool kernel_frames; /* in timer samples */
 	bool pauses_pt; /* at a hit; see aux_pause.bpf.h */
 	struct capture_list capture;
@@ -84,11 +86,12 @@ struct probe_state {
 
 	bool trigger_armed; /* an entry or a signal is sent; otherwise it is only counted */
 	bool trigger_in_go; /* the trigger function is Go's */
+	bool trigger_lacks_rets; /* from the start, only return sites have seen its calls end */
 	bool has_unwatched_calls; /* some open call was no thread's outermost, as in a coroutine */
 	__u64 least_kept_ns; /* a slow call that is no longer than this is only counted */
 	__u64 attached_ns; /* when calls were first timed, if some may have been under way; or 0 */
 	__u64 trigger_function_bytes;
-	__u64 trigger_entry_offset; /* of the entry probe in the function */
+	struct probe_costs costs;
 	__u64 hits_sent;
 	struct call_counts calls;
 	__u64 switches_rebuilt; /* see rebuild_switch_in() */

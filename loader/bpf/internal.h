@@ -19,4 +19,13 @@ struct programs {
 	struct pins *pins; /* NULL without --pin */
 	size_t cpu_count; /* possible CPUs, which is how many values a per-CPU map has */
 	struct failure *left_out[FEATURE_COUNT]; /* why, for each wanted feature that is missing */
+	struct {
+		bool can_batch;
+		uint64_t links; /* made so far */
+		uint32_t next, taken_count; /* of the numbers in iptbpf_probes */
+		bool is_taken[MAX_PROBE_SITES];
+	} uprobes;
 };
+
+/* Suits the chosen uprobe programs to the kernel, and sizes their maps, before they are loaded. */
+void uprobe_links_prepare(struct programs *programs);

@@ -25,7 +25,7 @@
 #define MAX_MEMORY_GIB 65536
 
 /* One for each map, program and link, and a few that libbpf holds for a moment. */
-#define DESCRIPTORS_TO_LOAD 66
+#define DESCRIPTORS_TO_LOAD 70
 
 #define ANY_STACKS                                                         \
 	(FEATURE_BIT(FEATURE_SAMPLES) | FEATURE_BIT(FEATURE_WAIT_STACKS) | \
@@ -58,10 +58,7 @@ static const struct feature_row {
 				     .needs_one_of = FEATURE_BIT(FEATURE_SWITCHES) },
 	[FEATURE_SAMPLES] = { .name = "stack samples", .programs = { "iptbpf_sample" } },
 	[FEATURE_CALL_TRIGGER] = { .name = "triggers on calls",
-				   .programs = { "iptbpf_enter", "iptbpf_enter_all",
-						 "iptbpf_return", "iptbpf_returned", "iptbpf_jump",
-						 "iptbpf_no_jump", "iptbpf_to_part",
-						 "iptbpf_hw_enter", "iptbpf_hw_ret" } },
+				   .programs = { "iptbpf_trigger", "iptbpf_hw_enter", "iptbpf_hw_ret" } },
 	[FEATURE_UNWOUND_CALLS] = { .name = "snapshots of unwound calls",
 				    .programs = { "iptbpf_look" } },
 	[FEATURE_STUCK_CALLS] = { .name = "snapshots of stuck calls",
@@ -174,6 +171,7 @@ static int load(struct programs *programs, struct probe_settings settings, uint3
 	programs->skeleton->rodata->settings = settings;
 	choose_programs(programs->skeleton->obj, chosen);
 	size_maps(programs, &settings);
+	uprobe_links_prepare(programs);
 	error = iptbpf_bpf__load(programs->skeleton);
 	if (!error && chosen & FEATURE_BIT(FEATURE_NESTED_PIDS))
 		error = run_once(programs->skeleton->progs.iptbpf_own_pids, 0, 0);

@@ -321,25 +321,6 @@ int programs_sample_on(struct programs *programs, int timer_fd)
 	return ioctl(timer_fd, PERF_EVENT_IOC_SET_BPF, program_fd) ? -errno : 0;
 }
 
-struct bpf_link *programs_attach_uprobe(struct programs *programs, enum probe_point point, int pid,
-					int file_fd, uint64_t file_offset)
-{
-	const struct bpf_program *by_point[] = {
-		[PROBE_ENTRY] = pid < 0 ? programs->skeleton->progs.iptbpf_enter_all :
-					  programs->skeleton->progs.iptbpf_enter,
-		[PROBE_RETURN] = programs->skeleton->progs.iptbpf_return,
-		[PROBE_RETURN_SITE] = programs->skeleton->progs.iptbpf_returned,
-		[PROBE_JUMP_TO_ENTRY] = programs->skeleton->progs.iptbpf_jump,
-		[PROBE_JUMP_NOT_TAKEN] = programs->skeleton->progs.iptbpf_no_jump,
-		[PROBE_CALL_OF_PART] = programs->skeleton->progs.iptbpf_to_part,
-	};
-	char path[32];
-
-	/* By descriptor, since the file may be deleted or lie in another mount namespace. */
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", file_fd);
-	return bpf_program__attach_uprobe(by_point[point], false, pid, path, file_offset);
-}
-
 struct bpf_link *programs_attach_breakpoint(struct programs *programs, enum probe_point point,
 					    int event_fd)
 {

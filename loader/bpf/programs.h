@@ -137,23 +137,9 @@ void programs_set_indirect_site(struct programs *programs, uint64_t address, uin
 /* Takes a sample at each tick of a perf timer, until that is closed. Needs FEATURE_SAMPLES. */
 int programs_sample_on(struct programs *programs, int timer_fd);
 
-/* Where a uprobe sits, which decides the program that it runs. */
-enum probe_point {
-	PROBE_ENTRY, /* at the trigger function's start */
-	PROBE_RETURN, /* on one of its `ret` instructions */
-	PROBE_RETURN_SITE, /* after a call of it, for a function that leaves by a tail call */
-	PROBE_JUMP_TO_ENTRY, /* on a jump by which a call goes on at an entry, and is no new one */
-	PROBE_JUMP_NOT_TAKEN, /* after such a jump, if it is conditional */
-	PROBE_CALL_OF_PART, /* on the instruction by which "f" calls "f.part.0" */
-};
-
 /*
- * Places a uprobe in a file, for the process of thread `pid`, or with -1 for all processes. The
- * caller destroys the link. As libbpf does, it returns NULL and sets errno on failure.
+ * Runs a program at a hardware breakpoint on an entry or a `ret`. The link takes over `event_fd`, and
+ * the caller destroys it. As libbpf does, it returns NULL and sets errno on failure.
  */
-struct bpf_link *programs_attach_uprobe(struct programs *programs, enum probe_point point, int pid,
-					int file_fd, uint64_t file_offset);
-
-/* The same for a hardware breakpoint at an entry or a `ret`. The link takes over `event_fd`. */
 struct bpf_link *programs_attach_breakpoint(struct programs *programs, enum probe_point point,
 					    int event_fd);

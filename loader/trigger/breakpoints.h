@@ -7,7 +7,8 @@
 #pragma once
 
 #include "include/recording.h"
-#include "loader/trigger/return_finder.h"
+#include "loader/bpf/programs.h"
+#include "loader/probes/return_finder.h"
 
 /* To start without any, zero it and set `programs`. */
 struct breakpoints {

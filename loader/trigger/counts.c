@@ -54,7 +54,7 @@ uint64_t trigger_missed_calls(const struct trigger *trigger)
 	untimed = less(counts.entered, read_latencies(trigger, latencies) + running +
 					       counts.cut_off + counts.early_returned);
 	/* A call that returns past no probe looks just as if it was unwound. */
-	if (trigger->placement.misses_exits)
+	if (trigger->placement.exits.are_missed)
 		return less(untimed, counts.stuck);
 	return MIN(less(untimed, MAX(counts.unwound, counts.stuck)), counts.returns_unmatched);
 }

@@ -10,7 +10,7 @@
 
 #include "loader/host/proc.h"
 #include "loader/processes/likely_files.h"
-#include "loader/trigger/call_finder.h"
+#include "loader/probes/call_finder.h"
 #include "loader/trigger/internal.h"
 
 #define MAX_LISTED 4 /* candidates in the message about an ambiguous name */

@@ -1,24 +1,17 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/*
- * A uretprobe would replace the return address on the stack, which breaks C++ exceptions and Go. So
- * the end of a call is seen by ordinary probes: one on each `ret` of the function, and, if the
- * function can leave otherwise, one after each call of it that is found or that BPF reports.
- */
+/* Decides between uprobes and breakpoints, and keeps uprobes out of code that may be moved. */
 #include "loader/trigger/placement.h"
 
 #include <errno.h>
 #include <sys/stat.h>
 #include <uthash.h>
 
-#include "common/clock.h"
-#include "loader/trigger/call_finder.h"
-#include "loader/trigger/mapping_calls.h"
+#include "loader/probes/call_finder.h"
+#include "loader/probes/mapping_calls.h"
 
-#define KERNEL_ENOTSUPP 524 /* internal to the kernel, but it leaks out of uprobe registration */
-#define MAX_EARLY_SITES 16 /* removing a uprobe takes tens of milliseconds */
+#define MAX_BATCHED_CALLERS 512
+#define MAX_SINGLE_CALLERS 16 /* removing a perf event takes tens of milliseconds */
 #define UNKNOWN_BIAS UINT64_MAX
-#define DIRECT_CALL_OPCODE 0xe8
-#define DIRECT_CALL_BYTES 5
 
 struct examined_file {
 	struct build_id id;
@@ -30,7 +23,16 @@ void placement_clear(struct placement *placement)
 {
 	uprobes_clear(&placement->uprobes);
 	breakpoints_clear(&placement->breakpoints);
+	exits_clear(&placement->exits);
 	hash_free(placement->examined, free);
+}
+
+void placement_follow(struct placement *placement, const struct record *record, bool shares_memory)
+{
+	uprobes_follow(&placement->uprobes, record, shares_memory);
+	breakpoints_follow(&placement->breakpoints, record);
+	if (record->kind == RECORD_EXIT && record->task.last)
+		exits_forget_process(&placement->exits, record->pid);
 }
 
 /* As code_mover_in, with a memory. Keeps the uprobes of a mover out of untraced processes. */
@@ -62,23 +64,6 @@ void placement_note_file(struct placement *placement, struct binary *binary, boo
 					 (!is_program || mapping_calls_locate_code(binary)));
 }
 
-/* `address` is the file's own. Its probe may land a few instructions later, where it is safe. */
-static bool probed_offset(const struct binary *binary, uint64_t address, uint64_t *offset)
-{
-	return function_points_make_safe(binary, &address) &&
-	       binary_address_to_offset(binary, address, offset);
-}
-
-static int add_uprobe(struct placement *placement, uint32_t pid, enum probe_point point, int fd,
-		      const struct binary *binary, uint64_t address)
-{
-	uint64_t offset;
-
-	if (!probed_offset(binary, address, &offset))
-		return -EOPNOTSUPP;
-	return uprobes_add(&placement->uprobes, pid, point, fd, offset);
-}
-
 static int explain_uprobe_error(int error, struct failure *failure)
 {
 	if (error == -EACCES || error == -EPERM)
@@ -87,37 +72,29 @@ static int explain_uprobe_error(int error, struct failure *failure)
 	if (error == -ENOENT)
 		return failure_set(failure, error, "use one built with CONFIG_UPROBE_EVENTS",
 				   "this kernel has no uprobes");
-	if (error == -KERNEL_ENOTSUPP || error == -EOPNOTSUPP)
+	if (error == -EOPNOTSUPP)
 		return failure_set(failure, error, "name a caller",
 				   "the kernel cannot probe its first instruction");
 	return failure_set(failure, error, "--verbose shows why", "the kernel refuses the uprobe");
 }
 
 static int place_uprobes(struct placement *placement, const struct probe_request *request,
-			 const struct function_points *points, struct failure *failure)
+			 struct failure *failure)
 {
-	volatile struct probe_state *state = programs_state(placement->uprobes.programs);
-	uint64_t entries = placement->uprobes.entries;
-	uint64_t first = request->function->items[0]->address, probed = first;
+	struct uprobes *uprobes = &placement->uprobes;
+	uint64_t entries = uprobes->entries;
+	struct placed_function *function;
+	int error;
 
-	function_points_make_safe(request->binary, &probed);
-	state->trigger_entry_offset = probed - first;
-	uprobes_widen_early(&placement->uprobes, request->fd, request->widening);
-	array_for_each(point, points) {
-		int error = add_uprobe(placement, request->pid, point->point, request->fd,
-				       request->binary, point->address);
-
-		if (!error || error == -ESRCH)
-			continue;
-		if (point->point != PROBE_RETURN)
-			return explain_uprobe_error(error, failure);
-		/* A `ret` that cannot be probed is covered, like a tail call, at the return sites.
-		 */
-		placement->misses_exits = true;
-	}
-	placement->late_files +=
-		request->moment == AT_MAPPING && placement->uprobes.entries != entries;
-	return 0;
+	placement->options.most_callers =
+		uprobe_links_can_batch(uprobes->programs) ? MAX_BATCHED_CALLERS : MAX_SINGLE_CALLERS;
+	placement->options.avoids_calls |= code_mover_has_shadow_stack(request->pid);
+	function = exits_plan(&placement->exits, request->fd, request->binary, request->function,
+			      request->id, &placement->options);
+	uprobes_widen_early(uprobes, request->fd, request->widening);
+	error = exits_probe_function(&placement->exits, uprobes, function, request->pid, request->fd);
+	placement->late_files += request->moment == AT_MAPPING && uprobes->entries != entries;
+	return error && error != -ESRCH ? explain_uprobe_error(error, failure) : 0;
 }
 
 /* The kernel takes a process's perf events away when an exec gives it other ids. */
@@ -213,91 +190,87 @@ int placement_probe(struct placement *placement, const struct probe_request *req
 		return error;
 	points = function_points_of(request->binary, request->function);
 	describe_function(placement, request);
-	placement->misses_exits |= points.leaves_by_jump;
+	placement->exits.are_missed |= points.leaves_by_jump;
 	if (needs_breakpoints(placement, request, &points, &bias))
 		error = place_breakpoints(placement, request, &points, bias, failure);
 	else if (request->is_guess && examine(placement, request->binary) != MOVER_NONE)
 		error = 0; /* only the arguments with which it is run tell whether uprobes are safe
 			    */
 	else
-		error = place_uprobes(placement, request, &points, failure);
+		error = place_uprobes(placement, request, failure);
 	array_free(&points);
 	return error;
 }
 
-/* `address` is the file's own. */
-static void probe_return_site(struct placement *placement, uint32_t pid, int fd,
-			      struct binary *binary, uint64_t address)
+/* The caller may be in a file that is copied, while the function is not. */
+static bool may_probe_caller(struct placement *placement, uint32_t pid, struct binary *binary)
 {
-	/* The caller may be in a file that is copied, while the function is not. */
 	enum code_mover mover = examine(placement, binary);
 
-	if (!placement->avoids_uprobes && mover != MOVER_LIKELY && !code_mover_is_asked(pid, mover))
-		add_uprobe(placement, pid, PROBE_RETURN_SITE, fd, binary, address);
-}
-
-/* Whether a call of a fixed address ends at `address`, which is the file's own. */
-static bool follows_direct_call(const struct binary *binary, uint64_t address)
-{
-	size_t available;
-	const uint8_t *call = binary_bytes_at(binary, address - DIRECT_CALL_BYTES, &available);
-	int32_t distance;
-
-	if (available < DIRECT_CALL_BYTES || *call != DIRECT_CALL_OPCODE)
-		return false;
-	memcpy(&distance, call + 1, sizeof(distance));
-	return binary_bytes_at(binary, address + (uint64_t)(int64_t)distance, &available);
+	return !placement->avoids_uprobes && mover != MOVER_LIKELY &&
+	       !code_mover_is_asked(pid, mover);
 }
 
 void placement_probe_seen_site(struct placement *placement, const struct probe_request *caller,
 			       uint64_t address)
 {
-	uint64_t own = address - caller->bias, offset;
-	struct programs *programs = placement->uprobes.programs;
-	bool is_new_and_indirect = !follows_direct_call(caller->binary, own) &&
-				   probed_offset(caller->binary, own, &offset) &&
-				   !uprobes_has(&placement->uprobes, caller->pid, PROBE_RETURN_SITE,
-						caller->fd, offset);
+	enum site_fitness fitness = SITE_IS_UNSAFE;
+	struct probe probe;
 
-	/* The probe can be reached before its time is known, and until then must time no call. */
-	if (is_new_and_indirect)
-		programs_set_indirect_site(programs, address, UINT64_MAX);
-	probe_return_site(placement, caller->pid, caller->fd, caller->binary, own);
-	if (is_new_and_indirect)
-		programs_set_indirect_site(programs, address, clock_now_ns());
+	if (!exits_need_callers(&placement->exits))
+		return;
+	if (caller->fd >= 0 && may_probe_caller(placement, caller->pid, caller->binary))
+		fitness = plan_return_site(caller->binary, address - caller->bias,
+					   &placement->options, &probe);
+	exits_add_seen_site(&placement->exits, &placement->uprobes, caller->pid, caller->fd, fitness,
+			    &probe, address);
+}
+
+/* Plans the return sites of the file's calls of the function, until `probes` holds `most`. */
+static void plan_callers(const struct placement *placement, const struct probe_request *request,
+			 struct binary *binary, size_t most, struct probes *probes)
+{
+	const struct function_matches *function = request->function;
+	struct code_addresses sites = { 0 };
+
+	for (size_t i = 0; most && i < function->count; i++) {
+		const struct symbol *callee = call_finder_callee(binary, function->items[i]->name);
+		uint64_t slot = binary_got_slot(binary, function->items[i]->name);
+
+		if (slot)
+			call_finder_add_slot_sites(binary, slot, most, &sites);
+		if (callee && callee->is_plt)
+			call_finder_add_sites(binary, callee->address, most, &sites);
+		if (binary == request->binary)
+			call_finder_add_sites(binary, function->items[i]->address, most, &sites);
+	}
+	array_for_each(site, &sites) {
+		struct probe probe;
+		enum site_fitness fitness =
+			plan_return_site(binary, *site, &placement->options, &probe);
+
+		if (fitness == SITE_IS_FIT || (fitness == SITE_IS_POOR && placement->exits.has_jumps))
+			array_push(probes, probe);
+	}
+	array_free(&sites);
 }
 
 void placement_probe_callers(struct placement *placement, const struct probe_request *request,
 			     const struct code_files *files)
 {
-	const struct function_matches *function = request->function;
-	size_t room = placement->misses_exits && !placement->avoids_uprobes ? MAX_EARLY_SITES : 0;
+	size_t room = exits_need_callers(&placement->exits) ? placement->options.most_callers : 0;
 	bool is_for_all = uprobes_has_entry_for_all(&placement->uprobes, request->fd);
 
 	array_for_each(file, files) {
-		struct code_addresses sites = { 0 };
+		struct probes probes = { 0 };
 
-		for (size_t i = 0; room && i < function->count; i++) {
-			const struct symbol *callee =
-				call_finder_callee(file->binary, function->items[i]->name);
-			uint64_t slot = binary_got_slot(file->binary, function->items[i]->name);
-
-			if (slot)
-				call_finder_add_slot_sites(file->binary, slot, room, &sites);
-			if (callee && callee->is_plt)
-				call_finder_add_sites(file->binary, callee->address, room, &sites);
-			if (file->binary == request->binary)
-				call_finder_add_sites(file->binary, function->items[i]->address,
-						      room, &sites);
+		plan_callers(placement, request, file->binary, room, &probes);
+		if (probes.count && may_probe_caller(placement, request->pid, file->binary) &&
+		    !(request->is_guess && examine(placement, file->binary) != MOVER_NONE)) {
+			exits_add_callers(&placement->exits, &placement->uprobes, request->pid,
+					  file->fd, &probes, is_for_all);
+			room -= probes.count;
 		}
-		if (sites.count && examine(placement, file->binary) != MOVER_NONE &&
-		    request->is_guess)
-			sites.count = 0;
-		if (sites.count && is_for_all)
-			uprobes_widen_early(&placement->uprobes, file->fd, WIDEN_IF_ALONE);
-		array_for_each(site, &sites)
-			probe_return_site(placement, request->pid, file->fd, file->binary, *site);
-		room -= sites.count;
-		array_free(&sites);
+		array_free(&probes);
 	}
 }

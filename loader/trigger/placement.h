@@ -6,14 +6,15 @@
 #pragma once
 
 #include "loader/trigger/breakpoints.h"
-#include "loader/trigger/code_movers.h"
-#include "loader/trigger/uprobes.h"
+#include "loader/probes/code_movers.h"
+#include "loader/trigger/exits.h"
 
 /* To start without probes, zero it and set `programs` in its first two fields. */
 struct placement {
 	struct uprobes uprobes;
 	struct breakpoints breakpoints;
-	bool misses_exits; /* a call can return without reaching a probe */
+	struct plan_options options; /* set those that the trigger decides before the first probe */
+	struct exits exits;
 	bool avoids_uprobes; /* the function is in code that moves, and so may its callers be */
 	bool has_mover; /* some file of the target's may move the code of any other */
 	bool awaits_exec; /* the command's breakpoints can be set only once it is mapped */
@@ -25,6 +26,7 @@ struct placement {
 /* A file that has the function, and the process in which to probe it. */
 struct probe_request {
 	uint32_t pid;
+	uint16_t id; /* what the roles of its entries tell BPF */
 	enum probe_moment {
 		BEFORE_EXEC, /* the process is yet to load the file */
 		AT_ATTACH, /* it has been running for a while */
@@ -47,18 +49,22 @@ int placement_probe(struct placement *placement, const struct probe_request *req
 		    struct failure *failure);
 
 /*
- * If the function of `request` can leave by a tail call, probes the return addresses of its direct
- * calls in `files`, up to a limit, so that even the first call from each is timed.
+ * Finds the direct calls of the function in `files`, up to a limit, so that even the first
+ * call from each is timed where its return site must show its end.
  */
 void placement_probe_callers(struct placement *placement, const struct probe_request *request,
 			     const struct code_files *files);
 
 /*
- * Probes a return address at which a call is under way, unless that could harm the target.
- * `address` is the process's, and `caller` has only `pid`, `bias`, `fd` and `binary`.
+ * Takes a return address at which a call is under way, and probes it now or once that is needed,
+ * unless that could harm the target. `address` is the process's, and `caller` has only `pid`, `bias`,
+ * `fd` and `binary`. Where the address has no file, `fd` is negative.
  */
 void placement_probe_seen_site(struct placement *placement, const struct probe_request *caller,
 			       uint64_t address);
+
+/* Takes any record, as uprobes_follow() does. */
+void placement_follow(struct placement *placement, const struct record *record, bool shares_memory);
 
 /* Removes all probes. */
 void placement_clear(struct placement *placement);

@@ -27,7 +27,15 @@ struct trigger *trigger_new(const struct trigger_options *options, struct progra
 	trigger->library = at ? at + 1 : NULL;
 	trigger->programs = programs;
 	trigger->placement.uprobes.programs = programs;
+	trigger->placement.uprobes.owner = OWNER_TRIGGER;
 	trigger->placement.breakpoints.programs = programs;
+	/* A hit at the entry comes with a stack, on which the function belongs. */
+	trigger->placement.options.enters_inside = !options->slower_than_ns;
+	for (size_t i = 0; i < options->capture.count; i++)
+		if (options->capture.sources[i] == CAPTURE_RETURN)
+			trigger->placement.options.keeps_result = true;
+		else
+			trigger->placement.options.keeps_arguments = true;
 	trigger->early.programs = programs;
 	trigger->tasks = tasks;
 	trigger->binaries = binaries;
@@ -185,9 +193,8 @@ void trigger_follow(struct trigger *trigger, const struct record *record)
 	if (record->kind == RECORD_EXIT)
 		early_calls_note_exit(&trigger->early, record);
 	sightings_follow(&trigger->sightings, record);
-	uprobes_follow(&trigger->placement.uprobes, record,
+	placement_follow(&trigger->placement, record,
 		       parent && parent->cr3 && parent->cr3 == record->task.cr3);
-	breakpoints_follow(&trigger->placement.breakpoints, record);
 	if (is_birth && id_list_has(&trigger->family, record->task.parent_pid))
 		id_list_add(&trigger->family, record->pid);
 	if (record->kind == RECORD_EXIT && record->task.last) {
@@ -213,29 +220,24 @@ void trigger_add_return_site(struct trigger *trigger, uint32_t pid, uint64_t add
 	const struct record_mapping *mapping = mapping_at(trigger, pid, address);
 	const struct cached_binary *cached =
 		mapping ? binary_cache_by_id(trigger->binaries, mapping->module_id) : NULL;
-	struct probe_request request = { .pid = pid };
+	struct probe_request request = { .pid = pid, .fd = -1 };
 	struct stat file;
 
 	sightings_add_site(&trigger->sightings, pid, address);
-	if (!trigger->placement.misses_exits || !cached || fstat(cached->fd, &file))
-		return;
-	request.binary = cached->binary;
-	request.bias = mapping->start - mapping->image_address;
-	/*
-	 * The address came from the target's stack and may be anything. A probe in the middle of an
-	 * instruction would crash the target.
-	 */
-	if (!binary_call_ends_at(cached->binary, address - request.bias))
-		return;
-	request.fd = mapped_file_open(&(struct mapped_file){ .pid = pid,
-							     .tid = pid,
-							     .start = mapping->start,
-							     .size = mapping->size,
-							     .path = mapping->path,
-							     .build_id = mapping->build_id,
-							     .file.inode = file.st_ino },
-				      task_table_find(trigger->tasks, pid)->parent_pid);
-	if (request.fd >= 0)
+	if (cached && exits_need_callers(&trigger->placement.exits) && !fstat(cached->fd, &file)) {
+		request.binary = cached->binary;
+		request.bias = mapping->start - mapping->image_address;
+		request.fd = mapped_file_open(&(struct mapped_file){ .pid = pid,
+								     .tid = pid,
+								     .start = mapping->start,
+								     .size = mapping->size,
+								     .path = mapping->path,
+								     .build_id = mapping->build_id,
+								     .file.inode = file.st_ino },
+					      task_table_find(trigger->tasks, pid)->parent_pid);
+	}
+	/* A process that is gone says nothing about those that are left. */
+	if (request.fd >= 0 || (!cached && task_table_find(trigger->tasks, pid)))
 		placement_probe_seen_site(&trigger->placement, &request, address);
 	file_close(&request.fd);
 }

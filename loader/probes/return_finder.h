@@ -1,17 +1,20 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Finds the instructions at which a function's calls begin, go on and end, so that a trigger can
- * put a probe on each. Only 64-bit code is understood. Addresses are the ELF file's own. Nothing
+ * Finds the instructions at which a function's calls begin, go on and end, each of which needs
+ * a probe. Only 64-bit code is understood. Addresses are the ELF file's own. Nothing
  * here logs.
  */
 #pragma once
 
-#include "loader/bpf/programs.h"
+#include "include/probes.h"
 #include "loader/processes/function_lookup.h"
 
 struct function_point {
 	enum probe_point point;
 	uint64_t address;
+	/* Only for an entry. */
+	uint64_t first_join; /* the next address to which the function itself jumps, or its end */
+	bool may_join_anywhere; /* it has an indirect jump, not all of whose targets may be known */
 };
 
 /* What must be probed in a function, with all its clones and parts. */

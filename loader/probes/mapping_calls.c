@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Goes straight through each function that makes such a call, and ignores its branches. */
-#include "loader/trigger/mapping_calls.h"
+#include "loader/probes/mapping_calls.h"
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include "common/x86/branch.h"
-#include "loader/trigger/call_finder.h"
+#include "loader/probes/call_finder.h"
 
 #define MAX_SITES 1024
 #define NEARBY_BYTES 8192 /* functions this close are taken to be of one source file */

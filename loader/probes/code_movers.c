@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Knows a mover by a symbol, by its calls of mmap, or by the process's arguments and mappings. */
-#include "loader/trigger/code_movers.h"
+#include "loader/probes/code_movers.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "loader/host/proc.h"
-#include "loader/trigger/call_finder.h"
-#include "loader/trigger/mapping_calls.h"
+#include "loader/probes/call_finder.h"
+#include "loader/probes/mapping_calls.h"
 
 #define EXEC_WAIT_MS 200
 
@@ -118,6 +118,18 @@ bool code_mover_is_asked(uint32_t pid, enum code_mover mover)
 	return any_string(pid, "environ", asks_library) ||
 	       (mover == MOVER_ON_REQUEST &&
 		(any_string(pid, "cmdline", asks_node) || any_string(pid, "environ", asks_node)));
+}
+
+static bool shows_shadow_stack(const char *text)
+{
+	return strstr(text, "x86_Thread_features:\tshstk") ||
+	       (!strncmp(text, "GLIBC_TUNABLES=", 15) && strcasestr(text, "shstk"));
+}
+
+bool code_mover_has_shadow_stack(uint32_t pid)
+{
+	return any_string(pid, "status", shows_shadow_stack) ||
+	       any_string(pid, "environ", shows_shadow_stack);
 }
 
 bool code_mover_is_writable(const struct binary *binary, uint64_t address)

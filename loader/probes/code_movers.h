@@ -31,6 +31,12 @@ bool code_mover_is_named(const char *text);
 /* Whether the command line or the environment of process `pid` asks for such a move. */
 bool code_mover_is_asked(uint32_t pid, enum code_mover mover);
 
+/*
+ * Whether the process has a shadow stack, or asks for one. Kernels leave that alone when they do a
+ * probed call, and the callee's return would kill the process.
+ */
+bool code_mover_has_shadow_stack(uint32_t pid);
+
 /* Whether the file's own `address` is loaded writable, as with `ld -N`. */
 bool code_mover_is_writable(const struct binary *binary, uint64_t address);
 

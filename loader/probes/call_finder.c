@@ -3,7 +3,7 @@
  * Searches the code for the bytes of a call, which is quick, and decodes only the functions in
  * which they occur. That tells a call from the middle of another instruction.
  */
-#include "loader/trigger/call_finder.h"
+#include "loader/probes/call_finder.h"
 
 #include "common/x86/branch.h"
 

@@ -4,11 +4,11 @@
  * through could take data, or the middle of an instruction, for a `ret`, and a probe there would
  * damage the program.
  */
-#include "loader/trigger/return_finder.h"
+#include "loader/probes/return_finder.h"
 
 #include "common/elf/names.h"
 #include "common/x86/branch.h"
-#include "loader/trigger/call_finder.h"
+#include "loader/probes/call_finder.h"
 
 struct decoded {
 	ZydisDecodedInstruction instruction;
@@ -43,6 +43,7 @@ struct search {
 	struct code_addresses tables; /* data that the code refers to, which may be jump tables */
 	bool jumps_indirectly;
 	struct function_points *points;
+	struct function_point *entry;
 };
 
 static struct region *add_region(struct search *search, struct address_range range)
@@ -93,9 +94,17 @@ static void reach(struct search *search, uint64_t address)
 	}
 }
 
+/* The same for an address that is reached from elsewhere than the instruction before it. */
+static void jump_to(struct search *search, uint64_t address)
+{
+	if (address > search->symbol->address && address < search->entry->first_join)
+		search->entry->first_join = address;
+	reach(search, address);
+}
+
 static void add_point(struct search *search, enum probe_point point, uint64_t address)
 {
-	array_push(search->points, (struct function_point){ point, address });
+	array_push(search->points, (struct function_point){ .point = point, .address = address });
 }
 
 /* Where a probe for `address` lands. */
@@ -141,7 +150,7 @@ static void visit_call(struct search *search, uint64_t address, uint64_t next,
 	if (callee && name_is_part(callee->name) && !name_is_part(search->symbol->name))
 		add_point(search, PROBE_CALL_OF_PART, address);
 	if (binary_landing_pad(search->binary, next, &pad))
-		reach(search, pad);
+		jump_to(search, pad);
 	/* The last instruction can be a call that never returns. */
 	if (next < known_region(search, address)->range.end)
 		reach(search, next);
@@ -186,7 +195,7 @@ static void visit(struct search *search, uint64_t address)
 		if (entry_at(search, target))
 			add_point(search, PROBE_JUMP_TO_ENTRY, address);
 		else
-			reach(search, target);
+			jump_to(search, target);
 		break;
 	case INSTRUCTION_CALL:
 		visit_call(search, address, next, entry_at(search, target));
@@ -199,7 +208,7 @@ static void visit(struct search *search, uint64_t address)
 	case INSTRUCTION_LOAD_CR3:
 		/* A transaction that aborts resumes at the target of its xbegin. */
 		if (decoded.instruction.mnemonic == ZYDIS_MNEMONIC_XBEGIN)
-			reach(search, target);
+			jump_to(search, target);
 		if (decoded.instruction.mnemonic != ZYDIS_MNEMONIC_UD2 &&
 		    decoded.instruction.mnemonic != ZYDIS_MNEMONIC_HLT)
 			reach(search, next);
@@ -236,7 +245,7 @@ static void follow_table(struct search *search, uint64_t table, size_t item_byte
 		region = known_region(search, target);
 		if (region && region->instructions &&
 		    region->instructions[target - region->range.begin]) {
-			reach(search, target);
+			jump_to(search, target);
 			continue;
 		}
 		/* A case may lie in a cold part that no branch has led to, or just past the end. */
@@ -275,15 +284,22 @@ struct function_points function_points_of(struct binary *binary,
 					  const struct function_matches *function)
 {
 	struct function_points points = { 0 };
+	struct function_point entries[FUNCTION_LOOKUP_MAX];
 
-	for (size_t i = 0; i < function->count; i++)
-		search_from(&(struct search){ .binary = binary,
-					      .function = function,
-					      .symbol = function->items[i],
-					      .points = &points });
-	for (size_t i = 0; i < function->count; i++)
-		array_push(&points,
-			   (struct function_point){ PROBE_ENTRY, function->items[i]->address });
+	for (size_t i = 0; i < function->count; i++) {
+		const struct symbol *symbol = function->items[i];
+		struct search search = { .binary = binary,
+					 .function = function,
+					 .symbol = symbol,
+					 .points = &points,
+					 .entry = &entries[i] };
+
+		entries[i] = (struct function_point){ PROBE_ENTRY, symbol->address,
+						      symbol->address + symbol->size, false };
+		search_from(&search);
+		entries[i].may_join_anywhere = search.jumps_indirectly;
+	}
+	array_append(&points, entries, function->count);
 	return points;
 }
 

@@ -1,0 +1,155 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The frame of each program that runs at a uprobe. It finds what the probed instruction stands for,
+ * drops the hits of other processes and those that arrive twice, and charges the thread for the hit.
+ */
+#pragma once
+
+#include "bpf/ring.bpf.h"
+#include "bpf/tasks.bpf.h"
+
+struct repeat_key {
+	__u32 tid, site;
+};
+
+__weak MAP(iptbpf_probes, ARRAY, __u32, struct probe_site, SIZED_BY_LOADER);
+__weak MAP(iptbpf_places, HASH, struct probe_place, __u32, SIZED_BY_LOADER);
+__weak MAP(iptbpf_repeats, LRU_HASH, struct repeat_key, __u32, SIZED_BY_LOADER);
+__weak MAP(iptbpf_costs, LRU_HASH, __u32, struct thread_cost, SIZED_BY_LOADER);
+/* Programs share such an array only if they are attached in the same way. */
+__weak MAP(iptbpf_nowhere, PROG_ARRAY, __u32, __u32, 1);
+__weak MAP(iptbpf_nowhere2, PROG_ARRAY, __u32, __u32, 1);
+
+__weak struct thread_cost no_cost;
+
+/* What a handler is told. The thread is a target's, but `state.running` may be false. */
+struct probe_hit {
+	const struct probe_site *site;
+	struct task_ids ids;
+	__u64 time_ns;
+	__u64 spent_ns; /* what probes have cost the thread up to `time_ns` */
+};
+
+/* The site's role for `point`, or NULL. */
+static __always_inline const struct probe_role *role_at(const struct probe_hit *hit,
+							enum probe_point point)
+{
+	return hit->site->roles[point].is_set ? &hit->site->roles[point] : NULL;
+}
+
+/* Where the call's return address lies, lay, or is about to be stored. */
+static __always_inline __u64 slot_of(const struct pt_regs *registers, const struct probe_role *role)
+{
+	return registers->sp + role->slot_offset;
+}
+
+/*
+ * At a return site: whether the open call at slot_of(), which has that return address, is what has
+ * returned. After an exception or a longjmp, other calls have used the slot of the abandoned one.
+ */
+static __always_inline bool has_returned_here(const struct pt_regs *registers,
+					      const struct probe_role *role, __u64 return_address)
+{
+	__u64 stored = return_address;
+
+	if (role->checks_slot)
+		bpf_probe_read_user(&stored, sizeof(stored), (void *)slot_of(registers, role));
+	return stored == return_address && registers->ip - role->distance == return_address;
+}
+
+/*
+ * From Linux 6.13 a uprobe's program may get one stack for each CPU, although it can be preempted,
+ * and then two threads overwrite each other's variables. A program with a tail call keeps its
+ * thread's own stack. The array stays empty, so the call does nothing.
+ */
+static __always_inline void stay_on_thread_stack(void *context, bool is_twin)
+{
+	bpf_tail_call(context, is_twin ? (void *)&iptbpf_nowhere2 : &iptbpf_nowhere, 0);
+}
+
+/* Without cookies, the twin has the links for all processes, which are newer than any other. */
+static __always_inline __u64 cookie_of(struct pt_regs *registers, enum probe_owner owner,
+				       bool is_twin)
+{
+	struct probe_place place = { .owner = owner };
+	const __u32 *number;
+
+	if (settings.has_cookies)
+		return bpf_get_attach_cookie(registers);
+	find_probed_place(registers->ip, &place.inode, &place.file_offset);
+	number = bpf_map_lookup_elem(&iptbpf_places, &place);
+	return (__u64)is_twin << COOKIE_LINK_SHIFT | (number ? *number : MAX_PROBE_SITES);
+}
+
+/*
+ * Links cannot be exchanged in one step, so for a while an old and a new one both run the program.
+ * The kernel runs the newer first, and so a thread that has once seen it can ignore the older.
+ */
+static __always_inline bool is_repeated(__u32 tid, __u64 cookie)
+{
+	const struct repeat_key key = { tid, (__u32)cookie };
+	const __u32 link = cookie >> COOKIE_LINK_SHIFT;
+	const __u32 *newest = bpf_map_lookup_elem(&iptbpf_repeats, &key);
+
+	if (newest && *newest >= link)
+		return *newest > link;
+	bpf_map_update_elem(&iptbpf_repeats, &key, &link, BPF_ANY);
+	return false;
+}
+
+/* Returns NULL for a hit that is to be ignored. Otherwise fills in `hit`. */
+static __always_inline struct thread_cost *begin_hit(struct probe_hit *hit, __u64 cookie)
+{
+	const __u32 number = (__u32)cookie;
+	struct thread_cost *cost;
+
+	hit->time_ns = bpf_ktime_get_ns();
+	hit->ids = current_ids();
+	hit->site = bpf_map_lookup_elem(&iptbpf_probes, &number);
+	if (!hit->site || !is_targeted(hit->ids, target_of(hit->ids)) ||
+	    (hit->site->may_repeat && is_repeated(hit->ids.tid, cookie)))
+		return NULL;
+	cost = bpf_map_lookup_elem(&iptbpf_costs, &hit->ids.tid);
+	if (!cost) {
+		bpf_map_update_elem(&iptbpf_costs, &hit->ids.tid, &no_cost, BPF_NOEXIST);
+		cost = bpf_map_lookup_elem(&iptbpf_costs, &hit->ids.tid);
+	}
+	if (cost)
+		hit->spent_ns = cost->spent_ns;
+	return cost;
+}
+
+/* Most of a trap's cost comes after the program, when the kernel steps the instruction. */
+static __always_inline void end_hit(const struct probe_hit *hit, struct thread_cost *cost)
+{
+	const bool is_stepped = hit->site->is_stepped;
+
+	cost->hits++;
+	cost->stepped_hits += is_stepped;
+	cost->spent_ns += bpf_ktime_get_ns() - hit->time_ns +
+			  (is_stepped ? state.costs.stepped_ns : state.costs.emulated_ns);
+}
+
+#define PROBE_VARIANT(name, owner, handler, is_twin)                          \
+	SEC("uprobe")                                                            \
+	int name(struct pt_regs *registers)                                      \
+	{                                                                        \
+		struct thread_cost *cost;                                        \
+		struct probe_hit hit;                                            \
+                                                                                 \
+		stay_on_thread_stack(registers, is_twin);                                 \
+		cost = begin_hit(&hit, cookie_of(registers, owner, is_twin)); \
+		if (cost) {                                                      \
+			handler(registers, &hit);                                \
+			end_hit(&hit, cost);                                     \
+		}                                                                \
+		return 0;                                                        \
+	}
+
+/*
+ * Defines the owner's program, which calls `handler(struct pt_regs *, const struct probe_hit *)`.
+ * loader/bpf/uprobe_links.c explains its twin NAME_2, and loads that where it is needed.
+ */
+#define PROBE_PROGRAM(name, owner, handler)        \
+	PROBE_VARIANT(name, owner, handler, false) \
+	PROBE_VARIANT(name##_2, owner, handler, true)

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Removing a uprobe waits for RCU grace periods, during which the recorder's rings would fill up.
+ * So other threads do it, and those that wait at the same time share the grace periods.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "common/memory.h"
+#include "loader/bpf/uprobe_links.h"
+
+/* A zeroed one is idle. */
+struct detacher {
+	pthread_mutex_t lock;
+	pthread_cond_t is_idle;
+	ARRAY(struct uprobe_link) waiting;
+	size_t threads;
+};
+
+/* Takes the link over. */
+void detacher_add(struct detacher *detacher, struct uprobe_link link);
+
+/* Returns once every link is gone. The detacher then holds no memory. */
+void detacher_wait(struct detacher *detacher);

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Follows x86-64 code from a point to the next instruction that the kernel emulates at a uprobe, as
+ * long as the instructions on the way take no time to speak of. Addresses are the ELF file's own.
+ */
+#pragma once
+
+#include "common/elf/binary.h"
+
+/* Sets of general registers, as bits in the order of their encoding. */
+#define C_ARGUMENT_REGISTERS 0x03c6 /* rcx, rdx, rsi, rdi, r8, r9 */
+#define C_RESULT_REGISTERS 0x0001 /* rax */
+#define GO_ARGUMENT_REGISTERS 0x03cb /* rax, rcx, rbx, rsi, rdi, r8, r9 */
+#define GO_RESULT_REGISTERS 0x0009 /* rax, and rbx for a string's length */
+#define GO_GOROUTINE_REGISTER 0x4000 /* r14 */
+
+struct way_rules {
+	uint64_t end; /* the probe must lie before this address */
+	uint16_t kept_registers;
+	bool passes_pointers; /* else only the stack and the program's own variables may be touched */
+	bool follows_call; /* what lies just below the stack pointer must survive */
+	bool avoids_calls;
+};
+
+struct probe_spot {
+	uint64_t address; /* 0 if there is no such spot */
+	int stack_growth; /* how many bytes the stack pointer has dropped on the way */
+	bool is_push;
+};
+
+struct straight_way {
+	struct probe_spot nearest; /* the first instruction that can take a probe */
+	struct probe_spot emulated;
+};
+
+struct straight_way straight_code_follow(const struct binary *binary, uint64_t address,
+					 const struct way_rules *rules);
+
+/* Whether every kernel emulates the instruction at `address`. */
+bool straight_code_is_emulated(const struct binary *binary, uint64_t address);
+
+/* Whether all that lies from `begin` up to `end` is one endbr64. */
+bool straight_code_is_landing_mark(const struct binary *binary, uint64_t begin, uint64_t end);
