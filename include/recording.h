@@ -95,6 +95,7 @@ enum record_kind {
 	RECORD_RESTART,
 	RECORD_TIMED_CALL,
 	RECORD_UNTIMED_FUNCTION,
+	RECORD_INTERPRETED_FRAME,
 	RECORD_KIND_COUNT
 };
 
@@ -299,6 +300,31 @@ enum stack_end {
 	STACK_NO_RULE, /* neither unwind information nor a frame pointer leads further */
 };
 
+/* A place in interpreted code, which mixed stacks refer to, before or after this record. */
+struct record_interpreted_frame {
+	uint32_t id; /* below MIXED_INTERPRETED */
+	const char *name, *file; /* of the function */
+	uint32_t first_line; /* of the function */
+	uint32_t line; /* 0 if unknown */
+	bool is_standard_library;
+};
+
+#define MIXED_INTERPRETED (1U << 31)
+
+/*
+ * A user stack as the programmer of an interpreted language sees it: with the interpreted frames
+ * among the native ones, and without the interpreter's own. This layout is part of the file format.
+ */
+struct record_mixed_stack {
+	uint16_t count;
+	uint8_t end; /* enum stack_end */
+	uint8_t reserved;
+	uint32_t holder_tid; /* the thread that last had `lock`; 0 if unknown */
+	char lock[16]; /* the interpreter's lock that the thread waits for, as "the GIL"; or "" */
+	/* Innermost first: an index in the sample's `frames`, or MIXED_INTERPRETED with an id. */
+	uint32_t frames[RECORD_MAX_FRAMES];
+};
+
 /*
  * A call stack, innermost frame first: kernel frames, if any, then the user's IP and return
  * addresses.
@@ -311,11 +337,13 @@ struct record_sample {
 	uint8_t activity; /* enum activity */
 	uint16_t system_call; /* its number on x86-64, with ACTIVITY_SYSTEM_CALL */
 
-	/* The rest is only for the stack of a wait. */
+	/* The next three are only for the stack of a wait. */
 	uint8_t state; /* enum leave_state at this time, where "preempted" is runnable; or 0 */
 	/* If not 0, the wait got its stack with a probability of its length divided by this. */
 	uint32_t period_ns;
 	const char *file; /* the file or socket that it waited for */
+
+	const struct record_mixed_stack *mixed; /* NULL unless interpreted code is on the stack */
 };
 
 /* What asked for a snapshot. */
@@ -423,6 +451,7 @@ struct record {
 		struct record_trigger trigger;
 		struct record_calls calls;
 		struct record_durations durations;
+		struct record_interpreted_frame interpreted_frame;
 		struct record_timed_call timed_call;
 		struct record_untimed_function untimed_function;
 	};

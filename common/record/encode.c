@@ -134,6 +134,10 @@ static void put_sample(struct fxt_buffer *buffer, const struct record *record, u
 	text_printable(sample->file ? sample->file : "", info.file, sizeof(info.file));
 	if (info.period_ns || info.system_call || slot || info.file[0])
 		size = offsetof(struct stack_info, file) + strlen(info.file);
+	if (sample->mixed)
+		fxt_put_blob(buffer, (struct fxt_string){ .text = SCHEMA_MIXED_BLOB }, FXT_BLOB_RAW,
+			     sample->mixed,
+			     offsetof(struct record_mixed_stack, frames[sample->mixed->count]));
 	fxt_put_blob(buffer, (struct fxt_string){ .slot = STACK_BLOB_SLOT }, FXT_BLOB_RAW, &info,
 		     size);
 	fxt_put_backtrace(buffer, record);

@@ -61,6 +61,21 @@ static void print_switch(FILE *out, const struct record *record)
 	fprintf(out, " next_pid=%u next_tid=%u", body->next_pid, body->next_tid);
 }
 
+/* A native frame is its index in the sample's frames, and an interpreted one "#" and its id. */
+static void print_mixed_stack(FILE *out, const struct record_mixed_stack *mixed)
+{
+	if (mixed->lock[0]) {
+		print_quoted(out, "lock", mixed->lock);
+		fprintf(out, " holder_tid=%u", mixed->holder_tid);
+	}
+	print_choice(out, "mixed_end", &schema_stack_ends, mixed->end);
+	fputs(" mixed=", out);
+	for (uint32_t i = 0; i < mixed->count; i++)
+		fprintf(out, "%s%s%u", i ? "," : "",
+			mixed->frames[i] & MIXED_INTERPRETED ? "#" : "",
+			mixed->frames[i] & ~MIXED_INTERPRETED);
+}
+
 static void print_sample(FILE *out, const struct record *record)
 {
 	const struct record_sample *sample = &record->sample;
@@ -80,6 +95,8 @@ static void print_sample(FILE *out, const struct record *record)
 		fprintf(out, " period_ns=%u", sample->period_ns);
 	if (sample->file && sample->file[0])
 		print_quoted(out, "file", sample->file);
+	if (sample->mixed)
+		print_mixed_stack(out, sample->mixed);
 	fputs(" frames=", out);
 	for (uint32_t i = 0; i < sample->frame_count; i++)
 		fprintf(out, "%s0x%" PRIx64, i ? "," : "", sample->frames[i]);

@@ -19,7 +19,8 @@ struct record_reader {
 
 	/* What a blob said of the record that follows it. */
 	struct stack_info stack;
-	bool has_stack;
+	struct record_mixed_stack mixed;
+	bool has_stack, has_mixed;
 	uint32_t code_size;
 	uint8_t code[RECORD_MAX_CODE_BYTES];
 };
@@ -194,11 +195,21 @@ static enum outcome read_profiler(struct record_reader *reader, struct fxt_curso
 	sample->state = info->state;
 	sample->period_ns = info->period_ns;
 	sample->file = info->file;
-	reader->has_stack = false;
+	sample->mixed = reader->has_mixed ? &reader->mixed : NULL;
+	reader->has_stack = reader->has_mixed = false;
 	accept_choice(reader, &schema_activities, sample->activity);
 	accept_choice(reader, &schema_stack_ends, sample->end);
 	return accept_choice(reader, &schema_sample_causes, sample->cause) ? OUTCOME_RECORD :
 									     OUTCOME_UNKNOWN;
+}
+
+/* Returns whether the blob has all the frames that it counts. */
+static bool read_mixed_stack(struct record_mixed_stack *mixed, const void *payload, size_t size)
+{
+	memcpy(mixed, payload, MIN(size, sizeof(*mixed)));
+	mixed->lock[sizeof(mixed->lock) - 1] = '\0';
+	return mixed->count <= RECORD_MAX_FRAMES &&
+	       size >= offsetof(struct record_mixed_stack, frames[mixed->count]);
 }
 
 /* Keeps a blob's payload for the record that follows it. */
@@ -214,6 +225,9 @@ static enum outcome read_blob(struct record_reader *reader, struct fxt_cursor *c
 		memset(&reader->stack, 0, MAX(size, offsetof(struct stack_info, file)) + 1);
 		memcpy(&reader->stack, payload, size);
 		reader->has_stack = true;
+	} else if (payload && !strcmp(name, SCHEMA_MIXED_BLOB)) {
+		reader->has_mixed = read_mixed_stack(&reader->mixed, payload, size);
+		cursor->damaged |= !reader->has_mixed;
 	} else if (payload && !strcmp(name, SCHEMA_CODE_BLOB) && size <= sizeof(reader->code)) {
 		memcpy(reader->code, payload, size);
 		reader->code_size = size;

@@ -208,6 +208,13 @@ const struct record_schema record_schemas[] = {
 		FIELD("name", TEXT, untimed_function.name),
 		FIELD("calls_per_second", UINT64, untimed_function.calls_per_second),
 		FIELD("reason", TEXT, untimed_function.reason) } },
+	[RECORD_INTERPRETED_FRAME] = { "interpreted_frame", FORM_EVENT, {
+		FIELD("id", UINT32, interpreted_frame.id),
+		FIELD("name", TEXT, interpreted_frame.name),
+		FIELD("file", TEXT, interpreted_frame.file),
+		FIELD("first_line", UINT32, interpreted_frame.first_line),
+		FIELD("line", UINT32, interpreted_frame.line),
+		FIELD("standard_library", BOOL, interpreted_frame.is_standard_library) } },
 };
 /* clang-format on */
 _Static_assert(ARRAY_SIZE(record_schemas) == RECORD_KIND_COUNT, "each kind needs a schema");

@@ -13,6 +13,7 @@
 
 #define SCHEMA_CATEGORY "iptbpf" /* of every instant event */
 #define SCHEMA_STACK_BLOB "stack_info" /* precedes a backtrace, and holds a struct stack_info */
+#define SCHEMA_MIXED_BLOB "mixed" /* may precede that, and holds a struct record_mixed_stack */
 #define SCHEMA_CODE_BLOB "code_bytes" /* precedes a "code" event, and holds its bytes */
 
 /*

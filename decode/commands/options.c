@@ -22,6 +22,7 @@ enum {
 	KEY_FUNCTION,
 	KEY_MIN_DURATION,
 	KEY_SYMFS,
+	KEY_NATIVE,
 	KEY_EVENT,
 	KEY_ELF,
 	KEY_RAW,
@@ -56,6 +57,8 @@ static const struct argp_option options[] = {
 	{ "min-duration", KEY_MIN_DURATION, "TIME", 0, "Leave out shorter calls, such as 5us", 0 },
 	{ NULL, 0, NULL, 0, "Input:", 3 },
 	{ "symfs", KEY_SYMFS, "DIR", 0, "Look for binaries and debug files under DIR", 0 },
+	{ "native", KEY_NATIVE, NULL, 0,
+	  "In sampled stacks, show an interpreter's own frames and not the interpreted ones", 0 },
 	{ "event", KEY_EVENT, "NAME", 0,
 	  "For a perf.data: take the samples of this event (default: the first that has any, tracepoints last)",
 	  0 },
@@ -177,6 +180,9 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 		return *text ? 0 : argument_error("-o is empty; give a file's name");
 	case KEY_SYMFS:
 		request->input.symfs = text;
+		return 0;
+	case KEY_NATIVE:
+		request->input.native = true;
 		return 0;
 	case KEY_EVENT:
 		request->input.event = text;

@@ -16,6 +16,7 @@ struct input_options {
 	const char *path;
 	const char *event; /* whose samples to take from a perf.data; NULL for the first's */
 	const char *symfs; /* a folder to search for binaries, or NULL */
+	bool native; /* stacks keep an interpreter's own frames, and get no interpreted ones */
 	bool knows_left_out; /* the recorder has warned of the features that it left out */
 
 	/* For raw PT, as ptxed takes them. */

@@ -20,6 +20,13 @@
 
 void input_put(struct input *input, const struct record *record)
 {
+	struct record native;
+
+	if (record->kind == RECORD_SAMPLE && input->options->native) {
+		native = *record;
+		native.sample.mixed = NULL;
+		record = &native;
+	}
 	if (input->sink)
 		record_sink_put(input->sink, record);
 	else if (!input->error)

@@ -238,8 +238,12 @@ const struct function *trace_sample_function(const struct trace *trace, const st
 {
 	const struct space *space = trace_space_at(trace, sample->thread->process, sample->time_ns);
 	uint64_t address = sample->frames[frame];
+	const struct source_frame *interpreted =
+		trace_find_interpreted(trace, address - INTERPRETED_FRAMES);
 	const struct function *caller;
 
+	if (interpreted)
+		return interpreted->function;
 	if (!is_return_address(sample, frame))
 		return trace_function_at(trace, space, address);
 	/* A call may be its function's last instruction, and return into the next function. */

@@ -82,6 +82,15 @@ struct source_entry {
 	struct source_frame frames[];
 };
 
+/* In a sample, an interpreted frame is this plus its id. No memory has such an address. */
+#define INTERPRETED_FRAMES (1ULL << 62)
+
+struct interpreted_entry {
+	uint32_t id;
+	struct source_frame frame;
+	UT_hash_handle hh;
+};
+
 /* The tables behind the look-ups of trace.h. */
 struct trace_index {
 	struct timebase timebase;
@@ -89,6 +98,7 @@ struct trace_index {
 	struct process_entry kernel; /* only its spaces are used */
 	id_lifetimes tids, cr3s; /* by key, then time */
 	ARRAY(struct kernel_symbol) kernel_symbols; /* by address */
+	struct interpreted_entry *interpreted; /* by id */
 	struct interned *interned; /* the table of trace_intern() */
 
 	pthread_mutex_t lock; /* guards `interned` and these, which grow after the build */
@@ -106,6 +116,12 @@ struct trace_index {
 const void *trace_intern(struct trace *trace, const void *bytes, size_t size);
 const char *trace_intern_text(struct trace *trace, const char *text); /* takes NULL for "" */
 const char *trace_intern_printable(struct trace *trace, const char *text);
+
+/* The trace's function that equals `wanted` in all that a function_key has. It locks likewise. */
+const struct function *trace_intern_function(struct trace *trace, struct function wanted);
+
+/* The interpreted frame with that id, or NULL. */
+const struct source_frame *trace_find_interpreted(const struct trace *trace, uint64_t id);
 
 /*
  * The ELF file's own address for a sample's frame, or 0 if it has none. For a return address, it

@@ -8,8 +8,7 @@
 
 #define MAX_INLINED 128 /* at one address */
 
-/* The trace's function that equals `wanted` in all that a function_key has. */
-static const struct function *find_or_add(struct trace *trace, struct function wanted)
+const struct function *trace_intern_function(struct trace *trace, struct function wanted)
 {
 	struct function_key key = { .image = wanted.image,
 				    .symbol = wanted.name,
@@ -42,7 +41,7 @@ static const struct function *inlined_function(struct trace *trace, const struct
 				   .is_inlined = true };
 
 	free(name);
-	return find_or_add(trace, wanted);
+	return trace_intern_function(trace, wanted);
 }
 
 static struct source_frame frame_at(struct trace *trace, const struct function *function,
@@ -57,7 +56,7 @@ static struct source_frame frame_at(struct trace *trace, const struct function *
 	wanted.source_file = trace_intern_printable(trace, path);
 	wanted.source_line = line.line;
 	free(path);
-	return (struct source_frame){ function, find_or_add(trace, wanted) };
+	return (struct source_frame){ function, trace_intern_function(trace, wanted) };
 }
 
 /* A caller is at the line of its inlined call, and the innermost function at that of the address.
@@ -90,8 +89,12 @@ struct source_frames trace_sample_source(const struct trace *trace, const struct
 	struct source_key key = { trace_sample_function(trace, sample, frame),
 				  trace_sample_file_address(trace, sample, frame) };
 	struct trace_index *index = trace->index;
+	const struct source_frame *interpreted =
+		trace_find_interpreted(trace, sample->frames[frame] - INTERPRETED_FRAMES);
 	struct source_entry *entry;
 
+	if (interpreted)
+		return (struct source_frames){ interpreted, 1 };
 	if (!key.function->image || !key.function->image->binary)
 		key.address = 0;
 	pthread_mutex_lock(&index->lock);

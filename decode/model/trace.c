@@ -72,11 +72,22 @@ struct image_entry *trace_add_image(struct trace *trace, const char *path)
 	return entry;
 }
 
+const struct source_frame *trace_find_interpreted(const struct trace *trace, uint64_t id)
+{
+	const struct interpreted_entry *entry = NULL;
+	uint32_t key = (uint32_t)id;
+
+	if (id < MIXED_INTERPRETED)
+		HASH_FIND_INT(trace->index->interpreted, &key, entry);
+	return entry ? &entry->frame : NULL;
+}
+
 static void free_index(struct trace_index *index)
 {
 	hash_free(index->interned, free);
 	hash_free(index->functions, free);
 	hash_free(index->sources, free);
+	hash_free(index->interpreted, free);
 	array_free(&index->kernel_symbols);
 	array_free(&index->tids);
 	array_free(&index->cr3s);

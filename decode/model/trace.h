@@ -45,6 +45,8 @@ struct image {
 	/* From a CODE record; `path` and `name` are those of the mapping beneath it. */
 	bool is_code;
 	bool is_kernel;
+	bool is_source; /* a file of interpreted code, which is in no mapping and has no bytes */
+	bool is_standard_library; /* of such a file */
 	bool is_uprobe_slots; /* the page on which the kernel runs a probed instruction */
 };
 
@@ -87,8 +89,11 @@ struct slice {
 struct sample {
 	uint64_t time_ns;
 	const struct thread *thread;
-	const uint64_t *frames; /* as in struct record_sample */
+	/* As in struct record_sample. Of a mixed stack, the interpreted ones are no addresses. */
+	const uint64_t *frames;
+	const uint64_t *native_frames; /* NULL unless the stack is mixed; see sample_native() */
 	uint16_t frame_count, kernel_frame_count; /* the kernel's frames come first */
+	uint16_t native_frame_count;
 	uint16_t cpu;
 	uint8_t cause; /* enum sample_cause */
 	uint8_t end; /* enum stack_end, or a later release's value */
@@ -98,8 +103,22 @@ struct sample {
 
 	/* The rest is only for the stack of a wait. */
 	uint32_t period_ns; /* as in struct record_sample; see wait_weight() */
+	uint32_t holder_tid; /* of `lock`, as it was recorded; see wait.holder */
 	const char *file; /* the file or socket that it waited for, printable; or NULL */
+	const char *lock; /* the interpreter's lock that it waited for, printable; or NULL */
 };
+
+/* The sample with the frames that the machine ran: an interpreter's own, and no interpreted. */
+static inline struct sample sample_native(const struct sample *sample)
+{
+	struct sample native = *sample;
+
+	if (sample->native_frames) {
+		native.frames = sample->native_frames;
+		native.frame_count = sample->native_frame_count;
+	}
+	return native;
+}
 
 /* What ends a wait, where no thread of a program does. */
 enum device {
@@ -128,6 +147,7 @@ struct wait {
 	uint8_t device; /* enum device */
 	const struct thread *waker;
 	const struct sample *waker_stack; /* at the wakeup; NULL as a rule if the wait was short */
+	const struct thread *holder; /* of its stack's `lock`; NULL if there is none, or unknown */
 	const struct sample *stack; /* with its system call and file; NULL if it got none */
 };
 

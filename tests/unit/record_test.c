@@ -52,8 +52,8 @@ static struct record example_of(enum record_kind kind)
 				schema_set_number(field, &record, field->choices ? 2 : value++));
 	if (kind == RECORD_SAMPLE)
 		record.sample = (struct record_sample){
-			SAMPLE_TRIGGER, STACK_NO_RULE, 3,	 frames, ACTIVITY_SYSTEM_CALL, 232,
-			LEAVE_STOPPED,	250000,	       "/a file"
+			SAMPLE_TRIGGER, STACK_NO_RULE, 3,	  frames, ACTIVITY_SYSTEM_CALL, 232,
+			LEAVE_STOPPED,	250000,	       "/a file", NULL
 		};
 	if (kind == RECORD_CODE)
 		record.code = (struct record_code){ 0x7000, (const uint8_t *)"\x90\xc3", 2 };
@@ -64,6 +64,9 @@ static struct record example_of(enum record_kind kind)
 
 static void every_kind_survives_and_a_cut_keeps_what_came_before(void **state)
 {
+	static const struct record_mixed_stack mixed = {
+		3, STACK_DEPTH_LIMIT, 0, 72, "the GIL", { 1, MIXED_INTERPRETED | 9, 2 }
+	};
 	struct fxt_buffer buffer = { 0 };
 	char *expected, *listing;
 	size_t length, offset;
@@ -74,6 +77,8 @@ static void every_kind_survives_and_a_cut_keeps_what_came_before(void **state)
 	for (enum record_kind kind = 0; kind < RECORD_KIND_COUNT; kind++) {
 		struct record record = example_of(kind);
 
+		if (kind == RECORD_SAMPLE)
+			record.sample.mixed = &mixed;
 		record_encode(&buffer, &record);
 		record_print(out, &record);
 	}

@@ -23,8 +23,9 @@
  * those of the flow, and it reaches as far as the present guess. Frame pointers miss the caller of
  * a function that has set up no frame, so the sample may lack the innermost return address.
  */
-static void try_sample(struct thread_state *state, const struct sample *sample, uint64_t address)
+static void try_sample(struct thread_state *state, const struct sample *taken, uint64_t address)
 {
+	const struct sample native = sample_native(taken), *sample = &native;
 	const struct call_stack *stack = &state->stack;
 	size_t next = sample->kernel_frame_count, open = stack->frames.count;
 	bool verified = false;

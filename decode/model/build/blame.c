@@ -75,10 +75,24 @@ static const struct sample *find_waker_stack(const struct trace *trace, const st
 	return NULL;
 }
 
+/* A thread lets go of a lock as it wakes a waiter. The stack, which is taken later, may name a
+ * third. */
+static const struct thread *find_holder(const struct trace *trace, const struct wait *wait)
+{
+	const struct sample *stack = wait->stack;
+
+	if (!wait->device && wait->waker && wait->waker->process == stack->thread->process)
+		return wait->waker;
+	return stack->holder_tid ? trace_thread_at(trace, stack->holder_tid, stack->time_ns) : NULL;
+}
+
 void blame_finish(struct trace *trace)
 {
 	array_for_each(thread, &trace->threads)
-		array_for_each(wait, &(*thread)->waits)
+		array_for_each(wait, &(*thread)->waits) {
 			if (wait->waker)
 				wait->waker_stack = find_waker_stack(trace, wait);
+			if (wait->stack && wait->stack->lock)
+				wait->holder = find_holder(trace, wait);
+		}
 }

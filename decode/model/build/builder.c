@@ -99,6 +99,12 @@ static int add_timed_call(struct trace_builder *builder, const struct record *re
 			  (struct sched_record){ .call_index = timed_calls_keep(builder, record) });
 }
 
+static int add_span(struct trace_builder *builder, const struct record *record)
+{
+	return keep_sched(builder, record,
+			  (struct sched_record){ .begin_ns = record->span.begin_ns });
+}
+
 static int add_sample(struct trace_builder *builder, const struct record *record)
 {
 	const struct record_sample *body = &record->sample;
@@ -116,6 +122,8 @@ static int add_sample(struct trace_builder *builder, const struct record *record
 	stack.end = body->end;
 	stack.activity = body->activity;
 	stack.system_call = body->system_call;
+	if (body->mixed)
+		interpreted_mix_stack(trace, body, &stack);
 	if (body->file && body->file[0])
 		stack.file = trace_intern_printable(trace, body->file);
 	return keep_sched(
@@ -209,6 +217,12 @@ static int add_trigger_record(struct trace_builder *builder, struct record *copy
 	return keep(builder, copy);
 }
 
+static void add_pt_filter(struct trace *trace, struct record_pt_filter filter)
+{
+	filter.path = trace_intern_text(trace, filter.path);
+	array_push(&trace->pt_filters, filter);
+}
+
 static void add_clock_point(struct trace *trace, const struct record *record)
 {
 	array_push(&trace->index->timebase.points,
@@ -244,8 +258,7 @@ int trace_builder_add(struct trace_builder *builder, const struct record *record
 		trace->pt_config = record->pt_config;
 		return 0;
 	case RECORD_PT_FILTER:
-		copy.pt_filter.path = trace_intern_text(trace, copy.pt_filter.path);
-		array_push(&trace->pt_filters, copy.pt_filter);
+		add_pt_filter(trace, record->pt_filter);
 		return 0;
 	case RECORD_STREAM:
 	case RECORD_GAP:
@@ -253,6 +266,9 @@ int trace_builder_add(struct trace_builder *builder, const struct record *record
 		return 0;
 	case RECORD_KERNEL_SYMBOL:
 		add_kernel_symbol(builder, &record->kernel_symbol);
+		return 0;
+	case RECORD_INTERPRETED_FRAME:
+		interpreted_add_frame(builder, &record->interpreted_frame);
 		return 0;
 	case RECORD_SWITCH:
 		return add_switch(builder, record);
@@ -262,8 +278,7 @@ int trace_builder_add(struct trace_builder *builder, const struct record *record
 	case RECORD_OCCUPANT:
 	case RECORD_MIGRATION:
 	case RECORD_THROTTLE:
-		return keep_sched(builder, record,
-				  (struct sched_record){ .begin_ns = record->span.begin_ns });
+		return add_span(builder, record);
 	case RECORD_SAMPLE:
 		return add_sample(builder, record);
 	case RECORD_TASK:

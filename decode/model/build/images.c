@@ -84,6 +84,17 @@ const struct image *images_of_mapping(struct trace_builder *builder, const struc
 	return find_or_add(builder, &key, mapping);
 }
 
+const struct image *images_of_source_file(struct trace_builder *builder, const char *path,
+					  bool is_standard_library)
+{
+	struct image_key key = { .path = trace_intern_text(builder->trace, path) };
+	struct image *image = builder->trace->images.items[find_or_add(builder, &key, NULL)->index];
+
+	image->is_source = true;
+	image->is_standard_library = is_standard_library;
+	return image;
+}
+
 const struct image *images_of_kernel_module(struct trace_builder *builder, const char *module)
 {
 	char *path = memory_printf("[%s]", module && module[0] ? module : "kernel");

@@ -185,6 +185,20 @@ const struct image *images_of_mapping(struct trace_builder *builder, const struc
 /* An image without content that names a module, or with NULL or "" the kernel itself. */
 const struct image *images_of_kernel_module(struct trace_builder *builder, const char *module);
 
+/* An image without content, for a file of interpreted code. */
+const struct image *images_of_source_file(struct trace_builder *builder, const char *path,
+					  bool is_standard_library);
+
+/* interpreted.c */
+
+/* The first record of an id counts. */
+void interpreted_add_frame(struct trace_builder *builder,
+			   const struct record_interpreted_frame *frame);
+
+/* Puts the record's mixed stack in the place of the frames that `stack` has from that record. */
+void interpreted_mix_stack(struct trace *trace, const struct record_sample *record,
+			   struct sample *stack);
+
 /* schedule.c */
 
 /* Notes that the thread was seen on the CPU. That counts only where no switch says otherwise. */

@@ -263,6 +263,7 @@ static const struct replay_rule {
 	[RECORD_RESTART] = { schedule_restart, .is_mark = true },
 	[RECORD_TIMED_CALL] = { .sched = replay_timed_call, .needs_thread = true },
 	[RECORD_UNTIMED_FUNCTION] = { 0 },
+	[RECORD_INTERPRETED_FRAME] = { 0 },
 };
 _Static_assert(ARRAY_SIZE(rules) == RECORD_KIND_COUNT, "a new kind needs a rule, if only {}");
 

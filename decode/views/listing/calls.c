@@ -128,6 +128,7 @@ static char *describe_blocking(const struct trace *trace, const struct wait *wai
 	char *text = phrase_append(memory_printf("[%s", words.verb), " on ", words.channel);
 
 	text = phrase_append(text, ", for ", words.file);
+	text = phrase_append(text, ", held by ", words.holder);
 	text = phrase_append(text, ", woken by ", words.waker);
 	text = phrase_append(text, "; ", words.kernel_stack);
 	wait_words_free(&words);

@@ -75,6 +75,13 @@ static int by_file(const void *left, const void *right)
 	return strcmp(wait_at(left)->stack->file ?: "", wait_at(right)->stack->file ?: "");
 }
 
+static int by_holder(const void *left, const void *right)
+{
+	const struct thread *a = wait_at(left)->holder, *b = wait_at(right)->holder;
+
+	return COMPARE(a ? a->index + 1 : 0, b ? b->index + 1 : 0);
+}
+
 /* A number that tells apart all the ways in which a wait ends. */
 static uint64_t ending_of(const struct wait *wait)
 {
@@ -136,6 +143,14 @@ static char *name_file(const struct trace *trace, const struct wait *wait)
 	return memory_string(wait->stack->file ?: "none that is known");
 }
 
+static char *name_holder(const struct trace *trace, const struct wait *wait)
+{
+	const struct thread *holder = wait->holder;
+
+	return holder ? memory_printf("%s (tid %u)", holder->name, holder->tid) :
+			memory_string("unknown");
+}
+
 static char *name_ending(const struct trace *trace, const struct wait *wait)
 {
 	const struct sample *stack = wait->device ? NULL : wait->waker_stack;
@@ -159,6 +174,7 @@ static const struct respect {
 } respects[] = {
 	{ "thread", by_thread, name_thread },
 	{ "file", by_file, name_file },
+	{ "held by", by_holder, name_holder },
 	{ "woken by", by_ending, name_ending },
 };
 
@@ -170,8 +186,9 @@ static void print_respect(const struct view *view, const struct part *whole,
 	size_t shown = wants_all ? parts.count : MIN(parts.count, MAX_PARTS);
 	uint64_t rest_ns = whole->ns;
 
-	/* Most system calls are about no file. */
-	if (respect->order == by_file && parts.count == 1 && !whole->longest->stack->file)
+	/* Most system calls are about no file, and no lock with a known holder. */
+	if ((respect->order == by_file && parts.count == 1 && !whole->longest->stack->file) ||
+	    (respect->order == by_holder && !whole->longest->stack->lock))
 		shown = parts.count = 0;
 	for (size_t i = 0; i < shown; i++) {
 		char *name = respect->name(view->trace, parts.items[i].longest);

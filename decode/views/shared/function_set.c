@@ -46,6 +46,8 @@ static const struct image *keep_image(struct function_set *set, const struct ima
 					       .name = function_set_keep_text(set, image->name),
 					       .build_id = image->build_id,
 					       .is_missing = image->is_missing,
+					       .is_source = image->is_source,
+					       .is_standard_library = image->is_standard_library,
 					       .is_kernel = image->is_kernel };
 		array_push(&set->images, path->image);
 	}

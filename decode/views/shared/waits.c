@@ -146,6 +146,11 @@ static char *describe_entry(const struct sample *stack)
 	return stack->activity == ACTIVITY_PAGE_FAULT ? memory_string("a page fault") : NULL;
 }
 
+static char *describe_thread(const struct thread *thread)
+{
+	return thread ? memory_printf("%s (tid %u)", thread->name, thread->tid) : NULL;
+}
+
 char *wait_describe_waker(const struct wait *wait)
 {
 	static const char *const devices[] = { [DEVICE_TIMER] = "a timer",
@@ -155,8 +160,7 @@ char *wait_describe_waker(const struct wait *wait)
 
 	if (wait->device)
 		return memory_string(devices[wait->device]);
-	return wait->waker ? memory_printf("%s (tid %u)", wait->waker->name, wait->waker->tid) :
-			     NULL;
+	return describe_thread(wait->waker);
 }
 
 struct wait_words wait_describe(const struct trace *trace, const struct wait *wait)
@@ -169,7 +173,8 @@ struct wait_words wait_describe(const struct trace *trace, const struct wait *wa
 		size_t first = first_kernel_frame(trace, stack),
 		       first_user = stack->kernel_frame_count;
 
-		words.channel = find_channel(trace, stack, first);
+		words.holder = describe_thread(wait->holder);
+		words.channel = stack->lock ?: find_channel(trace, stack, first);
 		words.entry = describe_entry(stack);
 		words.file = stack->file;
 		words.kernel_stack = join_frames(trace, stack, first, first_user);
@@ -190,6 +195,7 @@ void wait_words_free(struct wait_words *words)
 {
 	free(words->entry);
 	free(words->waker);
+	free(words->holder);
 	free(words->kernel_stack);
 	free(words->user_stack);
 }

@@ -48,10 +48,12 @@ uint64_t waits_lost_ns(const struct trace *trace, const struct selection *select
 /* What the views say about a wait's blocked part. All but `verb` are NULL if unknown. */
 struct wait_words {
 	const char *verb; /* "blocked", or "stopped" by a signal or a debugger */
-	const char *channel; /* the kernel function that it waited in, such as futex_wait */
+	const char *channel; /* the kernel function that it waited in, such as futex_wait; or its
+				lock */
 	char *entry; /* how it entered the kernel: its system call's name, or "a page fault" */
 	const char *file; /* the file or socket that it waited for */
 	char *waker; /* "NAME (tid N)", or a device, such as "a timer" */
+	char *holder; /* "NAME (tid N)" of the thread that held its lock */
 	char *kernel_stack, *user_stack; /* "a < b < c", innermost first */
 };
 

@@ -23,6 +23,11 @@ static bool is_stopped(const struct cause *cause)
 	return cause->note && !strcmp(cause->note, CAUSE_STOPPED);
 }
 
+static bool is_held(const struct cause *cause)
+{
+	return cause->note && !strcmp(cause->note, CAUSE_LOCK_HELD);
+}
+
 /* The words before a cause's stack. Without a stack, all from the last comma or "in" is left out.
  */
 static char *verb_of(const struct cause *cause, bool has_stack)
@@ -80,7 +85,9 @@ static const char *device_words(const char *device)
 char *explanation_party(const struct cause *cause)
 {
 	bool is_runnable = cause->kind == CAUSE_RUNNABLE;
-	const char *verb = is_runnable ? "the CPU held by" : "woken by";
+	const char *verb = is_runnable	  ? "the CPU held by" :
+			   is_held(cause) ? "held by" :
+					    "woken by";
 
 	if (cause->by.device)
 		return memory_string(device_words(cause->by.device));
@@ -108,7 +115,9 @@ static bool is_channel_plain(const struct cause *cause, const char *activity)
 static char *describe_object(const struct cause *cause, const char *activity)
 {
 	const char *object = cause->file, *call = cause->system_call;
-	char *text = cause->note && !is_stopped(cause) ? memory_string(cause->note) : NULL;
+	char *text = cause->note && !is_stopped(cause) && !is_held(cause) ?
+			     memory_string(cause->note) :
+			     NULL;
 
 	if (!object && cause->channel) {
 		object = is_channel_plain(cause, activity) ? NULL : cause->channel;

@@ -22,7 +22,13 @@ struct shown_frames {
 	bool ends_early; /* say so at the start */
 };
 
-/* The first frame after the C library's start-up code, among the first `end`. */
+static bool is_start_up_code(const struct function *function)
+{
+	return call_path_is_in_c_library(function) ||
+	       (function->image && function->image->is_standard_library);
+}
+
+/* The first frame after the libraries' start-up code, among the first `end`. */
 static size_t first_own_frame(const struct call_path *path, size_t end)
 {
 	size_t first = 0;
@@ -33,8 +39,7 @@ static size_t first_own_frame(const struct call_path *path, size_t end)
 	/* The C library's caller is the program's entry point, which often has no name. */
 	if (!path->ends_early && end > 2 && call_path_is_in_c_library(path->items[1]))
 		first++;
-	while (!path->ends_early && first + 1 < end &&
-	       call_path_is_in_c_library(path->items[first]))
+	while (!path->ends_early && first + 1 < end && is_start_up_code(path->items[first]))
 		first++;
 	return first;
 }
@@ -125,6 +130,9 @@ static size_t own_depth(const struct call_path *path, size_t first, const struct
 	while (depth > first + 1 && call_path_is_in_standard_library(path->items[depth - 1]))
 		depth--;
 	library = path->items[depth - 1]->image;
+	/* An interpreted program has many files of its own. */
+	if (library && library->is_source)
+		return depth;
 	while (library != home && depth > first + 1 && path->items[depth - 1]->image == library)
 		depth--;
 	return depth;

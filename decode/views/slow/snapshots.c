@@ -47,6 +47,7 @@ static int visit_listed(const struct view *session, struct listed_snapshot *list
 {
 	char *path = memory_printf("%s/" RECORDING_SNAPSHOT, session->input->path, listed->number);
 	struct input_options input = { .path = path,
+				       .native = session->input->native,
 				       .symfs = session->input->symfs,
 				       .knows_left_out = session->trace->start.version };
 	struct selection selection = *session->selection;

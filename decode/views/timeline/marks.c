@@ -183,7 +183,7 @@ static const struct mark_style {
 	[RECORD_EXEC] = { put_exec, true },	   [RECORD_EXIT] = { put_exit, true },
 	[RECORD_PAUSE] = { put_pause, true },	   [RECORD_RESUME] = { put_resume, true },
 	[RECORD_TRIGGER] = { put_trigger, false }, [RECORD_RESTART] = { put_restart, false },
-	[RECORD_UNTIMED_FUNCTION] = { 0 },
+	[RECORD_UNTIMED_FUNCTION] = { 0 },	   [RECORD_INTERPRETED_FRAME] = { 0 },
 };
 _Static_assert(ARRAY_SIZE(mark_styles) == RECORD_KIND_COUNT,
 	       "a new kind of record needs an entry, if only an empty one");

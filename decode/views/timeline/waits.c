@@ -20,7 +20,7 @@
 
 /* The texts that Perfetto shows as a slice's details. It owns them. */
 struct details {
-	struct fxt_argument items[6];
+	struct fxt_argument items[7];
 	size_t count;
 };
 
@@ -143,10 +143,10 @@ void timeline_put_wait(struct timeline *timeline, const struct thread *thread,
 {
 	struct wait_words words = wait_describe(timeline->view->trace, wait);
 	char *name = phrase_append(memory_string(words.verb), " on ", words.channel);
-	const char *const keys[] = { "woken_by", "entered_by", "file", "kernel_stack",
-				     "user_stack" };
-	const char *const texts[] = { words.waker, words.entry, words.file, words.kernel_stack,
-				      words.user_stack };
+	const char *const keys[] = { "woken_by", "held_by",	 "entered_by",
+				     "file",	 "kernel_stack", "user_stack" };
+	const char *const texts[] = { words.waker, words.holder,       words.entry,
+				      words.file,  words.kernel_stack, words.user_stack };
 	struct details details = { 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)

@@ -29,6 +29,7 @@ bool call_path_is_in_standard_library(const struct function *function)
 					      "hashbrown::" };
 	char *name = short_name_of(function->name, BREVITY_NO_ARGUMENTS);
 	bool found = call_path_is_in_c_library(function) ||
+		     (function->image && function->image->is_standard_library) ||
 		     begins_with(function_module(function), "libstdc++.");
 
 	for (size_t i = 0; i < ARRAY_SIZE(spaces); i++)

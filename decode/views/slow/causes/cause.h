@@ -41,6 +41,7 @@ struct party {
 #define CAUSE_BY_IDLE_CPU "idle" /* the CPU was idle, and slow to wake */
 
 #define CAUSE_STOPPED "stopped" /* the note of a thread that a signal or a debugger held */
+#define CAUSE_LOCK_HELD "lock held" /* the note of a wait whose party held its lock */
 #define CAUSE_NOT_FOLLOWED "not followed" /* the note of unknown time under a wait */
 
 /* What is not known of a cause is NULL, empty or 0. */

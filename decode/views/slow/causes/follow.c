@@ -197,6 +197,12 @@ static struct cause_key key_of_blocked(struct cause_search *search, struct cause
 		key.node = search_node_of(search, wait->stack);
 		describe_stack(search, wait, &key);
 	}
+	/* A wait for a lock may end by a timeout, and is still its holder's doing. */
+	if (wait->holder) {
+		key.party = wait->holder;
+		key.device = NULL;
+		key.note = is_sampled ? NULL : CAUSE_LOCK_HELD;
+	}
 	return key;
 }
 
@@ -237,7 +243,7 @@ static void add_blocked(struct cause_search *search, const struct link *outer,
 	if (!is_own) {
 		outer->cause->ns -= end_ns - begin_ns;
 		key = *outer->key;
-		key.party = wait->waker;
+		key.party = wait->holder ?: wait->waker;
 		link = *outer;
 		link.key = &key;
 		link.hand_overs++;
