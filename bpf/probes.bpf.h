@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
  * The frame of each program that runs at a uprobe. It finds what the probed instruction stands for,
- * drops the hits of other processes and those that arrive twice, and charges the thread for the hit.
+ * drops the hits of other processes and those that arrive twice, and charges the thread for the
+ * hit.
  */
 #pragma once
 
@@ -131,19 +132,19 @@ static __always_inline void end_hit(const struct probe_hit *hit, struct thread_c
 }
 
 #define PROBE_VARIANT(name, owner, handler, is_twin)                          \
-	SEC("uprobe")                                                            \
-	int name(struct pt_regs *registers)                                      \
-	{                                                                        \
-		struct thread_cost *cost;                                        \
-		struct probe_hit hit;                                            \
-                                                                                 \
-		stay_on_thread_stack(registers, is_twin);                                 \
+	SEC("uprobe")                                                         \
+	int name(struct pt_regs *registers)                                   \
+	{                                                                     \
+		struct thread_cost *cost;                                     \
+		struct probe_hit hit;                                         \
+                                                                              \
+		stay_on_thread_stack(registers, is_twin);                     \
 		cost = begin_hit(&hit, cookie_of(registers, owner, is_twin)); \
-		if (cost) {                                                      \
-			handler(registers, &hit);                                \
-			end_hit(&hit, cost);                                     \
-		}                                                                \
-		return 0;                                                        \
+		if (cost) {                                                   \
+			handler(registers, &hit);                             \
+			end_hit(&hit, cost);                                  \
+		}                                                             \
+		return 0;                                                     \
 	}
 
 /*

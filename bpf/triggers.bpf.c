@@ -64,7 +64,9 @@ int iptbpf_hw_ret(struct pt_regs *registers)
 	const struct probe_hit hit = { .ids = current_ids(), .time_ns = bpf_ktime_get_ns() };
 
 	if (is_targeted(hit.ids, target_of(hit.ids)))
-		end_call(registers, &(struct call_event){ .hit = &hit, .role = &(struct probe_role){ 0 } }, false);
+		end_call(registers,
+			 &(struct call_event){ .hit = &hit, .role = &(struct probe_role){ 0 } },
+			 false);
 	return 0;
 }
 

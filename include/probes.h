@@ -16,7 +16,8 @@ enum probe_owner {
 	OWNER_COUNT
 };
 
-/* What a probe can stand for. Where one instruction stands for several, they happen in this order. */
+/* What a probe can stand for. Where one instruction stands for several, they happen in this order.
+ */
 enum probe_point {
 	PROBE_RETURN_SITE, /* in a caller, to which a call may just have returned */
 	PROBE_JUMP_NOT_TAKEN, /* after a PROBE_JUMP_TO_ENTRY that is conditional */
@@ -39,7 +40,8 @@ struct probe_role {
 	 */
 	__u8 distance;
 	bool is_set;
-	bool is_shared; /* a return site that other paths reach too, or that follows other callees */
+	bool is_shared; /* a return site that other paths reach too, or that follows other callees
+			 */
 	bool checks_slot; /* a return site at which the slot must still hold the return address */
 } __attribute__((aligned(8)));
 

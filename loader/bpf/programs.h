@@ -138,8 +138,8 @@ void programs_set_indirect_site(struct programs *programs, uint64_t address, uin
 int programs_sample_on(struct programs *programs, int timer_fd);
 
 /*
- * Runs a program at a hardware breakpoint on an entry or a `ret`. The link takes over `event_fd`, and
- * the caller destroys it. As libbpf does, it returns NULL and sets errno on failure.
+ * Runs a program at a hardware breakpoint on an entry or a `ret`. The link takes over `event_fd`,
+ * and the caller destroys it. As libbpf does, it returns NULL and sets errno on failure.
  */
 struct bpf_link *programs_attach_breakpoint(struct programs *programs, enum probe_point point,
 					    int event_fd);

@@ -84,8 +84,8 @@ void uprobe_links_prepare(struct programs *programs)
 		is_wanted |= bpf_program__autoload(program_of(programs, owner, false));
 	if (!is_wanted)
 		return;
-	has_cookies = libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE, BPF_FUNC_get_attach_cookie,
-					      NULL) > 0;
+	has_cookies =
+		libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE, BPF_FUNC_get_attach_cookie, NULL) > 0;
 	skeleton->rodata->settings.has_cookies = has_cookies;
 	programs->uprobes.can_batch = has_cookies && kernel_can_batch();
 	bpf_program__set_autoload(program_of(programs, OWNER_CALIBRATION, false), true);

@@ -122,7 +122,8 @@ enum site_fitness plan_return_site(struct binary *binary, uint64_t address,
 		rules.kept_registers |= GO_GOROUTINE_REGISTER;
 	way = straight_code_follow(binary, address, &rules);
 	is_cheap = caller.is_known && way.emulated.address &&
-		   way.emulated.address < (caller.calls_setjmp ? caller.first_join : caller.first_loop);
+		   way.emulated.address <
+			   (caller.calls_setjmp ? caller.first_join : caller.first_loop);
 	spot = is_cheap ? way.emulated : way.nearest;
 	is_joined = !caller.is_known || spot.address >= caller.first_join;
 	/* Go keeps nothing below the stack pointer, and its preemption writes there. */
@@ -137,7 +138,8 @@ enum site_fitness plan_return_site(struct binary *binary, uint64_t address,
 }
 
 /* The emulated instruction that the function's own code allows to stand for the entry, if any. */
-static struct probe_spot cheap_entry(const struct binary *binary, const struct function_point *entry,
+static struct probe_spot cheap_entry(const struct binary *binary,
+				     const struct function_point *entry,
 				     const struct plan_options *options)
 {
 	struct way_rules rules = { .end = entry->first_join,
@@ -195,7 +197,8 @@ static void plan_inside(struct planning *planning, struct function_plan *plan)
 		if (point->point == PROBE_CALL_OF_PART)
 			role = (struct probe_role){ plan->id, -SLOT_BYTES,
 						    .distance = DIRECT_CALL_BYTES };
-		if (!make_probe_in_place(planning->binary, point->point, point->address, role, &probe))
+		if (!make_probe_in_place(planning->binary, point->point, point->address, role,
+					 &probe))
 			plan->lacks_entry = true;
 		else if (point->point == PROBE_RETURN)
 			array_push(&plan->rets, probe);
@@ -224,7 +227,8 @@ static void plan_return_sites(const struct planning *planning, struct function_p
 	struct probe probe;
 
 	array_for_each(end, calls)
-		if (plan_return_site(planning->binary, *end, planning->options, &probe) == SITE_IS_FIT)
+		if (plan_return_site(planning->binary, *end, planning->options, &probe) ==
+		    SITE_IS_FIT)
 			array_push(&plan->return_sites, probe);
 		else
 			plan->lacks_return_site = true;

@@ -50,7 +50,8 @@ void plan_free(struct function_plan *plan);
 
 enum site_fitness {
 	SITE_IS_FIT,
-	SITE_IS_POOR, /* it lies in a loop or after a setjmp, so the function's `rets` serve better */
+	SITE_IS_POOR, /* it lies in a loop or after a setjmp, so the function's `rets` serve better
+		       */
 	SITE_IS_UNSAFE /* no call ends there; `probe` is not set */
 };
 

@@ -45,7 +45,8 @@ static void describe(struct uprobes *uprobes, const struct probed_file *file,
 		     struct probed_instruction *instruction)
 {
 	instruction->site.may_repeat = file->may_repeat;
-	/* The last roles stay in force until the link is gone, since they may depend on each other. */
+	/* The last roles stay in force until the link is gone, since they may depend on each other.
+	 */
 	if (has_role(instruction))
 		uprobe_links_describe(uprobes->programs, instruction->target.number,
 				      &instruction->site);
@@ -58,7 +59,8 @@ int probed_file_add_role(struct uprobes *uprobes, struct probed_file *file,
 	struct uprobe_target target = { probe->file_offset, probe->semaphore_offset, 0 };
 
 	if (!instruction) {
-		if (uprobe_links_number(uprobes->programs, uprobes->owner, file->key.inode, &target))
+		if (uprobe_links_number(uprobes->programs, uprobes->owner, file->key.inode,
+					&target))
 			return -E2BIG;
 		instruction = memory_new(struct probed_instruction);
 		instruction->target = target;
@@ -113,7 +115,8 @@ static bool can_batch(const struct uprobes *uprobes, const struct attachment *at
 		 !proc_read_status(attachment->pid, &status) && status.state != 'Z'));
 }
 
-/* If the attachment's thread has exited, tries the process's others, and keeps the one that serves. */
+/* If the attachment's thread has exited, tries the process's others, and keeps the one that serves.
+ */
 static int attach_one(struct uprobes *uprobes, const struct probed_file *file,
 		      struct attachment *attachment, const struct uprobe_target *target,
 		      struct uprobe_link *link)

@@ -157,7 +157,8 @@ struct straight_way straight_code_follow(const struct binary *binary, uint64_t a
 		struct instruction instruction =
 			instruction_decode_full(bytes, available, 64, &decoded, operands);
 		struct probe_spot spot = { at, (int)growth, is_push(bytes, instruction.size) };
-		/* The call that a kernel makes of a long nop overwrites what lies below the stack. */
+		/* The call that a kernel makes of a long nop overwrites what lies below the stack.
+		 */
 		bool is_harmful = rules->follows_call && instruction.is_nop && instruction.size > 4;
 
 		if (!instruction.size)
@@ -171,7 +172,8 @@ struct straight_way straight_code_follow(const struct binary *binary, uint64_t a
 			way.emulated = spot;
 			break;
 		}
-		if (instruction.kind != INSTRUCTION_PLAIN || !pass(&decoded, operands, rules, &growth))
+		if (instruction.kind != INSTRUCTION_PLAIN ||
+		    !pass(&decoded, operands, rules, &growth))
 			break;
 	}
 	return way;

@@ -17,7 +17,8 @@
 struct way_rules {
 	uint64_t end; /* the probe must lie before this address */
 	uint16_t kept_registers;
-	bool passes_pointers; /* else only the stack and the program's own variables may be touched */
+	bool passes_pointers; /* else only the stack and the program's own variables may be touched
+			       */
 	bool follows_call; /* what lies just below the stack pointer must survive */
 	bool avoids_calls;
 };

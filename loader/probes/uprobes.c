@@ -303,8 +303,8 @@ void uprobes_note_bystander(struct uprobes *uprobes, uint64_t inode)
  * entry's. perf's `inherit` cannot do this: the kernel would read the file's path again, from the
  * memory of the forking process, and fail the fork.
  *
- * The kernel matches a perf event to an address space, so a child that shares its parent's would have
- * each call counted twice. Such a child is probed when it maps the file anew, after its exec.
+ * The kernel matches a perf event to an address space, so a child that shares its parent's would
+ * have each call counted twice. Such a child is probed when it maps the file anew, after its exec.
  */
 static bool inherit(struct uprobes *uprobes, struct probed_file *file, const struct record *birth,
 		    bool shares_memory)
@@ -351,7 +351,8 @@ static bool follow_in_file(struct uprobes *uprobes, struct probed_file *file,
 	}
 	if (!process)
 		return false;
-	/* After another thread's exec has ended the links' own, the new program ran without probes. */
+	/* After another thread's exec has ended the links' own, the new program ran without probes.
+	 */
 	if (record->kind == RECORD_COMM ? process->is_orphaned : record->task.last)
 		drop_process(uprobes, file, process);
 	else if (record->kind == RECORD_EXIT && process->tid == (int)record->tid)

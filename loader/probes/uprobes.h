@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The uprobes of one owner, in each traced process. A uprobe is a breakpoint at an offset in a file.
- * Ours are tied to one process, so that other processes that map the same file are not slowed down.
- * They exist only through descriptors, and so end with the recorder, however that ends.
+ * The uprobes of one owner, in each traced process. A uprobe is a breakpoint at an offset in a
+ * file. Ours are tied to one process, so that other processes that map the same file are not slowed
+ * down. They exist only through descriptors, and so end with the recorder, however that ends.
  *
  * A forked child gets its probes only when the recorder hears of the fork, and has run by then. So
  * while only targets map a file, its probes are widened to every process, and BPF ignores the hits
@@ -29,7 +29,8 @@ struct uprobes {
 	bool is_suspended;
 	uint64_t entries; /* how many probes at an entry or a mark uprobes_add has placed */
 	uint64_t late_children; /* how many got such a probe only after they were forked */
-	uint64_t interruptions; /* how often a process lost its probes for a moment, with a thread */
+	uint64_t
+		interruptions; /* how often a process lost its probes for a moment, with a thread */
 };
 
 /*

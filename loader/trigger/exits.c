@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * A uretprobe would replace the return address on the stack, which breaks C++ exceptions and Go. New
- * probes always come before the old ones go, and a call that both see ends at the first.
+ * A uretprobe would replace the return address on the stack, which breaks C++ exceptions and Go.
+ * New probes always come before the old ones go, and a call that both see ends at the first.
  */
 #include "loader/trigger/exits.h"
 

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Decides where the trigger's calls are seen to end: at the function's `ret` instructions, which see
- * every return but are stepped, or at the callers' return sites, which are mostly emulated.
+ * Decides where the trigger's calls are seen to end: at the function's `ret` instructions, which
+ * see every return but are stepped, or at the callers' return sites, which are mostly emulated.
  *
  * Where the file shows all callers, the return sites serve from the start. Any other function
  * begins with its `ret`s, while BPF reports each new caller. Only if that proves dear do the return
- * sites take over, and from then on a new caller's first calls go untimed. A function that can leave
- * by a jump needs both. Nothing here logs.
+ * sites take over, and from then on a new caller's first calls go untimed. A function that can
+ * leave by a jump needs both. Nothing here logs.
  */
 #pragma once
 
@@ -34,7 +34,8 @@ struct caller_sites {
 struct exits {
 	ARRAY(struct placed_function) functions;
 	ARRAY(struct caller_sites) callers;
-	bool has_unknown_callers; /* some function may be called from where its file does not show */
+	bool has_unknown_callers; /* some function may be called from where its file does not show
+				   */
 	bool has_jumps; /* some function can return past its `ret`s, so return sites are needed */
 	bool is_hot; /* the probes have proved dear */
 	bool needs_rets; /* some return site cannot be probed, or costs more than a `ret` */

@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 
 #include "loader/host/proc.h"
-#include "loader/processes/likely_files.h"
 #include "loader/probes/call_finder.h"
+#include "loader/processes/likely_files.h"
 #include "loader/trigger/internal.h"
 
 #define MAX_LISTED 4 /* candidates in the message about an ambiguous name */

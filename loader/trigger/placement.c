@@ -86,13 +86,15 @@ static int place_uprobes(struct placement *placement, const struct probe_request
 	struct placed_function *function;
 	int error;
 
-	placement->options.most_callers =
-		uprobe_links_can_batch(uprobes->programs) ? MAX_BATCHED_CALLERS : MAX_SINGLE_CALLERS;
+	placement->options.most_callers = uprobe_links_can_batch(uprobes->programs) ?
+						  MAX_BATCHED_CALLERS :
+						  MAX_SINGLE_CALLERS;
 	placement->options.avoids_calls |= code_mover_has_shadow_stack(request->pid);
 	function = exits_plan(&placement->exits, request->fd, request->binary, request->function,
 			      request->id, &placement->options);
 	uprobes_widen_early(uprobes, request->fd, request->widening);
-	error = exits_probe_function(&placement->exits, uprobes, function, request->pid, request->fd);
+	error = exits_probe_function(&placement->exits, uprobes, function, request->pid,
+				     request->fd);
 	placement->late_files += request->moment == AT_MAPPING && uprobes->entries != entries;
 	return error && error != -ESRCH ? explain_uprobe_error(error, failure) : 0;
 }
@@ -222,8 +224,8 @@ void placement_probe_seen_site(struct placement *placement, const struct probe_r
 	if (caller->fd >= 0 && may_probe_caller(placement, caller->pid, caller->binary))
 		fitness = plan_return_site(caller->binary, address - caller->bias,
 					   &placement->options, &probe);
-	exits_add_seen_site(&placement->exits, &placement->uprobes, caller->pid, caller->fd, fitness,
-			    &probe, address);
+	exits_add_seen_site(&placement->exits, &placement->uprobes, caller->pid, caller->fd,
+			    fitness, &probe, address);
 }
 
 /* Plans the return sites of the file's calls of the function, until `probes` holds `most`. */
@@ -249,7 +251,8 @@ static void plan_callers(const struct placement *placement, const struct probe_r
 		enum site_fitness fitness =
 			plan_return_site(binary, *site, &placement->options, &probe);
 
-		if (fitness == SITE_IS_FIT || (fitness == SITE_IS_POOR && placement->exits.has_jumps))
+		if (fitness == SITE_IS_FIT ||
+		    (fitness == SITE_IS_POOR && placement->exits.has_jumps))
 			array_push(probes, probe);
 	}
 	array_free(&sites);

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "loader/trigger/breakpoints.h"
 #include "loader/probes/code_movers.h"
+#include "loader/trigger/breakpoints.h"
 #include "loader/trigger/exits.h"
 
 /* To start without probes, zero it and set `programs` in its first two fields. */
@@ -57,8 +57,8 @@ void placement_probe_callers(struct placement *placement, const struct probe_req
 
 /*
  * Takes a return address at which a call is under way, and probes it now or once that is needed,
- * unless that could harm the target. `address` is the process's, and `caller` has only `pid`, `bias`,
- * `fd` and `binary`. Where the address has no file, `fd` is negative.
+ * unless that could harm the target. `address` is the process's, and `caller` has only `pid`,
+ * `bias`, `fd` and `binary`. Where the address has no file, `fd` is negative.
  */
 void placement_probe_seen_site(struct placement *placement, const struct probe_request *caller,
 			       uint64_t address);

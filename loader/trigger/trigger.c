@@ -194,7 +194,7 @@ void trigger_follow(struct trigger *trigger, const struct record *record)
 		early_calls_note_exit(&trigger->early, record);
 	sightings_follow(&trigger->sightings, record);
 	placement_follow(&trigger->placement, record,
-		       parent && parent->cr3 && parent->cr3 == record->task.cr3);
+			 parent && parent->cr3 && parent->cr3 == record->task.cr3);
 	if (is_birth && id_list_has(&trigger->family, record->task.parent_pid))
 		id_list_add(&trigger->family, record->pid);
 	if (record->kind == RECORD_EXIT && record->task.last) {
