@@ -9,6 +9,8 @@
 #include "bpf/ring.bpf.h"
 #include "bpf/tasks.bpf.h"
 
+#define LONGEST_PROGRAM_NS 200000
+
 struct repeat_key {
 	__u32 tid, site;
 };
@@ -98,17 +100,12 @@ static __always_inline bool is_repeated(__u32 tid, __u64 cookie)
 	return false;
 }
 
-/* Returns NULL for a hit that is to be ignored. Otherwise fills in `hit`. */
-static __always_inline struct thread_cost *begin_hit(struct probe_hit *hit, __u64 cookie)
+/* Takes a hit with its ids and time. Returns NULL unless the thread is a target's. */
+static __always_inline struct thread_cost *begin_charge(struct probe_hit *hit)
 {
-	const __u32 number = (__u32)cookie;
 	struct thread_cost *cost;
 
-	hit->time_ns = bpf_ktime_get_ns();
-	hit->ids = current_ids();
-	hit->site = bpf_map_lookup_elem(&iptbpf_probes, &number);
-	if (!hit->site || !is_targeted(hit->ids, target_of(hit->ids)) ||
-	    (hit->site->may_repeat && is_repeated(hit->ids.tid, cookie)))
+	if (!is_targeted(hit->ids, target_of(hit->ids)))
 		return NULL;
 	cost = bpf_map_lookup_elem(&iptbpf_costs, &hit->ids.tid);
 	if (!cost) {
@@ -120,15 +117,35 @@ static __always_inline struct thread_cost *begin_hit(struct probe_hit *hit, __u6
 	return cost;
 }
 
-/* Most of a trap's cost comes after the program, when the kernel steps the instruction. */
-static __always_inline void end_hit(const struct probe_hit *hit, struct thread_cost *cost)
+/* Returns NULL for a hit that is to be ignored. Otherwise fills in `hit`. */
+static __always_inline struct thread_cost *begin_hit(struct probe_hit *hit, __u64 cookie)
 {
-	const bool is_stepped = hit->site->is_stepped;
+	const __u32 number = (__u32)cookie;
 
-	cost->hits++;
-	cost->stepped_hits += is_stepped;
-	cost->spent_ns += bpf_ktime_get_ns() - hit->time_ns +
-			  (is_stepped ? state.costs.stepped_ns : state.costs.emulated_ns);
+	hit->time_ns = bpf_ktime_get_ns();
+	hit->ids = current_ids();
+	hit->site = bpf_map_lookup_elem(&iptbpf_probes, &number);
+	if (!hit->site || (hit->site->may_repeat && is_repeated(hit->ids.tid, cookie)))
+		return NULL;
+	return begin_charge(hit);
+}
+
+/*
+ * Charges the thread for the program so far, and for `trap_ns` in the kernel. A program can be
+ * preempted, and the time that others then run is not the probe's.
+ */
+static __always_inline void end_hit(const struct probe_hit *hit, struct thread_cost *cost,
+				    enum probe_owner owner, __u64 trap_ns)
+{
+	const __u64 program_ns = bpf_ktime_get_ns() - hit->time_ns;
+	const __u64 hit_ns = trap_ns + (program_ns < LONGEST_PROGRAM_NS ? program_ns : 0);
+
+	cost->spent_ns += hit_ns;
+}
+
+static __always_inline __u64 trap_cost_ns(const struct probe_site *site)
+{
+	return site->is_stepped ? state.costs.stepped_ns : state.costs.emulated_ns;
 }
 
 #define PROBE_VARIANT(name, owner, handler, is_twin)                          \
@@ -142,7 +159,7 @@ static __always_inline void end_hit(const struct probe_hit *hit, struct thread_c
 		cost = begin_hit(&hit, cookie_of(registers, owner, is_twin)); \
 		if (cost) {                                                   \
 			handler(registers, &hit);                             \
-			end_hit(&hit, cost);                                  \
+			end_hit(&hit, cost, owner, trap_cost_ns(hit.site));   \
 		}                                                             \
 		return 0;                                                     \
 	}

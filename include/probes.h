@@ -64,17 +64,29 @@ struct probe_place {
 	__u32 owner;
 };
 
-/* iptbpf_costs, by tid: what the probes of all owners have cost a thread. */
+/* iptbpf_costs, by tid: what probes have cost a thread. */
 struct thread_cost {
-	__u64 spent_ns;
-	__u64 hits, stepped_hits; /* the first includes the second */
-	/* The present stretch, throughout which the probes have taken more than their share. */
-	__u64 since_ns, spent_before_ns;
+	__u64 spent_ns; /* those of all owners */
+	__u64 trigger_ns, trigger_hits; /* those of the trigger */
+	/* The present stretch, throughout which the trigger's have taken more than their share. */
+	__u64 since_ns, last_ns;
+	__u64 trigger_before_ns, hits_before; /* the sums at its start */
 	__u64 reported_ns; /* when the loader was last told of it */
 };
 
+#define WHOLE_SHARE 65536
+/* By how much a thread can pass its share before that is reported, so that a burst is not. */
+#define COST_ALLOWANCE_NS 10000000
+
 /* The part of `struct probe_state` that is about costs. */
 struct probe_costs {
-	__u64 emulated_ns, stepped_ns; /* of one hit, without the program; 0 if not measured */
-	__u64 idle_hits; /* of the trigger's return sites, with no call that returned there */
+	/* What the kernel takes for one hit, without the program; 0 if that is unknown. */
+	__u64 emulated_ns, stepped_ns, breakpoint_ns;
+
+	/* The rest is about the trigger's probes. */
+	__u64 share; /* of a thread's time that they may take, in parts of WHOLE_SHARE */
+	__u64 report_interval_ns;
+	__u64 ignored_ns; /* no stretch begins before this time */
+	__u64 idle_hits; /* at return sites, with no call that returned there */
+	bool is_suspended; /* they are being detached, and time nothing */
 };

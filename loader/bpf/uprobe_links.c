@@ -106,6 +106,11 @@ void uprobe_links_prepare(struct programs *programs)
 	bpf_map__set_max_entries(skeleton->maps.iptbpf_costs, MAX_PROBED_THREADS);
 }
 
+bool uprobe_links_are_loaded(const struct programs *programs)
+{
+	return bpf_program__autoload(program_of(programs, OWNER_CALIBRATION, false));
+}
+
 bool uprobe_links_can_batch(const struct programs *programs)
 {
 	return programs->uprobes.can_batch;

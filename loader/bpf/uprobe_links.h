@@ -21,6 +21,9 @@ struct uprobe_link {
 	struct bpf_link *event;
 };
 
+/* Whether any owner's program is. */
+bool uprobe_links_are_loaded(const struct programs *programs);
+
 /* Whether the kernel has uprobe_multi, and applies such a link to all threads of its process. */
 bool uprobe_links_can_batch(const struct programs *programs);
 

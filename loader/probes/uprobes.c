@@ -7,10 +7,19 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <utlist.h>
 
 #include "common/clock.h"
 #include "loader/host/proc.h"
 #include "loader/probes/probed_file.h"
+
+static struct uprobes *all_owners;
+
+static void leave_owners(struct uprobes *uprobes)
+{
+	if (all_owners)
+		LL_DELETE(all_owners, uprobes);
+}
 
 size_t uprobes_count(const struct uprobes *uprobes)
 {
@@ -37,6 +46,7 @@ void uprobes_clear(struct uprobes *uprobes)
 
 	HASH_ITER(hh, uprobes->files, file, next)
 		drop_file(uprobes, file);
+	leave_owners(uprobes);
 	detacher_wait(&uprobes->detacher);
 }
 
@@ -70,6 +80,8 @@ static struct probed_file *need_file(struct uprobes *uprobes, int fd)
 	file = find_file(uprobes, &status);
 	if (file || (fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) < 0)
 		return file;
+	leave_owners(uprobes);
+	LL_PREPEND(all_owners, uprobes);
 	file = memory_new(struct probed_file);
 	file->key = (struct inode_key){ status.st_dev, status.st_ino };
 	file->fd = fd;
@@ -284,18 +296,26 @@ static void widen(struct uprobes *uprobes, struct probed_file *file)
 	file->widened_ns = clock_now_ns();
 }
 
-void uprobes_note_bystander(struct uprobes *uprobes, uint64_t inode)
+static void narrow(struct uprobes *uprobes, struct probed_file *file)
 {
-	for (struct probed_file *file = uprobes->files; file; file = file->hh.next) {
-		if ((uint32_t)file->key.inode != (uint32_t)inode)
-			continue;
-		file->has_bystanders = true;
-		if (!file->is_widened || !uprobe_links_can_batch(uprobes->programs))
-			continue;
-		probed_file_expect_repeats(uprobes, file);
-		file->is_widened = false;
-		update_file(uprobes, file, NULL);
-	}
+	probed_file_expect_repeats(uprobes, file);
+	file->is_widened = false;
+	update_file(uprobes, file, NULL);
+}
+
+void uprobes_note_bystander(uint32_t pid, uint64_t inode)
+{
+	struct target_info target;
+
+	for (struct uprobes *uprobes = all_owners; uprobes; uprobes = uprobes->next)
+		for (struct probed_file *file = uprobes->files; file; file = file->hh.next) {
+			if (file->has_bystanders || (uint32_t)file->key.inode != (uint32_t)inode ||
+			    !programs_read_target(uprobes->programs, pid, &target))
+				continue;
+			file->has_bystanders = true;
+			if (file->is_widened && uprobe_links_can_batch(uprobes->programs))
+				narrow(uprobes, file);
+		}
 }
 
 /*

@@ -24,6 +24,7 @@ struct uprobes {
 	enum probe_owner owner;
 	struct probed_file *files; /* by device and inode */
 	struct detacher detacher;
+	struct uprobes *next; /* among those that have had a file, so it must not move after that */
 	bool never_widens; /* the probes could harm another process that runs the program */
 	bool never_inherits; /* or a child, which runs it with other arguments */
 	bool is_suspended;
@@ -72,8 +73,11 @@ enum widening {
 /* Widens the probes in a file before the first is added, so that no child is late. */
 void uprobes_widen_early(struct uprobes *uprobes, int file_fd, enum widening widening);
 
-/* Says that a process that is no target has mapped code of a file with this inode number. */
-void uprobes_note_bystander(struct uprobes *uprobes, uint64_t inode);
+/*
+ * Says that process `pid`, which seems to be no target, has mapped code of the file with this inode
+ * number. That concerns the probes of all owners.
+ */
+void uprobes_note_bystander(uint32_t pid, uint64_t inode);
 
 /*
  * Takes any record. Gives a forked child its parent's probes, and drops or renews them at exits. A

@@ -18,6 +18,7 @@
 #include "common/log.h"
 #include "loader/host/cpus.h"
 #include "loader/host/descriptors.h"
+#include "loader/probes/hit_cost.h"
 #include "loader/pt/aux_pause.h"
 #include "loader/pt/config_parser.h"
 #include "loader/pt/describe.h"
@@ -151,6 +152,7 @@ static int load_programs(struct session *session)
 	session->left_out = programs_describe_left_out(session->programs);
 	if (session->left_out)
 		log_warning("recording without %s", session->left_out);
+	hit_cost_measure_uprobes(session->programs);
 	if (options->trigger.function)
 		session->processes.trigger =
 			trigger_new(&options->trigger, session->programs, &session->processes.tasks,

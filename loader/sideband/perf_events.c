@@ -16,6 +16,8 @@
 #include "loader/host/cpus.h"
 #include "loader/host/locked_memory.h"
 #include "loader/host/perf_event.h"
+#include "loader/probes/uprobes.h"
+#include "loader/trigger/trigger.h"
 
 #define RING_BYTES (512UL << 10)
 #define MODEST_RING_BYTES (128UL << 10) /* leaves most of a limited locked memory to PT */
@@ -336,6 +338,10 @@ static void deliver_mapping(struct process_tracker *tracker, const struct queued
 {
 	const struct mapped_file mapped = mapped_file_of(entry);
 
+	/* Under system-wide, every process is traced, and most are no targets. */
+	if (tracker->system_wide &&
+	    !(tracker->trigger && trigger_watches(tracker->trigger, mapped.pid)))
+		uprobes_note_bystander(mapped.pid, mapped.file.inode);
 	process_tracker_add_mapping(tracker, &mapped);
 }
 
@@ -348,6 +354,7 @@ static void note_outsider(struct outsiders *outsiders, const struct queued *entr
 		const struct mapped_file mapped = mapped_file_of(entry);
 
 		outsiders_note_mapping(outsiders, &mapped);
+		uprobes_note_bystander(mapped.pid, mapped.file.inode);
 	} else if (entry->record->misc & PERF_RECORD_MISC_COMM_EXEC) {
 		outsiders_note_exec(outsiders, comm->pid);
 	}

@@ -5,16 +5,19 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <linux/hw_breakpoint.h>
+#include <sys/ioctl.h>
 #include <sys/param.h>
 #include <unistd.h>
 #include <uthash.h>
 
 #include "loader/host/perf_event.h"
 #include "loader/host/proc.h"
+#include "loader/probes/hit_cost.h"
 
 /* The events that were opened on one process. Those of its descendants end with them. */
 struct event_set {
 	ARRAY(struct bpf_link *) links;
+	ARRAY(int) fds; /* of their events, which the links own */
 	uint64_t entry; /* the address of the last breakpoint, by which a set is known again */
 	size_t users;
 };
@@ -38,6 +41,7 @@ static void free_events(struct event_set *events)
 	array_for_each(link, &events->links)
 		bpf_link__destroy(*link);
 	array_free(&events->links);
+	array_free(&events->fds);
 	free(events);
 }
 
@@ -97,11 +101,13 @@ static int watch(struct programs *programs, struct event_set *events, uint32_t t
 		return fd == -ESRCH ? 0 : fd;
 	link = programs_attach_breakpoint(programs, point, fd);
 	error = link ? 0 : -errno;
-	if (link)
-		array_push(&events->links, link);
-	else
+	if (!link) {
 		close(fd);
-	return error;
+		return error;
+	}
+	array_push(&events->links, link);
+	array_push(&events->fds, fd);
+	return 0;
 }
 
 /* A breakpoint outlasts an exec, so BPF must be able to tell the function from other code. */
@@ -138,6 +144,7 @@ int breakpoints_add(struct breakpoints *breakpoints, uint32_t pid, const struct 
 
 	if (breakpoints_has(breakpoints, pid, points, bias))
 		return -EEXIST;
+	hit_cost_measure_breakpoint(breakpoints->programs);
 	describe_entries(breakpoints->programs, binary, points);
 	events = memory_new(struct event_set);
 	events->entry = points->items[points->count - 1].address + bias;
@@ -156,6 +163,15 @@ int breakpoints_add(struct breakpoints *breakpoints, uint32_t pid, const struct 
 	}
 	id_list_free(&threads);
 	return error;
+}
+
+void breakpoints_suspend(struct breakpoints *breakpoints, bool is_suspended)
+{
+	for (const struct watched_process *each = breakpoints->processes; each;
+	     each = each->hh.next)
+		array_for_each(fd, &each->events->fds)
+			ioctl(*fd, is_suspended ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE,
+			      0);
 }
 
 void breakpoints_follow(struct breakpoints *breakpoints, const struct record *record)

@@ -31,6 +31,9 @@ bool breakpoints_has(const struct breakpoints *breakpoints, uint32_t pid,
 int breakpoints_add(struct breakpoints *breakpoints, uint32_t pid, const struct binary *binary,
 		    uint64_t bias, const struct function_points *points);
 
+/* Turns off those that are set, or turns them on again. */
+void breakpoints_suspend(struct breakpoints *breakpoints, bool is_suspended);
+
 /* Takes any record. Notes which processes inherit breakpoints, and frees those that none has. */
 void breakpoints_follow(struct breakpoints *breakpoints, const struct record *record);
 
