@@ -3,27 +3,53 @@
 #include "common/pt/psb.h"
 
 #include <string.h>
+#include <sys/param.h>
 
-#include "common/pt/packet_reader.h"
+#include "common/pt/quick_packet.h"
 
 #define PSB "\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82"
 #define MAX_STATUS_PACKETS 256 /* bounds the search if damage has taken the PSBEND */
 
+/* Wherever a PSB begins, one of every eighth byte begins a word that lies within it. */
+static size_t find_pattern(const uint8_t *bytes, size_t from, size_t end)
+{
+	for (size_t at = from; at + sizeof(uint64_t) <= end; at += sizeof(uint64_t)) {
+		uint64_t word = quick_packet_word(bytes + at);
+
+		if (__builtin_expect(word != PSB_WORD && word != __builtin_bswap64(PSB_WORD), 1))
+			continue;
+		for (size_t begin = at - MIN(at - from, sizeof(word) - 1); begin <= at; begin++)
+			if (begin + PSB_SIZE <= end && !memcmp(bytes + begin, PSB, PSB_SIZE))
+				return begin;
+	}
+	return end;
+}
+
 size_t psb_find(const uint8_t *bytes, size_t from, size_t end)
 {
-	const uint8_t *found = from < end ? memmem(bytes + from, end - from, PSB, PSB_SIZE) : NULL;
-	size_t offset;
+	size_t offset = from < end ? find_pattern(bytes, from, end) : end;
 
-	if (!found)
-		return end;
 	/*
 	 * The payload of the packet before may end in 02 82 too, which makes the pattern longer.
 	 * The PSB is then its last 16 bytes.
 	 */
-	offset = (size_t)(found - bytes);
 	while (offset + PSB_SIZE + 2 <= end && !memcmp(bytes + offset + PSB_SIZE, PSB, 2))
 		offset += 2;
 	return offset;
+}
+
+/* Returns as packet_read() does, but passes over PADs, which most of a header's packets are. */
+static int read_status(struct packet_reader *reader, struct packet *packet)
+{
+	while (!reader->item_bytes && reader->offset + QUICK_PACKET_BYTES <= reader->size &&
+	       quick_packet_read(reader->bytes + reader->offset, &packet->ipt)) {
+		reader->offset += packet->ipt.size;
+		if (packet->ipt.type != ppt_pad)
+			return 0;
+	}
+	while (reader->offset < reader->size && !reader->bytes[reader->offset])
+		reader->offset++;
+	return packet_read(reader, packet);
 }
 
 struct psb_header psb_read_header(const uint8_t *bytes, size_t offset, size_t end)
@@ -35,10 +61,7 @@ struct psb_header psb_read_header(const uint8_t *bytes, size_t offset, size_t en
 
 	/* The order of the packets is not fixed: real CPUs write the FUP before the TSC. */
 	for (int i = 0; i < MAX_STATUS_PACKETS; i++) {
-		/* Most of a header's packets are PADs, which are not worth reading. */
-		while (reader.offset < end && !bytes[reader.offset])
-			reader.offset++;
-		header.is_cut = packet_read(&reader, &read);
+		header.is_cut = read_status(&reader, &read);
 		if (header.is_cut || packet->type == ppt_psbend || packet->type == ppt_ovf ||
 		    packet->type == ppt_psb)
 			break;

@@ -11,6 +11,7 @@
 #include <stdint.h>
 
 #define PSB_SIZE 16
+#define PSB_WORD 0x8202820282028202ULL /* either half of it */
 
 /* The offset of the first whole PSB between the offsets `from` and `end`, or else `end`. */
 size_t psb_find(const uint8_t *bytes, size_t from, size_t end);

@@ -62,7 +62,7 @@ struct flow_options {
 struct flow_totals {
 	uint64_t bytes; /* of PT in all streams */
 	uint64_t libipt_bytes; /* the same with FLOW_ENGINE_LIBIPT, and else 0 */
-	uint64_t refused_bytes; /* of the runs that the fast engine refused */
+	uint64_t refused_bytes; /* of the segments that the fast engine refused */
 	uint64_t instructions, calls, returns; /* near call and return instructions */
 	uint64_t errors, gaps; /* `gaps` counts only losses: see `is_loss` in decoded_run.h */
 };

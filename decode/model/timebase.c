@@ -8,7 +8,7 @@
 #include "common/bisect.h"
 #include "common/clock.h"
 
-#define SLOPE_SHIFT 48 /* the bits of a slope's fraction */
+#define LINE_MAX_TICKS (1ULL << 32)
 #define ALWAYS_PRECISE_NS 100 /* an error this small never counts against a point */
 #define EDGE_BASELINE_NS NS_PER_S /* the span that gives the slopes beyond the ends */
 #define SATURATED_MAX (UINT64_MAX - 1) /* just below TIME_NEVER */
@@ -151,4 +151,31 @@ uint64_t timebase_to_ns(const struct timebase *timebase, uint64_t tsc)
 				 ((wide_t)(tsc - point->tsc) * point->slope >> SLOPE_SHIFT));
 	before = saturated((wide_t)(first->tsc - tsc) * timebase->slope_before >> SLOPE_SHIFT);
 	return before < first->time_ns ? first->time_ns - before : 0;
+}
+
+struct clock_line timebase_line(const struct timebase *timebase, uint64_t tsc)
+{
+	const struct clock_point *points = timebase->points.items;
+	size_t count = timebase->points.count;
+
+	if (!count)
+		return (struct clock_line){ 1, UINT64_MAX, { .slope = 1ULL << SLOPE_SHIFT } };
+
+	uint64_t whole = clock_whole_tsc(tsc, points->tsc);
+	size_t next = bisect_count(&timebase->points, tsc, whole);
+
+	if (next) {
+		struct clock_line line = { tsc, LINE_MAX_TICKS, points[next - 1] };
+
+		if (next < count)
+			line.ticks = MIN(line.ticks, points[next].tsc - whole);
+		line.origin.tsc -= whole - tsc;
+
+		/* A line ends early where a TSC packet's 56 bits wrap, or the time saturates. */
+		uint64_t last = tsc + line.ticks - 1;
+
+		if (clock_line_ns(&line, last) == timebase_to_ns(timebase, last))
+			return line;
+	}
+	return (struct clock_line){ tsc, 1, { .time_ns = timebase_to_ns(timebase, tsc) } };
 }

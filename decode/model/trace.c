@@ -152,6 +152,11 @@ uint64_t trace_tsc_to_ns(const struct trace *trace, uint64_t tsc)
 	return timebase_to_ns(&trace->index->timebase, tsc);
 }
 
+struct clock_line trace_clock_line(const struct trace *trace, uint64_t tsc)
+{
+	return timebase_line(&trace->index->timebase, tsc);
+}
+
 /* The key's last lifetime to begin by `time_ns`, or else its first, or NULL. */
 static const struct id_lifetime *find_lifetime(const id_lifetimes *all, uint64_t key,
 					       uint64_t time_ns)

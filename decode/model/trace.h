@@ -14,6 +14,7 @@
 #include <stdint.h>
 
 #include "common/memory.h"
+#include "decode/model/timebase.h"
 #include "include/recording.h"
 
 #define TIME_NEVER UINT64_MAX /* as an end: it was not seen */
@@ -333,6 +334,8 @@ void trace_close(struct trace *trace);
 
 /* `tsc` may be whole, or a TSC packet's 56 bits. A later TSC never gives an earlier time. */
 uint64_t trace_tsc_to_ns(const struct trace *trace, uint64_t tsc);
+/* The same conversion, for `tsc` and as a rule for many after it. */
+struct clock_line trace_clock_line(const struct trace *trace, uint64_t tsc);
 
 /*
  * The last thread to get the tid by `time_ns`, even if it has exited by then; or else the first to

@@ -1,10 +1,16 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * repeat-trace INPUT [perf-]plain|[perf-]timed MEGABYTES
+ * repeat-trace INPUT WORD,... MEGABYTES
  *
- * Encodes the control flow of INPUT's first thread again, and repeats it up to a size, as one
- * thread after another on one CPU. It writes a recording into the present folder, or a perf.data.
- * "plain" has neither return compression nor timing packets; "timed" has both.
+ * Encodes the control flow of INPUT's first thread again, and repeats it up to a size, each time as
+ * another thread. It writes a recording into the present folder. The words are:
+ *
+ *   plain       neither return compression nor timing packets
+ *   timed       both
+ *   filter      only the program's own file is traced, as with an address filter
+ *   interrupts  every INTERRUPT_BYTES_APART, a handler runs whose code is not known
+ *   cpus=N      the threads run side by side on so many CPUs
+ *   perf        a perf.data in place of the recording
  */
 #include <err.h>
 #include <fcntl.h>
@@ -23,6 +29,9 @@
 #define PSB_BYTES_APART 16384
 #define CYC_THRESHOLD 256
 #define SYSTEM_CALL_TICKS 2000
+#define INTERRUPT_BYTES_APART 12000
+#define HANDLER_ADDRESS 0xffffffff81000000
+#define HANDLER_BRANCHES 50
 
 /* Shifting the TSC by a multiple of this leaves the TMA and MTC packets true. */
 #define CRYSTAL_WRAP_TICKS (TRACING_TICKS_PER_CRYSTAL * 65536ULL)
@@ -32,7 +41,26 @@ struct source {
 	struct event last;
 	bool broken; /* since the last instruction */
 	uint64_t period; /* of a repetition, in ticks */
+	bool has_filter, has_interrupts;
+	size_t interrupted_at_bytes;
+	uint32_t cpus;
 };
+
+/* The program's own code has the lowest addresses. */
+static bool is_traced(const struct source *source, const struct space *space, uint64_t address)
+{
+	return !source->has_filter || address < space_next(space, 0)->end;
+}
+
+static void encode_interrupt(struct source *source, uint64_t address)
+{
+	source->interrupted_at_bytes = source->cpu.bytes.count;
+	tracing_interrupt(&source->cpu, address, HANDLER_ADDRESS);
+	for (uint64_t next = HANDLER_ADDRESS + 1; next <= HANDLER_ADDRESS + HANDLER_BRANCHES;
+	     next++)
+		tracing_step(&source->cpu, INSTRUCTION_CONDITIONAL, next, next + next % 2);
+	tracing_step(&source->cpu, INSTRUCTION_FAR_RETURN, 0, address);
+}
 
 /* An instruction takes a tick, of two core cycles. */
 static void encode_step(struct source *source, uint64_t target)
@@ -40,16 +68,24 @@ static void encode_step(struct source *source, uint64_t target)
 	const struct event *last = &source->last;
 	struct code_view view = { last->space, last->space };
 	struct instruction instruction = code_instruction(&view, last->address, 64);
+	struct tracing_cpu *cpu = &source->cpu;
 
-	source->cpu.tsc++;
-	if (instruction.kind != INSTRUCTION_FAR_CALL) {
-		tracing_step(&source->cpu, instruction.kind, last->address + instruction.size,
-			     target);
-		return;
+	cpu->tsc++;
+	if (!is_traced(source, last->space, target)) {
+		if (cpu->enabled)
+			tracing_disable(cpu, target);
+	} else if (!cpu->enabled) {
+		tracing_enable(cpu, target);
+	} else if (instruction.kind == INSTRUCTION_FAR_CALL) {
+		tracing_disable(cpu, 0);
+		cpu->tsc += SYSTEM_CALL_TICKS;
+		tracing_enable(cpu, target);
+	} else {
+		tracing_step(cpu, instruction.kind, last->address + instruction.size, target);
 	}
-	tracing_disable(&source->cpu, 0);
-	source->cpu.tsc += SYSTEM_CALL_TICKS;
-	tracing_enable(&source->cpu, target);
+	if (source->has_interrupts && cpu->enabled &&
+	    cpu->bytes.count > source->interrupted_at_bytes + INTERRUPT_BYTES_APART)
+		encode_interrupt(source, target);
 }
 
 static int take_events(void *context, const struct event *events, size_t count)
@@ -68,8 +104,9 @@ static int take_events(void *context, const struct event *events, size_t count)
 			tracing_free(&source->cpu);
 			source->cpu =
 				(struct tracing_cpu){ settings, .tsc = 2 * CRYSTAL_WRAP_TICKS };
-			tracing_enable(&source->cpu, event->address);
-		} else if (source->broken) {
+			if (is_traced(source, event->space, event->address))
+				tracing_enable(&source->cpu, event->address);
+		} else if (source->broken && source->cpu.enabled) {
 			tracing_interrupt(&source->cpu, source->last.address, 0);
 			tracing_enable(&source->cpu, event->address);
 		} else {
@@ -120,11 +157,23 @@ static void put_mapping(struct fxt_buffer *sideband, const struct mapping *mappi
 	free(path);
 }
 
+static void append_stream(const struct source *source, uint32_t cpu)
+{
+	char *name = memory_printf("trace.cpu%u.pt", cpu);
+	int fd = open(name, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+
+	if (file_write_all(fd, source->cpu.bytes.items, source->cpu.bytes.count))
+		errx(1, "cannot write %s", name);
+	close(fd);
+	free(name);
+}
+
+/* In each round, every CPU switches to a new thread, which runs the flow once. */
 static void write_recording(struct source *source, uint32_t repetitions)
 {
 	struct record_start start = { RECORDING_VERSION, SOURCE_CPU, .has_scheduling = true };
-	uint64_t end = CRYSTAL_WRAP_TICKS + repetitions * source->period;
-	int fd = open("trace.cpu0.pt", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	uint32_t cpus = source->cpus, rounds = (repetitions + cpus - 1) / cpus;
+	uint64_t end = CRYSTAL_WRAP_TICKS + rounds * source->period;
 	struct fxt_buffer sideband = { 0 };
 
 	mkdir(RECORDING_IMAGES, 0700);
@@ -133,20 +182,23 @@ static void write_recording(struct source *source, uint32_t repetitions)
 	record_encode(&sideband,
 		      &(struct record){ RECORD_PT_CONFIG, .time_ns = 1,
 					.pt_config = tracing_config(&source->cpu.settings) });
-	for (uint32_t i = 0; i < repetitions; i++) {
-		uint64_t tsc = CRYSTAL_WRAP_TICKS + i * source->period;
+	for (uint32_t i = 0; i < rounds * cpus; i++) {
+		uint64_t tsc = CRYSTAL_WRAP_TICKS + i / cpus * source->period;
 		struct record_switch change = { LEAVE_DEAD, PID, PID + i, 0 };
+		bool follows = i >= cpus;
 
-		record_encode(&sideband, &(struct record){ RECORD_CLOCK, .time_ns = tsc / 2,
-							   .clock.tsc = tsc });
+		if (i % cpus == 0)
+			record_encode(&sideband, &(struct record){ RECORD_CLOCK, .time_ns = tsc / 2,
+								   .clock.tsc = tsc });
 		record_encode(&sideband, &(struct record){ RECORD_TASK, 0, PID, PID + i, 1,
 							   .task.comm = "bench" });
 		record_encode(&sideband,
-			      &(struct record){ RECORD_SWITCH, 0, i ? PID : 0, i ? PID + i - 1 : 0,
-						tsc / 2, .sched_switch = change });
-		if (file_write_all(fd, source->cpu.bytes.items, source->cpu.bytes.count))
-			errx(1, "cannot write the trace");
-		shift_time(source);
+			      &(struct record){ RECORD_SWITCH, i % cpus, follows ? PID : 0,
+						follows ? PID + i - cpus : 0, tsc / 2,
+						.sched_switch = change });
+		append_stream(source, i % cpus);
+		if (i % cpus == cpus - 1)
+			shift_time(source);
 	}
 	for_each_mapping(mapping, source) if (mapping->image->bytes)
 		put_mapping(&sideband, mapping);
@@ -155,7 +207,6 @@ static void write_recording(struct source *source, uint32_t repetitions)
 	record_encode(&sideband, &(struct record){ .kind = RECORD_END, .time_ns = end / 2 });
 	bytes_save(RECORDING_SIDEBAND, sideband.items, sideband.count * sizeof(*sideband.items));
 	array_free(&sideband);
-	close(fd);
 }
 
 /* One thread throughout, with an overflow to end each repetition's frames. */
@@ -192,10 +243,14 @@ int main(int argc, char **argv)
 	struct trace *trace;
 
 	if (argc != 4 || input_open(&(struct input_options){ .path = argv[1] }, &trace))
-		errx(2, "usage: repeat-trace INPUT [perf-]plain|[perf-]timed MEGABYTES");
+		errx(2, "usage: repeat-trace INPUT WORD,... MEGABYTES");
 
 	bool timed = strstr(argv[2], "timed");
+	const char *cpus = strstr(argv[2], "cpus=");
 
+	source.has_filter = strstr(argv[2], "filter");
+	source.has_interrupts = strstr(argv[2], "interrupts");
+	source.cpus = cpus ? (uint32_t)strtoul(cpus + strlen("cpus="), NULL, 10) : 1;
 	source.cpu.settings = (struct tracing_settings){ .compress_returns = timed,
 							 .mtc = timed,
 							 .cyc = timed,
@@ -205,7 +260,8 @@ int main(int argc, char **argv)
 		 &(struct event_sink){ take_events, &source }, &totals);
 	if (!source.last.thread)
 		errx(1, "%s has no instructions", argv[1]);
-	tracing_interrupt(&source.cpu, source.last.address, 0);
+	if (source.cpu.enabled)
+		tracing_interrupt(&source.cpu, source.last.address, 0);
 	source.period = (source.cpu.tsc / CRYSTAL_WRAP_TICKS + 1) * CRYSTAL_WRAP_TICKS;
 
 	uint32_t repetitions =

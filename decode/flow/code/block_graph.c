@@ -200,15 +200,23 @@ static enum block_kind link_block(struct block_graph *graph, struct block *block
 	switch (last->kind) {
 	case INSTRUCTION_CONDITIONAL:
 		block->next[1] = block_at(graph, target);
-		return goes_on && stays_in_function(graph, block, target) ? BLOCK_CONDITIONAL :
-									    BLOCK_OTHER;
+		if (!goes_on || !is_inside(graph, target))
+			return BLOCK_OTHER;
+		block->leaves_if_taken =
+			target != next &&
+			code_leaves_function(block->function, block->next[1]->function);
+		return BLOCK_CONDITIONAL;
 	case INSTRUCTION_CALL:
 		block->next[1] = block_at(graph, target);
 		return goes_on && is_inside(graph, target) && target != next ? BLOCK_CALL :
 									       BLOCK_OTHER;
 	case INSTRUCTION_JUMP:
 		block->next[1] = block_at(graph, target);
-		return BLOCK_OTHER;
+		if (!is_inside(graph, target))
+			return BLOCK_OTHER;
+		return code_leaves_function(block->function, block->next[1]->function) ?
+			       BLOCK_JUMP :
+			       BLOCK_ONWARD;
 	case INSTRUCTION_INDIRECT_CALL:
 		return goes_on ? BLOCK_INDIRECT_CALL : BLOCK_OTHER;
 	case INSTRUCTION_INDIRECT_JUMP:
@@ -216,6 +224,8 @@ static enum block_kind link_block(struct block_graph *graph, struct block *block
 	case INSTRUCTION_RETURN:
 		return BLOCK_RETURN;
 	case INSTRUCTION_PLAIN:
+		block->next[1] = block->next[0];
+		return goes_on && !last->is_ptwrite ? BLOCK_ONWARD : BLOCK_OTHER;
 	case INSTRUCTION_FAR_CALL:
 	case INSTRUCTION_FAR_RETURN:
 	case INSTRUCTION_FAR_JUMP:
@@ -231,6 +241,7 @@ struct block_code {
 	uint32_t offsets[BLOCK_MAX_INSTRUCTIONS];
 	size_t count;
 	struct instruction last;
+	bool follows_jump;
 	int64_t end; /* the offset after `last`, or the target of a jump that was followed */
 };
 
@@ -256,10 +267,12 @@ static void disassemble(const struct block_graph *graph, const struct block *blo
 		code->offsets[code->count++] = (uint32_t)code->end;
 		code->end += next.size;
 		if (next.kind == INSTRUCTION_JUMP && code->count < BLOCK_MAX_INSTRUCTIONS / 2 &&
-		    stays_in_function(graph, block, code->end + next.displacement))
+		    stays_in_function(graph, block, code->end + next.displacement)) {
 			code->end += next.displacement;
-		else
+			code->follows_jump = true;
+		} else {
 			code->last = next;
+		}
 	}
 }
 
@@ -277,6 +290,7 @@ static enum block_kind fill_block(struct block_graph *graph, struct block *block
 	memcpy(listing->offsets, code->offsets, size);
 	__atomic_store_n(&block->listing, listing, __ATOMIC_RELEASE);
 	block->count = (uint8_t)code->count;
+	block->follows_jump = code->follows_jump;
 	return link_block(graph, block, &code->last, code->end);
 }
 

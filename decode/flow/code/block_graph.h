@@ -14,12 +14,13 @@
 
 #define BLOCK_MAX_INSTRUCTIONS 64
 
-/*
- * How a block ends. The fast loop handles CONDITIONAL to INDIRECT_JUMP, and relies on their order.
+/* How a block ends. The fast loop handles CONDITIONAL to INDIRECT_JUMP, and relies on their order.
  */
 enum block_kind {
 	BLOCK_UNBUILT,
-	BLOCK_CONDITIONAL, /* both ways stay in the function and the mapping */
+	BLOCK_CONDITIONAL, /* both ways stay in the mapping */
+	BLOCK_ONWARD, /* with no branch, or a jump that gives no flow item, to `next[1]` */
+	BLOCK_JUMP, /* direct, to another function of the mapping */
 	BLOCK_CALL, /* direct, within the mapping */
 	BLOCK_INDIRECT_CALL,
 	BLOCK_RETURN,
@@ -44,6 +45,8 @@ struct block {
 	uint8_t last_kind; /* enum instruction_kind */
 	uint8_t count; /* of instructions */
 	bool ends_with_ptwrite;
+	bool follows_jump; /* one of its instructions is a direct jump that does not end it */
+	bool leaves_if_taken; /* BLOCK_CONDITIONAL: its target is in another function */
 	bool is_entry, is_plain_entry; /* of its first address, as in struct code_location */
 	const struct function *function; /* at its first address; NULL without `with_functions` */
 	const struct block_listing *listing;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * The fast engine walks the block graph instead of single instructions. It reports no errors, but
- * leaves whatever is unusual or does not fit the code to the slow engine.
+ * stops before a block that is unusual or does not fit the trace.
  */
 #pragma once
 
@@ -9,9 +9,9 @@
 
 enum fast_result {
 	FAST_FINISHED, /* the walk is at the run's end */
-	/* It has come to missing code, or to an end that needs care. The slow engine goes on. */
-	FAST_HANDED_OVER,
-	FAST_REFUSED, /* the walk is as it was */
+	FAST_HANDED_OVER, /* the slow engine must go on from the walk's address, to an error as a
+			     rule */
+	FAST_REFUSED, /* the walk is of no use: the slow engine must decode the whole segment */
 };
 
 /* Walks from the walk's address and cursor. Its counts must be 0. */

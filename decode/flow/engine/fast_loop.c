@@ -1,61 +1,112 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * The fast engine's inner loop, which runs nearly all blocks. It keeps its state in registers, and
- * is inlined twice: with flow items and, for FLOW_COUNTS, without. Measure any change to it.
+ * The fast engine's inner loop, which runs nearly all blocks.
+ *
+ * Code takes the same few paths again and again. So the loop does not follow conditional branches
+ * one by one. It takes the next WINDOW_BITS outcomes as a number, and looks up where those led from
+ * the present block the last time. Such a path ends before any call, return or indirect branch,
+ * which the loop then takes singly, so that each gets its flow item and its time.
+ *
+ * It keeps its state in registers, and is inlined twice: with flow items and, for FLOW_COUNTS,
+ * without. Measure any change to it.
  */
 #include "decode/flow/engine/fast_loop.h"
 
 #include <sys/param.h>
 
+#define WINDOW_BITS 8
+/* Bounds a path through code that needs no outcomes. */
+#define PATH_MAX_BLOCKS 32
 /* How many flow items one call may add. Room for them is reserved beforehand. */
 #define BATCH_ITEMS 256
-
-/* run_blocks() gives each item only its position. This replaces that by the time in force there. */
-static void set_times(struct walk *walk, struct flow_item *item, const struct flow_item *end)
-{
-	const struct time_point *time_points = walk->segment->time_points.items;
-	const uint64_t *times_ns = walk->segment->times_ns.items;
-	uint32_t next = walk->cursor.time_point, last = walk->run->last.time_point;
-
-	for (; item < end; item++) {
-		/* Most items are at most one time point on, so the first step has no branch. */
-		next += (next < last) & (time_points[next].position < item->position);
-		while ((next < last) & (time_points[next].position < item->position))
-			next++;
-		item->time_ns = times_ns[next - 1];
-	}
-	walk->cursor.time_point = next;
-}
 
 /* Copies of fields of the engine and the walk, which fast_loop_run() writes back. */
 struct loop_registers {
 	struct block *block;
-	uint64_t bias, instructions, calls, returns; /* `calls` and `returns` count from 0 */
+	uint64_t bias, instructions;
 	uint32_t bit, end_bit, tip; /* `end_bit` is as walk_end_bit() gives it */
-	uint32_t return_top;
 };
 
+/* Follows the `count` outcomes at the top of `outcomes` from `block`, as far as a path goes. */
+static __attribute__((noinline)) struct path find_path(struct block *block, uint64_t outcomes,
+						       uint32_t count, uint64_t key)
+{
+	struct path path = { .key = key };
+
+	for (int i = 0; i < PATH_MAX_BLOCKS && path.bits < count; i++) {
+		if (block_kind(block) == BLOCK_UNBUILT)
+			block_graph_build(block);
+
+		bool is_conditional = block_kind(block) == BLOCK_CONDITIONAL;
+		bool is_taken = outcomes << path.bits >> 63;
+
+		if (is_conditional ? block->leaves_if_taken & is_taken :
+				     block_kind(block) != BLOCK_ONWARD)
+			break;
+		path.instructions += block->count;
+		path.bits += is_conditional;
+		block = block->next[is_taken | !is_conditional];
+	}
+	path.end = block;
+	path.is_whole = path.bits == count;
+	return path;
+}
+
 /*
- * Takes the bit of a compressed return, or else a tip. Returns the target's block and sets
- * `address`, or returns NULL without taking anything if the general path must decide.
+ * Takes paths from a conditional block on. Returns false at one that jumps to another function.
+ *
+ * While paths use up their windows, the next window does not wait for the last look-up, and only a
+ * shift and an xor lie between one look-up and the next.
+ */
+static inline __attribute__((always_inline)) bool
+take_paths(struct fast_engine *fast, const uint8_t *bits, struct loop_registers *at)
+{
+	do {
+		uint64_t outcomes = outcomes_from(bits, at->bit);
+		uint32_t count = MIN(at->end_bit - at->bit, WINDOW_BITS);
+		/* As in a TNT packet, a 1 before the outcomes tells how many they are. */
+		uint32_t window = (outcomes >> 1 | 1ULL << 63) >> (63 - count);
+		uint64_t key = (uintptr_t)at->block << (WINDOW_BITS + 1) | window;
+		size_t slot = (uintptr_t)at->block >> 4 ^ window * 0x9e3779b1 >> 16;
+		struct path *path = &fast->paths[slot % ARRAY_SIZE(fast->paths)];
+
+		if (__builtin_expect(path->key != key, 0))
+			*path = find_path(at->block, outcomes, count, key);
+		at->block = path->end;
+		at->instructions += path->instructions;
+		if (!path->is_whole) {
+			at->bit += path->bits;
+			return path->bits;
+		}
+		at->bit += count;
+	} while (at->bit < at->end_bit && block_kind(at->block) == BLOCK_CONDITIONAL);
+	return true;
+}
+
+/* Takes the bit of a compressed return. Returns as take_tip() does. */
+static inline __attribute__((always_inline)) struct block *
+take_compressed_return(struct fast_engine *fast, struct walk *walk, struct loop_registers *at,
+		       uint64_t *address)
+{
+	uint32_t slot = (walk->returns.top - 1) % RETURN_STACK_DEPTH;
+	struct block *target = fast->returns[slot].block;
+
+	if (!walk->returns.count || !outcomes_is_taken(&walk->segment->outcomes, at->bit))
+		return NULL;
+	*address = walk->returns.addresses[slot];
+	if (__builtin_expect(fast->returns[slot].address != *address, 0))
+		target = fast_loop_find_block(fast, walk, *address);
+	at->bit += target != NULL;
+	return target;
+}
+
+/*
+ * Returns the block at the next tip, and sets `address`. Returns NULL, and takes nothing, if the
+ * general path must decide.
  */
 static inline __attribute__((always_inline)) struct block *
-take_indirect(struct fast_engine *fast, struct walk *walk, struct loop_registers *at,
-	      bool is_return, uint64_t *address)
+take_tip(struct fast_engine *fast, struct walk *walk, struct loop_registers *at, uint64_t *address)
 {
-	if (is_return && at->bit < at->end_bit) {
-		uint32_t slot = (at->return_top - 1) % RETURN_STACK_DEPTH;
-
-		if (!fast->return_blocks[slot] || !walk->segment->bits.items[at->bit] ||
-		    !walk->returns.count)
-			return NULL;
-		walk->returns.count--;
-		at->return_top--;
-		at->bit++;
-		*address = walk->returns.addresses[slot];
-		return fast->return_blocks[slot];
-	}
-
 	const struct tip *tip = walk->segment->tips.items + at->tip;
 	const struct segment_cursor *last = &walk->run->last;
 	struct block *target;
@@ -66,15 +117,35 @@ take_indirect(struct fast_engine *fast, struct walk *walk, struct loop_registers
 	target = fast_loop_find_block(fast, walk, tip->address);
 	if (!target)
 		return NULL;
-
-	bool pops = is_return & (walk->returns.count > 0);
-
-	if (at->bit != at->end_bit)
-		walk->defers_tips = true;
-	walk->returns.count -= pops;
-	at->return_top -= pops;
+	walk->defers_tips |= at->bit != at->end_bit;
 	at->end_bit = ++at->tip < last->tip ? tip[1].bit : last->bit;
 	return target;
+}
+
+/*
+ * Whether the block's direct branch is certain to have run. After the last packet, the run may end
+ * before it or with it.
+ */
+static inline bool may_go_on(const struct fast_engine *fast, const struct walk *walk,
+			     const struct loop_registers *at)
+{
+	return at->bit < at->end_bit || at->tip < walk->run->last.tip ||
+	       (fast->ends_by_plain_branch && !at->block->follows_jump &&
+		at->bias + (uint64_t)at->block->next[1]->offset != walk->run->end_address);
+}
+
+/* Returns the call's return address. */
+static inline uint64_t push_return(struct fast_engine *fast, struct walk *walk,
+				   const struct loop_registers *at)
+{
+	struct block *after = at->block->next[0];
+	uint64_t address = at->bias + (uint64_t)after->offset;
+
+	fast->returns[walk->returns.top % RETURN_STACK_DEPTH] =
+		(struct return_block){ address, after };
+	return_stack_push(&walk->returns, address);
+	walk->counts.calls++;
+	return address;
 }
 
 /*
@@ -84,52 +155,56 @@ static inline __attribute__((always_inline)) struct flow_item *
 run_blocks(struct fast_engine *fast, struct walk *walk, struct loop_registers *at,
 	   struct flow_item *item, const struct flow_item *end)
 {
-	const uint8_t *bits = walk->segment->bits.items;
+	const uint8_t *bits = walk->segment->outcomes.bytes.items;
 
-	for (;;) {
-		struct block *block = at->block;
-		enum block_kind kind;
+	while (!end || item < end) {
+		struct block *block = at->block, *target;
+		enum block_kind kind = block_kind(block);
+		enum flow_item_kind how;
+		uint64_t address, shown; /* the target; and that, or a call's return address */
 
-		while ((kind = block_kind(block)) == BLOCK_CONDITIONAL && at->bit < at->end_bit) {
-			at->instructions += block->count;
-			block = block->next[bits[at->bit++]];
+		if (kind == BLOCK_CONDITIONAL) {
+			if (at->bit == at->end_bit || !take_paths(fast, bits, at))
+				break;
+			continue;
 		}
-		at->block = block;
-		if (kind < BLOCK_CALL || kind > BLOCK_INDIRECT_JUMP || (end && item == end) ||
-		    (at->bit == at->end_bit && at->tip == walk->run->last.tip))
-			return item;
-
-		struct block *target = block->next[1];
-		enum flow_item_kind how = kind == BLOCK_RETURN ? ITEM_RETURN : ITEM_INDIRECT_JUMP;
-		uint64_t address = 0, bias = at->bias;
-
-		if (kind != BLOCK_CALL) {
-			target = take_indirect(fast, walk, at, kind == BLOCK_RETURN, &address);
+		if (kind == BLOCK_RETURN) {
+			target = at->bit < at->end_bit ?
+					 take_compressed_return(fast, walk, at, &address) :
+					 take_tip(fast, walk, at, &address);
 			if (!target)
-				return item;
-			at->bias = address - (uint64_t)target->offset;
-		} else if (at->calls >= fast->branch_budget) {
-			return item;
+				break;
+			return_stack_pop(&walk->returns);
+			walk->counts.returns++;
+			how = ITEM_RETURN;
+		} else if (kind >= BLOCK_ONWARD && kind <= BLOCK_CALL) {
+			if (!fast->branch_budget || !may_go_on(fast, walk, at))
+				break;
+			fast->branch_budget--;
+			target = block->next[1];
+			address = at->bias + (uint64_t)target->offset;
+			how = kind == BLOCK_CALL ? ITEM_CALL :
+			      kind == BLOCK_JUMP ? ITEM_JUMP :
+						   ITEM_NONE;
+		} else if (kind == BLOCK_INDIRECT_CALL || kind == BLOCK_INDIRECT_JUMP) {
+			target = take_tip(fast, walk, at, &address);
+			if (!target)
+				break;
+			how = kind == BLOCK_INDIRECT_CALL ? ITEM_CALL :
+			      end && code_leaves_function(block->function, target->function) ?
+							    ITEM_INDIRECT_JUMP :
+							    ITEM_NONE;
+		} else {
+			break;
 		}
-		/* A call's item holds its return address, in the place of the target. */
-		if (kind <= BLOCK_INDIRECT_CALL) {
-			uint32_t slot = at->return_top++ % RETURN_STACK_DEPTH;
-
-			how = ITEM_CALL;
-			address = bias + (uint64_t)block->next[0]->offset;
-			fast->return_blocks[slot] = block->next[0];
-			walk->returns.addresses[slot] = address;
-			walk->returns.count += walk->returns.count < RETURN_STACK_DEPTH;
-			at->calls++;
-		}
-		at->returns += kind == BLOCK_RETURN;
+		shown = how == ITEM_CALL ? push_return(fast, walk, at) : address;
 		at->instructions += block->count;
 		at->block = target;
-		if (end && (kind != BLOCK_INDIRECT_JUMP ||
-			    code_leaves_function(block->function, target->function)))
+		at->bias = address - (uint64_t)target->offset;
+		if (end && how != ITEM_NONE)
 			*item++ = (struct flow_item){
 				.position = at->bit + at->tip,
-				.target = address,
+				.target = shown,
 				.function = target->function,
 				.instructions = (uint32_t)at->instructions,
 				.kind = how,
@@ -137,6 +212,26 @@ run_blocks(struct fast_engine *fast, struct walk *walk, struct loop_registers *a
 				.to_plain_entry = target->is_plain_entry,
 			};
 	}
+	return item;
+}
+
+/* run_blocks() gives each item only its position. This replaces that by the time in force there. */
+static void set_times(struct walk *walk, struct flow_item *item, const struct flow_item *end)
+{
+	const struct time_point *time_points = walk->segment->time_points.items;
+	const uint64_t *times_ns = walk->segment->times_ns.items;
+	uint32_t next = walk->cursor.time_point, last = walk->run->last.time_point;
+
+	for (; item < end && next < last; item++) {
+		/* Most items are at most one time point on, so the first step has no branch. */
+		next += time_points[next].position < item->position;
+		while ((next < last) & (time_points[next].position < item->position))
+			next++;
+		item->time_ns = times_ns[next - 1];
+	}
+	for (; item < end; item++)
+		item->time_ns = times_ns[next - 1];
+	walk->cursor.time_point = next;
 }
 
 void fast_loop_run(struct fast_engine *fast, struct walk *walk)
@@ -149,7 +244,6 @@ void fast_loop_run(struct fast_engine *fast, struct walk *walk)
 		.bit = walk->cursor.bit,
 		.end_bit = walk_end_bit(walk),
 		.tip = walk->cursor.tip,
-		.return_top = walk->returns.top,
 	};
 
 	if (walk->config->options.detail == FLOW_COUNTS) {
@@ -165,11 +259,7 @@ void fast_loop_run(struct fast_engine *fast, struct walk *walk)
 	}
 	fast->block = at.block;
 	fast->bias = at.bias;
-	fast->branch_budget -= MIN(at.calls, fast->branch_budget);
 	walk->cursor.bit = at.bit;
 	walk->cursor.tip = at.tip;
-	walk->returns.top = at.return_top;
 	walk->counts.instructions = at.instructions;
-	walk->counts.calls += at.calls;
-	walk->counts.returns += at.returns;
 }

@@ -5,7 +5,17 @@
 #include "decode/flow/code/block_graph.h"
 #include "decode/flow/engine/walk.h"
 
-#define TARGET_CACHE_BITS 13
+#define TARGET_CACHE_BITS 14
+#define PATH_CACHE_BITS 14
+
+/* Where some outcomes of conditional branches lead from a block: see fast_loop.c. */
+struct path {
+	uint64_t key; /* the block and the outcomes */
+	struct block *end; /* the first block that is not part of it */
+	uint32_t instructions;
+	uint8_t bits; /* how many of the outcomes it takes */
+	bool is_whole; /* that is all of them */
+};
 
 /* The block at an address, in one view. */
 struct cached_target {
@@ -16,6 +26,8 @@ struct cached_target {
 
 /* Each worker has its own, so it needs no lock. A zeroed one is ready, and owns no memory. */
 struct fast_engine {
+	/* A direct-mapped cache. Like blocks, paths hold in every view. */
+	struct path paths[1 << PATH_CACHE_BITS];
 	/* A direct-mapped cache of indirect branches' targets, which saves taking a lock. */
 	struct cached_target targets[1 << TARGET_CACHE_BITS];
 
@@ -27,13 +39,20 @@ struct fast_engine {
 	} views[64];
 	uint64_t view_number, views_seen; /* the present view's number, and the highest so far */
 
-	/* For each slot of the walk's return stack, the block at that address, or NULL. */
-	struct block *return_blocks[RETURN_STACK_DEPTH];
-	uint64_t returns_view; /* the view in which `return_blocks` hold; 0 if in none */
+	/*
+	 * The fast loop's calls in the present view, by slot of the walk's return stack. Others
+	 * push there too, so an entry counts only if it has the slot's address.
+	 */
+	struct return_block {
+		uint64_t address;
+		struct block *block;
+	} returns[RETURN_STACK_DEPTH];
 
 	struct block *block; /* the next to run; NULL if no code is known there */
 	uint64_t bias; /* added to an offset in that block's graph, it gives an address */
-	uint64_t branch_budget; /* how many more steps and direct calls this run may take */
+	uint64_t branch_budget; /* how many more steps without a packet this run may take */
+	bool ends_by_plain_branch; /* the run ends by a branch, and no erratum or uprobe hides which
+				    */
 };
 
 /* As block_graphs_find(), but cached. */
@@ -55,7 +74,7 @@ static inline struct block *fast_loop_find_block(struct fast_engine *fast, const
 }
 
 /*
- * Runs blocks that end in a conditional branch, a call, a return or an indirect jump, and stops
- * before any that needs more care. It cannot fail. It adds no ITEM_INSTRUCTION.
+ * Runs the blocks from BLOCK_CONDITIONAL to BLOCK_INDIRECT_JUMP, and stops before any that needs
+ * more care, or may end the run. It cannot fail. It adds no ITEM_INSTRUCTION.
  */
 void fast_loop_run(struct fast_engine *fast, struct walk *walk);

@@ -42,7 +42,7 @@ static void write_preface(const struct walk *walk, struct packet_writer *writer)
 }
 
 /* The last packet is the full one, since a TIP can be deferred only within a single packet. */
-static void write_bits(struct packet_writer *writer, const uint8_t *bits, uint32_t from,
+static void write_bits(struct packet_writer *writer, const struct outcomes *bits, uint32_t from,
 		       uint32_t to)
 {
 	while (from < to) {
@@ -50,7 +50,7 @@ static void write_bits(struct packet_writer *writer, const uint8_t *bits, uint32
 		uint64_t payload = 0;
 
 		for (uint8_t i = 0; i < count; i++)
-			payload = payload << 1 | bits[from++];
+			payload = payload << 1 | outcomes_is_taken(bits, from++);
 		packet_write_long_tnt(writer, payload, count);
 	}
 }
@@ -64,12 +64,12 @@ static void write_branches(struct libipt_follower *follower, const struct walk *
 	for (uint32_t i = walk->cursor.tip; i < end; i++) {
 		const struct tip *tip = &segment->tips.items[i];
 
-		write_bits(&follower->packets, segment->bits.items, bit, tip->bit);
+		write_bits(&follower->packets, &segment->outcomes, bit, tip->bit);
 		packet_write_ip(&follower->packets, ppt_tip, pt_ipc_full, tip->address);
 		bit = tip->bit;
 	}
 	if (end == last->tip)
-		write_bits(&follower->packets, segment->bits.items, bit, last->bit);
+		write_bits(&follower->packets, &segment->outcomes, bit, last->bit);
 	follower->restart_tip = end == last->tip ? UINT32_MAX : end;
 }
 

@@ -25,8 +25,8 @@ static bool has_code(const struct walk *walk, uint64_t address)
 static bool follow_trial(struct walk *walk, uint64_t address)
 {
 	for (int i = 0; i < TRIAL_STEPS && !run_end_is_at(walk, address); i++) {
-		struct walked_branch branch = walked_branch_of(
-			code_instruction(&walk->view, address, walk->run->mode), address);
+		struct walked_branch branch =
+			walked_branch_of(walk_instruction(walk, address), address);
 
 		if (run_end_is_branch(walk, &branch))
 			break;

@@ -2,11 +2,10 @@
 /* The steps of a walk that both engines share. */
 #include "decode/flow/engine/walk.h"
 
-struct code_location walk_locate(struct walk *walk, uint64_t address)
-{
-	if (walk->config->options.detail == FLOW_COUNTS)
-		return (struct code_location){ .address = address };
+#include "decode/flow/scan/short_tnts.h"
 
+const struct code_location *walk_locate(struct walk *walk, uint64_t address)
+{
 	const struct space *space = code_space(&walk->view, address);
 	struct cached_location *entry =
 		&walk->locations[address * 0x9e3779b97f4a7c15 >> (64 - LOCATION_CACHE_BITS)];
@@ -15,7 +14,21 @@ struct code_location walk_locate(struct walk *walk, uint64_t address)
 		entry->space = space;
 		entry->location = code_locate(walk->config->trace, &walk->view, address);
 	}
-	return entry->location;
+	return &entry->location;
+}
+
+struct instruction walk_instruction(struct walk *walk, uint64_t address)
+{
+	const struct space *space = code_space(&walk->view, address);
+	struct known_instruction *entry =
+		&walk->instructions[address % ARRAY_SIZE(walk->instructions)];
+
+	if (entry->space != space || entry->address != address || entry->mode != walk->run->mode)
+		*entry = (struct known_instruction){
+			space, address, code_instruction(&walk->view, address, walk->run->mode),
+			walk->run->mode
+		};
+	return entry->instruction;
 }
 
 void walk_branch(struct walk *walk, enum instruction_kind kind, uint64_t next, uint64_t target)
@@ -25,11 +38,11 @@ void walk_branch(struct walk *walk, enum instruction_kind kind, uint64_t next, u
 	if (item == ITEM_NONE || walk->config->options.detail == FLOW_COUNTS)
 		return;
 
-	struct code_location location = walk_locate(walk, target);
+	struct code_location location = *walk_locate(walk, target);
 	bool is_jump = item == ITEM_JUMP || item == ITEM_INDIRECT_JUMP;
 
 	if (!is_jump ||
-	    code_leaves_function(walk_locate(walk, next - 1).function, location.function))
+	    code_leaves_function(walk_locate(walk, next - 1)->function, location.function))
 		walk_add_item(walk, flow_item_to(item, location, next));
 }
 
@@ -58,7 +71,7 @@ static enum flow_reason take_return(struct walk *walk, uint64_t *target)
 		return_stack_pop(&walk->returns);
 		return REASON_NONE;
 	}
-	if (!walk->segment->bits.items[walk->cursor.bit])
+	if (!outcomes_is_taken(&walk->segment->outcomes, walk->cursor.bit))
 		return REASON_MISMATCH;
 	if (!walk->returns.count)
 		return REASON_EMPTY_RETURN_STACK;
@@ -84,7 +97,7 @@ enum flow_reason walk_take_branch(struct walk *walk, enum instruction_kind kind,
 	case INSTRUCTION_CONDITIONAL:
 		if (walk->cursor.bit == walk_end_bit(walk))
 			return REASON_MISMATCH;
-		if (walk->segment->bits.items[walk->cursor.bit++])
+		if (outcomes_is_taken(&walk->segment->outcomes, walk->cursor.bit++))
 			*target = direct;
 		return REASON_NONE;
 	case INSTRUCTION_RETURN:
@@ -119,6 +132,21 @@ void walk_ptwrite(struct walk *walk, uint64_t address)
 							.payload = mark->payload });
 }
 
+/* Passes over whole words of short TNTs whose bits the walk has all taken. */
+static void skip_short_tnts(struct walk *walk, struct packet_reader *reader)
+{
+	for (uint64_t word; !reader->item_bytes && reader->offset + sizeof(word) <= reader->size;
+	     reader->offset += sizeof(word)) {
+		memcpy(&word, reader->bytes + reader->offset, sizeof(word));
+
+		uint32_t bit = walk->known_bit + __builtin_popcountll(short_tnts_mask(word));
+
+		if (short_tnts_count(word) < sizeof(word) || bit > walk->cursor.bit)
+			return;
+		walk->known_bit = bit;
+	}
+}
+
 /* Bits do not keep their offsets, so this reads the packets again, from the last known one. */
 uint32_t walk_offset(struct walk *walk)
 {
@@ -138,9 +166,13 @@ uint32_t walk_offset(struct walk *walk)
 					.size = end,
 					.offset = walk->known_offset };
 
-	while (walk->known_bit <= walk->cursor.bit && packet_read(&reader, &packet) == 0)
+	while (walk->known_bit <= walk->cursor.bit) {
+		skip_short_tnts(walk, &reader);
+		if (packet_read(&reader, &packet))
+			break;
 		if (packet.ipt.type == ppt_tnt_8 || packet.ipt.type == ppt_tnt_64)
 			walk->known_bit += packet.ipt.payload.tnt.bit_size;
+	}
 	walk->known_offset = (uint32_t)reader.offset;
 	packet_reader_free(&reader);
 	return walk->known_offset;

@@ -6,10 +6,10 @@
  * conditional branch and a tip at each indirect one. A return to just after its call is compressed
  * to a single bit, so the walk keeps a copy of the processor's return stack.
  *
- * The fast engine walks whole blocks, and tries each run first. The slow engine walks single
- * instructions, and takes what that leaves: every error, and the rarest forms. Both work on a
- * struct walk through the functions here and in run_end.h, and so give the same items, counts and
- * times.
+ * The fast engine walks whole blocks, and begins each run. At a block that does not fit the trace,
+ * it hands over to the slow engine, which walks single instructions and tells what is wrong. Both
+ * work on a struct walk through the functions here and in run_end.h, and so give the same items,
+ * counts and times.
  */
 #pragma once
 
@@ -58,10 +58,20 @@ struct walk {
 		const struct space *space;
 		struct code_location location;
 	} locations[1 << LOCATION_CACHE_BITS];
+	/* The same for walk_instruction(). */
+	struct known_instruction {
+		const struct space *space;
+		uint64_t address;
+		struct instruction instruction;
+		uint8_t mode;
+	} instructions[1 << LOCATION_CACHE_BITS];
 };
 
-/* As code_locate(), but cached. For FLOW_COUNTS the result has only the address. */
-struct code_location walk_locate(struct walk *walk, uint64_t address);
+/* As code_locate(), but cached. The result lasts until the next call. */
+const struct code_location *walk_locate(struct walk *walk, uint64_t address);
+
+/* As code_instruction(), but cached. */
+struct instruction walk_instruction(struct walk *walk, uint64_t address);
 
 /*
  * Adds the flow item, if any, of the instruction that ends at `next` and led to `target`. The
@@ -113,7 +123,7 @@ static inline uint64_t walk_time_ns(struct walk *walk)
 	while (next < walk->run->last.time_point && time_points[next].position < position)
 		next++;
 	walk->cursor.time_point = next;
-	return flow_config_ns(walk->config, time_points[next - 1].tsc);
+	return segment_ns(walk->segment, walk->cursor);
 }
 
 /* The index after the last bit that comes before the next tip, or before the run's end. */

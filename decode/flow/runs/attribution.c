@@ -45,8 +45,8 @@ const struct thread *attribution_of_stream(const struct trace *trace, const stru
 }
 
 /* The run began before the next time point, and within the greatest lag of the last one. */
-static uint64_t latest_begin_ns(const struct flow_config *config, const struct psb_segment *segment,
-				const struct run *run)
+static inline uint64_t latest_begin_ns(const struct flow_config *config,
+				       const struct psb_segment *segment, const struct run *run)
 {
 	const struct time_point *next = segment->time_points.items + run->first.time_point;
 	uint64_t begin = segment_tsc(segment, run->first), latest = UINT64_MAX;
@@ -55,7 +55,10 @@ static uint64_t latest_begin_ns(const struct flow_config *config, const struct p
 		latest = begin + config->max_lag_ticks;
 	if (run->first.time_point < segment->time_points.count)
 		latest = MIN(latest, MAX(begin, next->tsc));
-	return latest == UINT64_MAX ? TIME_NEVER : flow_config_ns(config, latest);
+	if (latest == UINT64_MAX)
+		return TIME_NEVER;
+	return clock_line_holds(&segment->clock, latest) ? clock_line_ns(&segment->clock, latest) :
+							   flow_config_ns(config, latest);
 }
 
 /*
@@ -187,13 +190,15 @@ void attribution_set_slice(struct attribution *attribution, const struct slice *
 		MIN(MAX(attribution->latest_begin_ns, slice->begin_ns), slice->end_ns);
 }
 
-struct attribution attribution_of_run(const struct flow_config *config, const struct stream *stream,
-				      const struct psb_segment *segment, const struct run *run)
+static struct attribution attribution_of_run(const struct flow_config *config,
+					     const struct stream *stream,
+					     const struct psb_segment *segment,
+					     const struct run *run)
 {
 	const struct trace *trace = config->trace;
 	struct attribution attribution = {
-		.begin_ns = flow_config_ns(config, segment_tsc(segment, run->first)),
-		.end_ns = flow_config_ns(config, segment_tsc(segment, run->last)),
+		.begin_ns = segment_ns(segment, run->first),
+		.end_ns = segment_ns(segment, run->last),
 		.latest_begin_ns = latest_begin_ns(config, segment, run),
 		.limit_ns = TIME_NEVER,
 	};
@@ -222,6 +227,54 @@ struct attribution attribution_of_run(const struct flow_config *config, const st
 	attribution.view.user = process ? choose_space(trace, process, run->begin_address, window) :
 					  attribution.view.kernel;
 	return attribution;
+}
+
+/* Narrows the time in which the attributor's result stays true. */
+static void keep_within(struct attributor *attributor, uint64_t begin_ns, uint64_t end_ns)
+{
+	attributor->from_ns = MAX(attributor->from_ns, begin_ns);
+	if (end_ns != TIME_NEVER)
+		attributor->to_ns = MIN(attributor->to_ns, end_ns - 1);
+	if (begin_ns >= end_ns)
+		attributor->stream = NULL;
+}
+
+static void attribute_anew(struct attributor *attributor, const struct flow_config *config,
+			   const struct stream *stream, const struct psb_segment *segment,
+			   const struct run *run)
+{
+	const struct attribution *result = &attributor->result;
+	const struct slice *first;
+
+	*attributor = (struct attributor){ attribution_of_run(config, stream, segment, run), stream,
+					   0, TIME_NEVER };
+	keep_within(attributor, result->view.user->begin_ns, result->view.user->end_ns);
+	keep_within(attributor, result->view.kernel->begin_ns, result->view.kernel->end_ns);
+	if (result->slice)
+		keep_within(attributor, result->slice->begin_ns, result->slice->end_ns);
+	if (config->trace->pt_config.kernel || result->other_candidate ||
+	    (!result->slice && attribution_slices(config->trace, stream, 0, TIME_NEVER, &first)))
+		attributor->stream = NULL;
+}
+
+void attributor_take(struct attributor *attributor, const struct flow_config *config,
+		     const struct stream *stream, const struct psb_segment *segment,
+		     const struct run *run)
+{
+	struct attribution *result = &attributor->result;
+	uint64_t begin_ns = segment_ns(segment, run->first);
+	uint64_t end_ns = MAX(begin_ns, segment_ns(segment, run->last));
+	uint64_t latest_ns = latest_begin_ns(config, segment, run);
+
+	result->begin_ns = begin_ns;
+	result->end_ns = end_ns;
+	result->latest_begin_ns = latest_ns;
+	if (attributor->stream != stream || MIN(begin_ns, latest_ns) < attributor->from_ns ||
+	    MAX(end_ns, latest_ns) > attributor->to_ns ||
+	    (stream->id.per_thread &&
+	     result->thread != attribution_of_stream(config->trace, stream,
+						     running_window(result, segment, run).from_ns)))
+		attribute_anew(attributor, config, stream, segment, run);
 }
 
 uint16_t attribution_find_cpu(const struct attribution *attribution)
@@ -268,8 +321,8 @@ bool attribution_split_run(const struct flow_config *config, const struct stream
 
 	const struct time_point *time_points = segment->time_points.items;
 	const struct tip *tips = segment->tips.items;
-	uint64_t begin_ns = flow_config_ns(config, segment_tsc(segment, run->first));
-	uint64_t end_ns = flow_config_ns(config, segment_tsc(segment, run->last));
+	uint64_t begin_ns = segment_ns(segment, run->first);
+	uint64_t end_ns = segment_ns(segment, run->last);
 	struct segment_cursor at = run->first;
 	const struct slice *slice;
 

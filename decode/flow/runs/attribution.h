@@ -29,9 +29,21 @@ struct attribution {
 	uint64_t limit_ns; /* the slice's end, which no event may pass; or TIME_NEVER */
 };
 
-/* Like all functions here it only reads the trace, so any thread may call it. */
-struct attribution attribution_of_run(const struct flow_config *config, const struct stream *stream,
-				      const struct psb_segment *segment, const struct run *run);
+/*
+ * One worker's last attribution. A filter or system calls can start a run every few bytes, but the
+ * thread and its spaces seldom change, so most runs need only their times. A zeroed one is ready.
+ */
+struct attributor {
+	struct attribution result;
+	/* Any run of `stream`, unless that is NULL, has the same result within these two times. */
+	const struct stream *stream;
+	uint64_t from_ns, to_ns;
+};
+
+/* Sets the attributor's `result` for `run`. Like all functions here, it only reads the trace. */
+void attributor_take(struct attributor *attributor, const struct flow_config *config,
+		     const struct stream *stream, const struct psb_segment *segment,
+		     const struct run *run);
 
 /*
  * With ring 0 traced, a run goes on across a context switch. If `run` does, this shortens it to end

@@ -37,7 +37,7 @@ struct decoded_run {
 		uint64_t end_address; /* where the thread is expected to go on, or 0 */
 		uint64_t payload; /* DECODED_PTWRITE */
 	};
-	size_t first_item, item_count; /* its range of the unit's `flow_items` */
+	uint32_t first_item, item_count; /* its range of the unit's `flow_items` */
 	struct flow_counts counts;
 	uint8_t begin; /* enum run_begin */
 	uint8_t end; /* enum run_end */

@@ -1,70 +1,41 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * The scanner's fast path. Nearly all packets are short TNT, TIP, CYC, MTC or PAD, and their first
- * byte tells which. A table by that byte handles them without a call to libipt. It is not
- * used with --engine=libipt, so comparing the engines tests it too.
+ * The scanner's fast path. Nearly all packets are short TNT, PAD, TIP, CYC or MTC. Each round of
+ * the loop takes a word's worth of the first two, which no processor could predict one by one, and
+ * then the packet after them. It is not used with --engine=libipt, so comparing the engines tests
+ * it too.
  */
 #include <sys/param.h>
 
+#include "common/pt/quick_packet.h"
 #include "decode/flow/scan/internal.h"
+#include "decode/flow/scan/short_tnts.h"
 
 /* The arrays get room for this many bytes of packets at once, so the loop checks no capacity. */
 #define BATCH_BYTES 4096
+/* What one round may take: a word of TNTs, and a TIP with a whole address. */
+#define ROUND_BYTES (2 * sizeof(uint64_t) + 1)
 #define SHORT_TNT_MAX_BITS 6
+#define MTC 0x59
 
-enum fast_packet {
-	FAST_NONE,
-	FAST_TNT,
-	FAST_TIP,
-	FAST_CYC,
-	FAST_MTC,
-	FAST_PAD
+/* A TIP's low five bits are 0x0d. This tells what its top three say. */
+static const struct tip_form {
+	uint64_t mask; /* of the payload */
+	uint8_t size; /* of the packet; 0 if it has no address */
+	uint8_t sign_shift; /* 16 if the address is sign-extended from 48 bits */
+} tip_forms[8] = {
+	[pt_ipc_update_16] = { 0xffff, 3, 0 },	      [pt_ipc_update_32] = { 0xffffffff, 5, 0 },
+	[pt_ipc_sext_48] = { 0xffffffffffff, 7, 16 }, [pt_ipc_update_48] = { 0xffffffffffff, 7, 0 },
+	[pt_ipc_full] = { UINT64_MAX, 9, 0 },
 };
-
-/* What a packet's first byte says. */
-struct first_byte {
-	uint64_t pattern; /* TNT: its bits, one a byte. TIP: the mask of its payload */
-	uint8_t packet; /* enum fast_packet */
-	uint8_t length; /* TNT: how many bits it holds. TIP: the packet's size in bytes */
-	uint8_t sign_shift; /* TIP: 16 if the address is sign-extended from 48 bits */
-};
-
-static struct first_byte first_bytes[256];
-
-/*
- * A short TNT is an even byte whose highest set bit marks where its bits begin, oldest first. A CYC
- * ends in binary 11. A TIP's low five bits are 0x0d, and its top three give the address's length.
- */
-__attribute__((constructor)) static void fill_table(void)
-{
-	for (unsigned int byte = 4; byte < 256; byte += 2) {
-		struct first_byte *tnt = &first_bytes[byte];
-
-		tnt->packet = FAST_TNT;
-		tnt->length = (uint8_t)(30 - __builtin_clz(byte));
-		for (unsigned int i = 0; i < tnt->length; i++)
-			tnt->pattern |= (uint64_t)(byte >> (tnt->length - i) & 1) << 8 * i;
-	}
-	for (unsigned int byte = 3; byte < 256; byte += 4)
-		first_bytes[byte].packet = FAST_CYC;
-	first_bytes[0x00].packet = FAST_PAD;
-	first_bytes[0x59].packet = FAST_MTC;
-	first_bytes[0x2d] = (struct first_byte){ 0xffff, FAST_TIP, 3, 0 };
-	first_bytes[0x4d] = (struct first_byte){ 0xffffffff, FAST_TIP, 5, 0 };
-	first_bytes[0x6d] = (struct first_byte){ 0xffffffffffff, FAST_TIP, 7, 16 };
-	first_bytes[0x8d] = (struct first_byte){ 0xffffffffffff, FAST_TIP, 7, 0 };
-	first_bytes[0xcd] = (struct first_byte){ UINT64_MAX, FAST_TIP, 9, 0 };
-}
 
 /* A TIP holds only the low bytes in which its address differs from the last one. */
-static inline uint64_t expand_address(const struct first_byte *first, const uint8_t *payload,
+static inline uint64_t expand_address(const struct tip_form *form, const uint8_t *payload,
 				      uint64_t last)
 {
-	uint64_t address;
+	uint64_t address = (quick_packet_word(payload) & form->mask) | (last & ~form->mask);
 
-	memcpy(&address, payload, sizeof(address));
-	address = (address & first->pattern) | (last & ~first->pattern);
-	return (uint64_t)((int64_t)(address << first->sign_shift) >> first->sign_shift);
+	return (uint64_t)((int64_t)(address << form->sign_shift) >> form->sign_shift);
 }
 
 /*
@@ -80,109 +51,144 @@ static inline size_t read_cycles(const uint8_t *at, uint64_t *cycles)
 	return high & 1 || (high == 0x02 && at[2] == 0xf3) ? 0 : 1 + more;
 }
 
-static inline size_t count_pads(const uint8_t *at)
+/* Takes a CYC or MTC packet, and returns its size. Returns 0 for any other packet. */
+static inline size_t take_timing(struct scanner *scanner, const uint8_t *at, uint32_t position)
 {
-	uint64_t bytes;
+	typeof(scanner->segment->time_points) *time_points = &scanner->segment->time_points;
+	struct timing *timing = &scanner->timing;
+	uint64_t cycles;
+	size_t size = 2;
+	bool is_new;
 
-	memcpy(&bytes, at, sizeof(bytes));
-	return bytes ? (size_t)__builtin_ctzll(bytes) / 8 : sizeof(bytes);
+	if (*at == MTC)
+		is_new = timing_mtc(timing, scanner->config, at[1]);
+	else if ((*at & 3) == 3 && (size = read_cycles(at, &cycles)))
+		is_new = timing_cyc(timing, cycles);
+	else
+		return 0;
+	time_points->items[time_points->count] =
+		(struct time_point){ timing_now(timing), position, TIME_FROM_ESTIMATE };
+	time_points->count += is_new;
+	return size;
 }
 
-/*
- * Takes common packets up to `end`, and returns whether it got there. The caller makes sure that 8
- * bytes after any packet's first are in the segment, and that the arrays have room.
- */
-static bool scan_batch(struct scanner *scanner, const uint8_t *end)
+/* Takes those five kinds of packet in a run, until another comes or a round begins at `end`. */
+static inline __attribute__((always_inline)) void take_branches(struct scanner *scanner,
+								const uint8_t *end, bool has_pext)
 {
 	struct psb_segment *segment = scanner->segment;
 	const uint8_t *bytes = segment->bytes, *at = bytes + scanner->offset;
-	uint8_t *bits = segment->bits.items;
-	struct tip *tips = segment->tips.items;
-	struct time_point *time_point = segment->time_points.items + segment->time_points.count;
-	uint32_t bit = (uint32_t)segment->bits.count, tip = (uint32_t)segment->tips.count;
-	struct timing timing = scanner->timing;
-	uint64_t address = scanner->last_address, cycles;
+	struct outcomes outcomes = segment->outcomes;
+	struct tip *tip = segment->tips.items + segment->tips.count;
+	uint64_t address = scanner->last_address;
 	uint8_t tnt_bits = scanner->last_tnt_bits;
-	bool takes_branches = scanner->running && !scanner->interrupted &&
-			      !scanner->context_changed && scanner->fup_meaning == FUP_INTERRUPT;
-	size_t size;
 
 	while (at < end) {
-		const struct first_byte *first = &first_bytes[*at];
+		unsigned int count = short_tnts_count(quick_packet_word(at));
+		uint64_t packets = short_tnts_first(quick_packet_word(at), count);
+		uint64_t mask = short_tnts_mask(packets);
 
-		if (first->packet == FAST_TNT && takes_branches) {
-			memcpy(bits + bit, &first->pattern, sizeof(first->pattern));
-			tnt_bits = first->length;
-			bit += tnt_bits;
-			at++;
-		} else if (first->packet == FAST_TIP && takes_branches) {
-			address = expand_address(first, at + 1, address);
-			at += first->length;
-			tips[tip++] =
-				(struct tip){ address, bit, (uint32_t)(at - bytes), tnt_bits };
-		} else if (first->packet == FAST_CYC && (size = read_cycles(at, &cycles))) {
-			if (timing_cyc(&timing, cycles))
-				*time_point++ = (struct time_point){ timing_now(&timing), bit + tip,
-								     TIME_FROM_ESTIMATE };
+		outcomes_add(&outcomes,
+			     has_pext ? short_tnts_gather_by_pext(packets, mask) :
+					short_tnts_gather(packets, mask),
+			     (unsigned int)__builtin_popcountll(mask));
+		tnt_bits = mask ? short_tnts_in_last(mask) : tnt_bits;
+		at += count;
+
+		const struct tip_form *form = &tip_forms[*at >> 5];
+
+		if ((*at & 0x1f) == 0x0d && form->size) {
+			address = expand_address(form, at + 1, address);
+			at += form->size;
+			*tip++ = (struct tip){ address, (uint32_t)outcomes.count,
+					       (uint32_t)(at - bytes), tnt_bits };
+		} else if (count < sizeof(packets)) {
+			size_t position = outcomes.count + (size_t)(tip - segment->tips.items);
+			size_t size = take_timing(scanner, at, (uint32_t)position);
+
+			if (!size)
+				break;
 			at += size;
-		} else if (first->packet == FAST_MTC) {
-			if (timing_mtc(&timing, scanner->config, at[1]))
-				*time_point++ = (struct time_point){ timing.base, bit + tip,
-								     TIME_FROM_ESTIMATE };
-			at += 2;
-		} else if (first->packet == FAST_PAD) {
-			at += count_pads(at);
-		} else {
-			break;
 		}
 	}
-
-	segment->bits.count = bit;
-	segment->tips.count = tip;
-	segment->time_points.count = (size_t)(time_point - segment->time_points.items);
-	scanner->timing = timing;
+	segment->outcomes.count = outcomes.count;
+	segment->outcomes.latest = outcomes.latest;
+	segment->tips.count = (size_t)(tip - segment->tips.items);
 	scanner->last_address = address;
 	scanner->last_tnt_bits = tnt_bits;
 	scanner->offset = (size_t)(at - bytes);
-	return at >= end;
 }
 
-/* Reads a TSC packet, or one with an address, more quickly than libipt. False for any other. */
-static bool read_common_packet(const uint8_t *at, struct pt_packet *packet)
+/* Between runs, only PADs and timing packets are common. */
+static inline void take_idle(struct scanner *scanner, const uint8_t *end)
 {
-	static const uint8_t types[32] = {
-		[0x01] = ppt_tip_pgd, [0x0d] = ppt_tip, [0x11] = ppt_tip_pge, [0x1d] = ppt_fup
-	};
-	const struct first_byte *as_tip = &first_bytes[(at[0] & 0xe0) | 0x0d];
-	uint64_t payload;
+	const uint8_t *bytes = scanner->segment->bytes, *at = bytes + scanner->offset;
+	struct segment_cursor cursor = segment_end(scanner->segment);
 
-	memcpy(&payload, at + 1, sizeof(payload));
-	if (at[0] == 0x19) {
-		packet->type = ppt_tsc;
-		packet->size = 8;
-		packet->payload.tsc.tsc = payload << 8 >> 8;
-		return true;
+	for (size_t size = 1; size && at < end; at += size) {
+		uint64_t word = quick_packet_word(at);
+
+		at += word ? __builtin_ctzll(word) / 8 : 0;
+		size = word ? take_timing(scanner, at, cursor.bit + cursor.tip) : sizeof(word);
 	}
-	packet->type = types[at[0] & 0x1f];
-	packet->size = MAX(as_tip->length, 1);
-	packet->payload.ip = (struct pt_packet_ip){ at[0] >> 5, payload & as_tip->pattern };
-	return packet->type != ppt_invalid && (as_tip->length || at[0] >> 5 == pt_ipc_suppressed);
+	scanner->offset = (size_t)(at - bytes);
 }
 
-bool fast_path_scan(struct scanner *scanner, struct pt_packet *next)
+/* Makes room for the next batch of packets, and returns the offset before which its rounds begin.
+ */
+static size_t reserve_batch(struct psb_segment *segment, size_t offset)
+{
+	size_t bytes = MIN(segment->size - offset, BATCH_BYTES);
+
+	outcomes_reserve(&segment->outcomes, bytes * SHORT_TNT_MAX_BITS);
+	array_reserve(&segment->tips, segment->tips.count + bytes);
+	array_reserve(&segment->time_points, segment->time_points.count + bytes);
+	return offset + bytes - MIN(bytes, ROUND_BYTES);
+}
+
+/* Takes packets up to the first that only packet_read() can read, or to the segment's end. */
+static inline __attribute__((always_inline)) void scan(struct scanner *scanner, bool has_pext)
 {
 	struct psb_segment *segment = scanner->segment;
-	size_t longest_packet = 1 + sizeof(uint64_t), batch_bytes;
+	const struct stream *stream = scanner->stream;
+	size_t readable = (size_t)(stream->bytes + stream->size - segment->bytes), batch_end = 0;
+	struct pt_packet packet;
+
+	for (;;) {
+		if (scanner->offset >= batch_end)
+			batch_end = reserve_batch(segment, scanner->offset);
+		if (scanner->running && !scanner->interrupted && !scanner->context_changed &&
+		    scanner->fup_meaning == FUP_INTERRUPT)
+			take_branches(scanner, segment->bytes + batch_end, has_pext);
+		else
+			take_idle(scanner, segment->bytes + batch_end);
+		if (scanner->offset + QUICK_PACKET_BYTES > readable ||
+		    !quick_packet_read(segment->bytes + scanner->offset, &packet) ||
+		    scanner->offset + packet.size > segment->size)
+			return;
+		scanner_take_packet(scanner, &packet);
+	}
+}
+
+SHORT_TNTS_PEXT_TARGET static void scan_with_pext(struct scanner *scanner)
+{
+	scan(scanner, true);
+}
+
+static void scan_without_pext(struct scanner *scanner)
+{
+	scan(scanner, false);
+}
+
+void fast_path_scan(struct scanner *scanner)
+{
+	struct packet_reader reader = { .bytes = scanner->segment->bytes,
+					.size = scanner->segment->size };
+	bool is_fast = scanner->config->options.engine != FLOW_ENGINE_LIBIPT;
 
 	do {
-		if (scanner->offset + longest_packet >= segment->size)
-			return false;
-		batch_bytes = MIN(segment->size - longest_packet - scanner->offset, BATCH_BYTES);
-		array_reserve(&segment->bits, segment->bits.count +
-						      batch_bytes * SHORT_TNT_MAX_BITS +
-						      sizeof(uint64_t));
-		array_reserve(&segment->tips, segment->tips.count + batch_bytes);
-		array_reserve(&segment->time_points, segment->time_points.count + batch_bytes);
-	} while (scan_batch(scanner, segment->bytes + scanner->offset + batch_bytes));
-	return read_common_packet(segment->bytes + scanner->offset, next);
+		if (is_fast && !reader.item_bytes)
+			(short_tnts_have_pext() ? scan_with_pext : scan_without_pext)(scanner);
+	} while (scanner->offset < reader.size && scanner_take_next(scanner, &reader));
+	packet_reader_free(&reader);
 }

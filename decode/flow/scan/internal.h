@@ -2,6 +2,7 @@
 /* The scanner's state, which scanner.c, for every packet, shares with fast_path.c. */
 #pragma once
 
+#include "common/pt/packet_reader.h"
 #include "decode/flow/scan/segment.h"
 #include "decode/flow/scan/timing.h"
 
@@ -37,7 +38,7 @@ struct scanner {
 /* The place after all that the arrays hold so far. */
 static inline struct segment_cursor segment_end(const struct psb_segment *segment)
 {
-	return (struct segment_cursor){ (uint32_t)segment->bits.count,
+	return (struct segment_cursor){ (uint32_t)segment->outcomes.count,
 					(uint32_t)segment->tips.count,
 					(uint32_t)segment->time_points.count,
 					(uint32_t)segment->marks.count };
@@ -52,8 +53,8 @@ static inline void segment_add_time_point(struct psb_segment *segment, uint64_t 
 		   (struct time_point){ tsc, cursor.bit + cursor.tip, source });
 }
 
-/* Takes all the segment's packets, up to the first that cannot be read. */
-void scanner_take_packets(struct scanner *scanner);
+/* Reads and takes one packet of any kind. Returns whether there may be another. */
+bool scanner_take_next(struct scanner *scanner, struct packet_reader *reader);
 
 /*
  * Ends the last run where the `next` PSB's header says that it was, or else with a break. `next` is
@@ -61,9 +62,8 @@ void scanner_take_packets(struct scanner *scanner);
  */
 void scanner_finish(struct scanner *scanner, size_t size, const struct psb_header *next);
 
-/*
- * Takes the packets that only add bits, a tip or a time point, and stops before any other. Returns
- * whether it could read that other packet into `next`, for the caller to take. If it could not,
- * packet_read() must read the packet.
- */
-bool fast_path_scan(struct scanner *scanner, struct pt_packet *next);
+/* Takes the packet at the scanner's offset, which has been read, and moves past it. */
+void scanner_take_packet(struct scanner *scanner, const struct pt_packet *packet);
+
+/* Takes all the segment's packets, up to the first that cannot be read. */
+void fast_path_scan(struct scanner *scanner);

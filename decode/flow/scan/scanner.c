@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <sys/param.h>
 
-#include "common/pt/packet_reader.h"
 #include "decode/flow/guest_time.h"
 #include "decode/flow/scan/internal.h"
 
@@ -27,12 +26,15 @@ static void end_run(struct scanner *scanner, enum run_end end, uint64_t address,
 {
 	if (!scanner->running)
 		return;
-	scanner->run.end = end;
-	scanner->run.end_address = address;
-	scanner->run.end_offset = (uint32_t)offset;
-	scanner->run.last = segment_end(scanner->segment);
-	scanner->run.deferrable_bits = scanner->last_tnt_bits;
 	array_push(&scanner->segment->runs, scanner->run);
+
+	struct run *run = &scanner->segment->runs.items[scanner->segment->runs.count - 1];
+
+	run->end = end;
+	run->end_address = address;
+	run->end_offset = (uint32_t)offset;
+	run->last = segment_end(scanner->segment);
+	run->deferrable_bits = scanner->last_tnt_bits;
 	scanner->running = scanner->interrupted = scanner->context.after_restart = false;
 }
 
@@ -80,8 +82,8 @@ static void take_tnt(struct scanner *scanner, const struct pt_packet_tnt *tnt, s
 		add_break(scanner, REASON_STRAY_PACKET, offset);
 		return;
 	}
-	for (unsigned int bit = tnt->bit_size; bit-- > 0;)
-		array_push(&scanner->segment->bits, tnt->payload >> bit & 1);
+	outcomes_reserve(&scanner->segment->outcomes, tnt->bit_size);
+	outcomes_add(&scanner->segment->outcomes, tnt->payload, tnt->bit_size);
 	scanner->last_tnt_bits = tnt->bit_size;
 	scanner->fup_meaning = FUP_INTERRUPT;
 }
@@ -103,7 +105,7 @@ static void take_tip(struct scanner *scanner, size_t offset)
 		begin_run(scanner, BEGIN_MIDWAY);
 	} else {
 		array_push(&segment->tips,
-			   (struct tip){ scanner->last_address, (uint32_t)segment->bits.count,
+			   (struct tip){ scanner->last_address, (uint32_t)segment->outcomes.count,
 					 (uint32_t)scanner->offset, scanner->last_tnt_bits });
 		scanner->fup_meaning = FUP_INTERRUPT;
 	}
@@ -319,7 +321,7 @@ static void take_ptwrite(struct scanner *scanner, const struct pt_packet_ptw *pt
 		scanner->fup_meaning = FUP_PTWRITE;
 }
 
-static void take_packet(struct scanner *scanner, const struct pt_packet *packet)
+void scanner_take_packet(struct scanner *scanner, const struct pt_packet *packet)
 {
 	struct timing *timing = &scanner->timing;
 	size_t offset = scanner->offset;
@@ -386,8 +388,7 @@ static void take_packet(struct scanner *scanner, const struct pt_packet *packet)
 		segment_add_time_point(scanner->segment, timing_now(timing), TIME_FROM_ESTIMATE);
 }
 
-/* Takes one packet of any kind. Returns whether there may be another. */
-static bool take_next(struct scanner *scanner, struct packet_reader *reader)
+bool scanner_take_next(struct scanner *scanner, struct packet_reader *reader)
 {
 	unsigned int errata = scanner->config->errata;
 	const uint8_t *at = reader->bytes + scanner->offset;
@@ -408,25 +409,10 @@ static bool take_next(struct scanner *scanner, struct packet_reader *reader)
 		scanner->offset++; /* an OVF packet has overwritten the second byte */
 		return true;
 	}
-	take_packet(scanner, &packet.ipt);
+	scanner_take_packet(scanner, &packet.ipt);
 	if (packet.has_fup)
 		scanner->fup_meaning = FUP_STATUS;
 	return true;
-}
-
-void scanner_take_packets(struct scanner *scanner)
-{
-	struct packet_reader reader = { .bytes = scanner->segment->bytes,
-					.size = scanner->segment->size };
-	bool is_fast = scanner->config->options.engine != FLOW_ENGINE_LIBIPT;
-
-	do {
-		struct pt_packet packet;
-
-		while (is_fast && !reader.item_bytes && fast_path_scan(scanner, &packet))
-			take_packet(scanner, &packet);
-	} while (take_next(scanner, &reader));
-	packet_reader_free(&reader);
 }
 
 void scanner_finish(struct scanner *scanner, size_t size, const struct psb_header *next)

@@ -13,9 +13,18 @@ static void convert_times(struct psb_segment *segment, const struct flow_config 
 	array_reserve(&segment->time_points, count + 1);
 	segment->time_points.items[count].position = UINT32_MAX;
 	array_reserve(&segment->times_ns, count);
-	for (size_t i = 0; i < count; i++)
+
+	struct clock_line line = segment->clock;
+
+	for (size_t i = 0; i < count; i++) {
+		uint64_t tsc = segment->time_points.items[i].tsc;
+
+		if (tsc && !clock_line_holds(&line, tsc))
+			line = trace_clock_line(config->trace, tsc);
 		segment->times_ns.items[i] =
-			flow_config_ns(config, segment->time_points.items[i].tsc);
+			tsc ? clock_line_ns(&line, tsc) : config->trace->begin_ns;
+	}
+	segment->clock = line;
 }
 
 static void link_ptwrites(struct psb_segment *segment)
@@ -35,7 +44,7 @@ static struct psb_header begin_segment(struct psb_segment *segment, const uint8_
 {
 	segment->bytes = bytes;
 	segment->size = MIN(size, SEGMENT_MAX_BYTES);
-	segment->bits.count = segment->tips.count = segment->marks.count = 0;
+	segment->outcomes.count = segment->tips.count = segment->marks.count = 0;
 	segment->time_points.count = segment->runs.count = 0;
 	segment_add_time_point(segment, 0, TIME_FROM_ESTIMATE);
 	return bytes == segment->next_psb ? segment->next_header : psb_read_header(bytes, 0, size);
@@ -58,7 +67,7 @@ void segment_scan(struct psb_segment *segment, const struct flow_config *config,
 		guest_time_find(config->guest_time, stream, begin, &header, &bounds);
 	if (scanner.has_guest_time)
 		segment_add_time_point(segment, bounds.before, TIME_FROM_BOUND);
-	scanner_take_packets(&scanner);
+	fast_path_scan(&scanner);
 	link_ptwrites(segment);
 
 	bool ends_in_guest = !config->decodes_guests &&
@@ -72,13 +81,12 @@ void segment_scan(struct psb_segment *segment, const struct flow_config *config,
 	/* This time point is in no run. It only tells how late the last runs can have begun. */
 	if (ends_in_guest && bounds.after)
 		segment_add_time_point(segment, bounds.after, TIME_FROM_BOUND);
-	if (config->options.detail != FLOW_COUNTS)
-		convert_times(segment, config);
+	convert_times(segment, config);
 }
 
 void segment_free(struct psb_segment *segment)
 {
-	array_free(&segment->bits);
+	array_free(&segment->outcomes.bytes);
 	array_free(&segment->tips);
 	array_free(&segment->marks);
 	array_free(&segment->time_points);

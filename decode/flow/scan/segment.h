@@ -18,6 +18,7 @@
 #include "common/pt/psb.h"
 #include "decode/flow/config.h"
 #include "decode/flow/reason.h"
+#include "decode/flow/scan/outcomes.h"
 
 /* Hardware writes a PSB at least every 64 KiB. This limit lets an offset fit in 24 bits. */
 #define SEGMENT_MAX_BYTES (8U << 20)
@@ -110,12 +111,13 @@ struct run {
 struct psb_segment {
 	const uint8_t *bytes; /* borrowed from the stream */
 	size_t size;
-	ARRAY(uint8_t) bits; /* one a byte: whether the branch was taken */
+	struct outcomes outcomes; /* the bits */
 	ARRAY(struct tip) tips;
 	ARRAY(struct mark) marks;
 	/* The first is a placeholder with a `tsc` of 0. The last may be the next PSB's. */
 	ARRAY(struct time_point) time_points;
-	ARRAY(uint64_t) times_ns; /* of each time point; not filled for FLOW_COUNTS */
+	ARRAY(uint64_t) times_ns; /* of each time point */
+	struct clock_line clock; /* the last that was needed */
 	ARRAY(struct run) runs;
 
 	/* The next PSB and its header, which spares reading that twice. NULL if there is none. */
@@ -144,6 +146,12 @@ static inline bool run_ends_by_branch(const struct run *run)
 static inline uint64_t segment_tsc(const struct psb_segment *segment, struct segment_cursor cursor)
 {
 	return segment->time_points.items[cursor.time_point - 1].tsc;
+}
+
+/* The same in nanoseconds. If none is known, it is the trace's beginning. */
+static inline uint64_t segment_ns(const struct psb_segment *segment, struct segment_cursor cursor)
+{
+	return segment->times_ns.items[cursor.time_point - 1];
 }
 
 /* The last time that the segment knows, which may be the next PSB's; or 0. */

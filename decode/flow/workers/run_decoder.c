@@ -10,18 +10,33 @@
 #include "decode/flow/workers/gaps.h"
 #include "decode/flow/workers/uprobes.h"
 
-/* `offset` is in the segment. */
-static inline struct decoded_run new_decoded_run(const struct run_decoder *decoder,
-						 enum decoded_run_kind kind, uint32_t offset)
+/*
+ * Fills in the unit's next decoded run, but leaves it to the caller to count it. `offset` is in
+ * the segment. It is written in place, since a filter can start a run every few bytes.
+ */
+static inline struct decoded_run *new_decoded_run(const struct run_decoder *decoder,
+						  enum decoded_run_kind kind, uint32_t offset)
+{
+	const struct walk *walk = &decoder->walk;
+	struct work_unit *unit = walk->unit;
+
+	array_reserve(&unit->decoded_runs, unit->decoded_runs.count + 1);
+
+	struct decoded_run *decoded = &unit->decoded_runs.items[unit->decoded_runs.count];
+
+	memset(&decoded->start, 0, sizeof(*decoded) - offsetof(struct decoded_run, start));
+	decoded->kind = kind;
+	decoded->attribution = decoder->attributor.result;
+	decoded->offset = (size_t)(walk->segment->bytes - unit->stream->bytes) + offset;
+	decoded->log_end = walk->log ? (size_t)ftell(walk->log->out) : 0;
+	return decoded;
+}
+
+static void attribute(struct run_decoder *decoder, const struct run *run)
 {
 	const struct walk *walk = &decoder->walk;
 
-	return (struct decoded_run){
-		.kind = kind,
-		.attribution = decoder->attribution,
-		.offset = (size_t)(walk->segment->bytes - walk->unit->stream->bytes) + offset,
-		.log_end = walk->log ? (size_t)ftell(walk->log->out) : 0,
-	};
+	attributor_take(&decoder->attributor, walk->config, walk->unit->stream, walk->segment, run);
 }
 
 /* The time that the walk has reached, kept inside the run's slice. */
@@ -29,7 +44,8 @@ static uint64_t cursor_time_ns(struct run_decoder *decoder)
 {
 	uint64_t time_ns = walk_time_ns(&decoder->walk);
 
-	return MIN(MAX(time_ns, decoder->attribution.begin_ns), decoder->attribution.limit_ns);
+	return MIN(MAX(time_ns, decoder->attributor.result.begin_ns),
+		   decoder->attributor.result.limit_ns);
 }
 
 /* Calls and returns were skipped, so the walk's return stack no longer mirrors the processor's. */
@@ -45,7 +61,7 @@ static void add_walk_error(struct run_decoder *decoder, enum flow_reason reason)
 {
 	struct walk *walk = &decoder->walk;
 	const struct mapping *mapping = code_mapping(&walk->view, walk->address);
-	struct decoded_run decoded = new_decoded_run(decoder, DECODED_ERROR, walk_offset(walk));
+	struct decoded_run decoded = *new_decoded_run(decoder, DECODED_ERROR, walk_offset(walk));
 
 	decoded.attribution.begin_ns = decoded.attribution.end_ns = cursor_time_ns(decoder);
 	decoded.start.address = walk->address;
@@ -67,21 +83,21 @@ static void add_walk_error(struct run_decoder *decoder, enum flow_reason reason)
 }
 
 /* Walks with the fast engine as far as that goes, and then with the slow one. */
-static enum flow_reason run_engines(struct run_decoder *decoder, uint32_t offset)
+static enum flow_reason run_engines(struct run_decoder *decoder)
 {
 	struct walk *walk = &decoder->walk;
 	bool uses_libipt = walk->config->options.engine == FLOW_ENGINE_LIBIPT;
 
-	if (walk->config->graphs && !walk->log && !decoder->was_refused) {
-		enum fast_result result = fast_engine_walk(&decoder->fast, walk);
+	if (!walk->config->graphs || walk->log || decoder->avoids_fast_engine)
+		return slow_engine_walk(walk, uses_libipt ? &decoder->libipt : NULL);
 
-		if (result == FAST_FINISHED)
-			return REASON_NONE;
-		decoder->was_refused = result == FAST_REFUSED;
-		if (decoder->was_refused)
-			walk->unit->refused_bytes += walk->run->end_offset - offset;
-	}
-	return slow_engine_walk(walk, uses_libipt ? &decoder->libipt : NULL);
+	enum fast_result result = fast_engine_walk(&decoder->fast, walk);
+	enum flow_reason reason =
+		result == FAST_HANDED_OVER ? slow_engine_walk(walk, NULL) : REASON_NONE;
+
+	/* Where the slow engine notices an endless loop depends on where it began. */
+	decoder->was_refused |= result == FAST_REFUSED || reason == REASON_ENDLESS_LOOP;
+	return reason;
 }
 
 /*
@@ -94,15 +110,14 @@ static enum flow_reason add_walk(struct run_decoder *decoder, uint32_t offset)
 	struct work_unit *unit = walk->unit;
 	const struct run *run = walk->run;
 	bool is_first = offset == run->begin_offset;
+	struct decoded_run *decoded = new_decoded_run(decoder, DECODED_RUN, offset);
 
-	array_reserve(&unit->decoded_runs, unit->decoded_runs.count + 1);
-
-	struct decoded_run *decoded = &unit->decoded_runs.items[unit->decoded_runs.count];
-
-	*decoded = new_decoded_run(decoder, DECODED_RUN, offset);
 	if (!is_first)
 		decoded->attribution.begin_ns = cursor_time_ns(decoder);
-	decoded->start = walk_locate(walk, walk->address);
+	if (walk->config->options.detail == FLOW_COUNTS)
+		decoded->start.address = walk->address;
+	else
+		decoded->start = *walk_locate(walk, walk->address);
 	decoded->begin = is_first ? run->begin : BEGIN_MIDWAY;
 	decoded->mode = run->mode;
 	decoded->first_item = unit->flow_items.count;
@@ -112,7 +127,7 @@ static enum flow_reason add_walk(struct run_decoder *decoder, uint32_t offset)
 				 run->begin_offset == walk->segment->runs.items[0].begin_offset;
 	walk->counts = (struct flow_counts){ 0 };
 
-	enum flow_reason error = run_engines(decoder, offset);
+	enum flow_reason error = run_engines(decoder);
 
 	decoded->item_count = unit->flow_items.count - decoded->first_item;
 	decoded->counts = walk->counts;
@@ -145,7 +160,7 @@ static bool add_probed(struct run_decoder *decoder)
 	if (!slots || !slots->image->is_uprobe_slots || bits + tips > 1)
 		return false;
 
-	struct decoded_run decoded = new_decoded_run(decoder, DECODED_PROBED, run->begin_offset);
+	struct decoded_run decoded = *new_decoded_run(decoder, DECODED_PROBED, run->begin_offset);
 	struct instruction probed =
 		code_instruction(&walk->view, decoder->last_stop_address, run->mode);
 
@@ -169,7 +184,7 @@ static bool add_probed(struct run_decoder *decoder)
 static bool skip_run(struct run_decoder *decoder, const struct run *run)
 {
 	const struct flow_config *config = decoder->walk.config;
-	const struct attribution *attribution = &decoder->attribution;
+	const struct attribution *attribution = &decoder->attributor.result;
 	uint64_t begin_ns = config->trace->begin_ns;
 	bool is_old = attribution->end_ns < begin_ns &&
 		      (attribution->latest_begin_ns < begin_ns || !attribution->thread);
@@ -180,7 +195,7 @@ static bool skip_run(struct run_decoder *decoder, const struct run *run)
 	if (!is_old && !is_foreign && has_space)
 		return false;
 
-	struct decoded_run gap = new_decoded_run(decoder, DECODED_GAP, run->begin_offset);
+	struct decoded_run gap = *new_decoded_run(decoder, DECODED_GAP, run->begin_offset);
 
 	forget_returns(decoder);
 	gap.reason = is_foreign ? REASON_GUEST : REASON_UNKNOWN_THREAD;
@@ -200,7 +215,7 @@ static uint32_t walk_run(struct run_decoder *decoder, struct run *run)
 	walk->known_offset = run->begin_offset;
 	walk->known_bit = run->first.bit;
 	walk->address = run->begin_address;
-	if (add_probed(decoder))
+	if (walk->config->has_uprobes && add_probed(decoder))
 		return run->last.bit;
 	if (walk->config->has_trampoline && code_in_trampoline(&walk->view, walk->address)) {
 		walk->trampoline.is_called = !trampoline_leave(walk);
@@ -211,7 +226,7 @@ static uint32_t walk_run(struct run_decoder *decoder, struct run *run)
 	for (uint32_t offset = run->begin_offset; offset;) {
 		enum flow_reason error = add_walk(decoder, offset);
 
-		if (!error)
+		if (!error || decoder->was_refused)
 			return walk->cursor.bit;
 		add_walk_error(decoder, error);
 		offset = error == REASON_TOO_LONG ? 0 : resync_find(walk, offset);
@@ -234,17 +249,16 @@ static uint32_t decode_code(struct run_decoder *decoder, struct run *run, const 
 	    address_is_kernel(run->begin_address))
 		run->begin = BEGIN_INTERRUPT;
 	walk->trampoline.is_called = false;
-	decoder->attribution = attribution_of_run(walk->config, unit->stream, walk->segment, run);
+	attribute(decoder, run);
 	if (skip_run(decoder, run))
 		return run->last.bit;
 
-	const struct slice *slice = decoder->attribution.slice;
+	const struct slice *slice = decoder->attributor.result.slice;
 
 	/* This thread has trace again, so the next gap must be reported to it. */
 	if (unit->gap_reported_until && (!slice || slice < unit->gap_reported_until))
 		unit->gap_reported_until = slice;
-	walk->view = decoder->attribution.view;
-	decoder->was_refused = false;
+	walk->view = decoder->attributor.result.view;
 	if (walk->config->has_trampoline)
 		trampoline_prepare(walk, run, later);
 	if (!uprobes_split_at_slot(walk, run, &in_slot))
@@ -258,12 +272,11 @@ static void decode_break(struct run_decoder *decoder, const struct run *run)
 {
 	struct walk *walk = &decoder->walk;
 
-	decoder->attribution =
-		attribution_of_run(walk->config, walk->unit->stream, walk->segment, run);
+	attribute(decoder, run);
 	debug_log_packets(walk->log, run->begin_offset + 1);
 	forget_returns(decoder);
 	gaps_add_break(walk->config, walk->unit, walk->segment, run,
-		       new_decoded_run(decoder, DECODED_ERROR, run->begin_offset));
+		       *new_decoded_run(decoder, DECODED_ERROR, run->begin_offset));
 }
 
 static void decode_lone_ptwrite(struct run_decoder *decoder, const struct run *run)
@@ -271,12 +284,11 @@ static void decode_lone_ptwrite(struct run_decoder *decoder, const struct run *r
 	struct walk *walk = &decoder->walk;
 	const struct mark *mark = &walk->segment->marks.items[run->first.mark];
 
-	decoder->attribution =
-		attribution_of_run(walk->config, walk->unit->stream, walk->segment, run);
+	attribute(decoder, run);
 	if (skip_run(decoder, run))
 		return;
 
-	struct decoded_run decoded = new_decoded_run(decoder, DECODED_PTWRITE, run->begin_offset);
+	struct decoded_run decoded = *new_decoded_run(decoder, DECODED_PTWRITE, run->begin_offset);
 
 	decoded.start.address = mark->address;
 	decoded.payload = mark->payload;
@@ -312,6 +324,7 @@ void run_decoder_begin_segment(struct run_decoder *decoder)
 	walk->presumed_order = walk->trampoline.is_called = decoder->returns_lost = false;
 	decoder->last_stop_address = 0;
 	decoder->deferred_bits = 0;
+	decoder->was_refused = false;
 }
 
 void run_decoder_take(struct run_decoder *decoder, const struct run *run)

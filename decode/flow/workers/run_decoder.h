@@ -7,7 +7,7 @@
 
 /* One worker's state. Zero it, and set the walk's `config`, `segment` and `unit`. */
 struct run_decoder {
-	struct attribution attribution; /* of the present run */
+	struct attributor attributor; /* its result is that of the present run */
 	bool returns_lost; /* code was skipped, so the processor's return stack may hold more */
 	/*
 	 * Where the segment's last walk in user code ended, or 0. After a uprobe, that is the
@@ -15,13 +15,15 @@ struct run_decoder {
 	 */
 	uint64_t last_stop_address;
 	uint32_t deferred_bits; /* how many of the last run's bits belong to the next */
-	bool was_refused; /* the fast engine has refused the present run, and gets no second try */
+	/* The fast engine has refused a run, so the segment's results are void; and it is left out.
+	 */
+	bool was_refused, avoids_fast_engine;
 	struct libipt_follower libipt;
 	struct walk walk;
 	struct fast_engine fast;
 };
 
-/* Forgets all that the runs so far have left, but for the walk's `defers_tips`. */
+/* Forgets all that the runs so far have left, but for `avoids_fast_engine` and `defers_tips`. */
 void run_decoder_begin_segment(struct run_decoder *decoder);
 
 /* Adds the decoded runs, gaps and errors of the segment's next run to the unit. */

@@ -64,8 +64,44 @@ static void decode_runs(struct unit_decoder *decoder, size_t begin)
 	array_for_each(run, &segment->runs) {
 		add_gaps(decoder, begin + run->begin_offset, 0);
 		run_decoder_take(&decoder->runs, run);
+		if (decoder->runs.was_refused)
+			return;
 	}
 	debug_log_packets(log, segment->size);
+}
+
+/* How far the unit's results reached before a segment. */
+struct checkpoint {
+	size_t runs, items, next_gap;
+	long log_size;
+};
+
+static void decode_from(struct unit_decoder *decoder, size_t begin, const struct checkpoint *before)
+{
+	struct walk *walk = &decoder->runs.walk;
+
+	walk->unit->decoded_runs.count = before->runs;
+	walk->unit->flow_items.count = before->items;
+	decoder->next_gap = before->next_gap;
+	if (walk->log)
+		fseek(walk->log->out, before->log_size, SEEK_SET);
+	decode_runs(decoder, begin);
+}
+
+/* Decodes the scanned segment, and again without the fast engine if that refuses it. */
+static void decode_with_either_engine(struct unit_decoder *decoder, size_t begin,
+				      const struct checkpoint *before, bool defers_tips)
+{
+	struct run_decoder *runs = &decoder->runs;
+
+	runs->avoids_fast_engine = false;
+	runs->walk.defers_tips = defers_tips;
+	decode_from(decoder, begin, before);
+	if (!runs->was_refused)
+		return;
+	runs->avoids_fast_engine = true;
+	runs->walk.defers_tips = defers_tips;
+	decode_from(decoder, begin, before);
 }
 
 /*
@@ -76,24 +112,17 @@ static void decode_segment(struct unit_decoder *decoder, size_t begin, size_t en
 {
 	struct walk *walk = &decoder->runs.walk;
 	struct work_unit *unit = walk->unit;
-	struct work_unit before = *unit;
-	size_t next_gap = decoder->next_gap;
-	long log_size = walk->log ? ftell(walk->log->out) : 0;
+	struct checkpoint before = { unit->decoded_runs.count, unit->flow_items.count,
+				     decoder->next_gap, walk->log ? ftell(walk->log->out) : 0 };
 
 	segment_scan(&decoder->segment, walk->config, unit->stream, begin, end, unit->unbroken_end);
 	if (walk->config->has_trampoline && walk->config->trace->pt_config.kernel)
 		uprobes_split_at_rings(&decoder->segment);
-	walk->defers_tips = false;
-	decode_runs(decoder, begin);
-	if (!walk->defers_tips || !walk->presumed_order)
-		return;
-	unit->decoded_runs.count = before.decoded_runs.count;
-	unit->flow_items.count = before.flow_items.count;
-	unit->refused_bytes = before.refused_bytes;
-	decoder->next_gap = next_gap;
-	if (walk->log)
-		fseek(walk->log->out, log_size, SEEK_SET);
-	decode_runs(decoder, begin);
+	decode_with_either_engine(decoder, begin, &before, false);
+	if (walk->defers_tips && walk->presumed_order)
+		decode_with_either_engine(decoder, begin, &before, true);
+	if (decoder->runs.avoids_fast_engine)
+		unit->refused_bytes += end - begin;
 }
 
 /* Decodes from the first PSB at or after `from`. Returns the last segment's last TSC, or 0. */
