@@ -16,6 +16,7 @@
 #include "common/elf/dwarf_names.h"
 #include "common/elf/internal.h"
 #include "common/elf/names.h"
+#include "common/elf/runtime_table.h"
 #include "common/elf/split_dwarf.h"
 
 #define MAX_NESTING 256
@@ -178,18 +179,23 @@ static struct source_line source_line_of(struct unit *unit, const char *file, ui
 				     file[0] != '/' && folder && folder[0] == '/' ? folder : NULL };
 }
 
-bool binary_line_at(struct binary *binary, uint64_t address, struct source_line *line)
+static struct source_line line_in_dwarf(struct binary *binary, uint64_t address)
 {
-	struct unit *unit;
-	Dwarf_Line *row;
+	struct unit *unit = unit_at(binary, address);
+	Dwarf_Line *row = unit ? dwarf_getsrc_die(&unit->die, address) : NULL;
 	int number = 0;
 
+	if (!row || dwarf_lineno(row, &number))
+		return (struct source_line){ 0 };
+	return source_line_of(unit, dwarf_linesrc(row, NULL, NULL), (uint64_t)number);
+}
+
+/* The runtime's table comes first, here and below, because it needs no decompressing. */
+bool binary_line_at(struct binary *binary, uint64_t address, struct source_line *line)
+{
 	pthread_mutex_lock(&binary->lock);
-	unit = unit_at(binary, address);
-	row = unit ? dwarf_getsrc_die(&unit->die, address) : NULL;
-	*line = row && !dwarf_lineno(row, &number) ?
-			source_line_of(unit, dwarf_linesrc(row, NULL, NULL), (uint64_t)number) :
-			(struct source_line){ 0 };
+	if (!runtime_table_line_at(binary, address, line))
+		*line = line_in_dwarf(binary, address);
 	pthread_mutex_unlock(&binary->lock);
 	return line->file;
 }
@@ -289,7 +295,9 @@ size_t binary_inlined_at(struct binary *binary, uint64_t address, struct inlined
 	struct unit *unit;
 
 	pthread_mutex_lock(&binary->lock);
-	unit = unit_at(binary, address);
+	unit = runtime_table_inlined_at(binary, address, calls, capacity, &count) ?
+		       NULL :
+		       unit_at(binary, address);
 	if (unit && !unit->has_inlined)
 		index_inlined(binary, unit);
 	/* If no range begins at or before the address, the subtraction wraps to NO_PARENT. */
@@ -348,21 +356,29 @@ static bool holds_copy(struct copy_search *search, Dwarf_Die *parent, unsigned i
 	return false;
 }
 
-bool binary_has_inlined_copy(struct binary *binary, const struct symbol *function)
+static bool has_copy_in_dwarf(struct binary *binary, const struct symbol *function)
 {
 	char *demangled = name_demangle(function->name);
-	struct unit *own;
+	struct unit *own = unit_at(binary, function->address);
 	bool found = false;
 
-	pthread_mutex_lock(&binary->lock);
-	own = unit_at(binary, function->address);
 	array_for_each(unit, &binary->debug_info->units)
 		if (own && !found && unit->die.addr &&
 		    (unit == own || dwarf_dieoffset(&unit->die) < MAX_SEARCHED_BYTES))
 			found = holds_copy(&(struct copy_search){ function->name, demangled, 0 },
 					   unit == own ? tree_of(binary, unit) : &unit->die, 0);
-	pthread_mutex_unlock(&binary->lock);
 	free(demangled);
+	return found;
+}
+
+bool binary_has_inlined_copy(struct binary *binary, const struct symbol *function)
+{
+	bool found;
+
+	pthread_mutex_lock(&binary->lock);
+	if (!runtime_table_find_copy(binary, function, &found))
+		found = has_copy_in_dwarf(binary, function);
+	pthread_mutex_unlock(&binary->lock);
 	return found;
 }
 

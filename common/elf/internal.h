@@ -4,6 +4,7 @@
  *
  *   layout.c                          opening; sections and segments
  *   debug_file.c, eh_frame.c, plt.c   each reads one source of facts
+ *   runtime_table.c                   likewise, for the table that a language's runtime keeps
  *   dwarf_file.c, split_dwarf.c       from files to libdw's handles
  *   symbol_table.c, debug_info.c      the table of functions; lines and inlined functions
  *   binary.c                          look-ups of functions; closing
@@ -59,6 +60,9 @@ struct binary {
 
 	ARRAY(void *) buffers; /* what was decompressed from the file */
 	struct binary *embedded_file; /* from .gnu_debugdata, if the names came from there */
+
+	bool searched_runtime_table;
+	const struct go_table *runtime_table; /* one of `buffers`, or NULL */
 
 	bool searched_debug_file;
 	struct binary *debug_file; /* NULL if none was found */

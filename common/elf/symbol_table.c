@@ -3,15 +3,16 @@
  * Builds the table of functions, in which each address has at most one name.
  *
  * Every code symbol of .symtab (the file's own, or else its debug file's, or else that in
- * .gnu_debugdata) and of .dynsym becomes an alias, as does each PLT stub. Of the aliases at one
- * address the best is chosen. Sizes that are missing come from .eh_frame, and those that overlap
- * are cut.
+ * .gnu_debugdata or the runtime's table) and of .dynsym becomes an alias, as does each PLT stub. Of
+ * the aliases at one address the best is chosen. Sizes that are missing come from .eh_frame, and
+ * those that overlap are cut.
  */
 #include <string.h>
 #include <sys/param.h>
 
 #include "common/bisect.h"
 #include "common/elf/internal.h"
+#include "common/elf/runtime_table.h"
 
 /* Turns "memcpy@@GLIBC_2.14" into "memcpy". */
 static const char *without_version(struct binary *binary, const char *name)
@@ -158,6 +159,8 @@ void symbol_table_read(struct binary *binary)
 		has_names = read_table(binary, binary->debug_file->elf, SHT_SYMTAB);
 	if (!has_names && debug_file_unpack_embedded(binary))
 		read_table(binary, binary->embedded_file->elf, SHT_SYMTAB);
+	if (!has_names)
+		runtime_table_read_names(binary);
 	read_table(binary, binary->elf, SHT_DYNSYM);
 	array_sort(&binary->aliases, compare_aliases);
 	plt_read(binary);

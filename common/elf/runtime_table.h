@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The table of functions that a language's runtime keeps in a program for its own use, and that so
+ * survives stripping. Only Go has one. This joins common/go to the look-ups of binary.h.
+ */
+#pragma once
+
+#include "common/elf/binary.h"
+
+struct go_table;
+
+/* NULL unless Go's linker made the file. The binary owns it. Safe from any thread. */
+const struct go_table *binary_go_table(struct binary *binary);
+
+/* The rest is for this folder. The callers hold the binary's lock. */
+
+/* Adds an alias for each function. */
+void runtime_table_read_names(struct binary *binary);
+
+/* As binary_line_at(). */
+bool runtime_table_line_at(struct binary *binary, uint64_t address, struct source_line *line);
+
+/* As binary_inlined_at(). Returns false if the table does not know the address. */
+bool runtime_table_inlined_at(struct binary *binary, uint64_t address, struct inlined_call *calls,
+			      size_t capacity, size_t *count);
+
+/* As binary_has_inlined_copy(). Returns false if the table does not know the function. */
+bool runtime_table_find_copy(struct binary *binary, const struct symbol *function, bool *found);
