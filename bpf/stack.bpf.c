@@ -38,12 +38,14 @@ static __always_inline long read_frame_record(struct sample_space *space, enum r
 
 /*
  * A read that faults costs more than all the rest, so as a rule only a pointer up the stack is
- * tried. But one that a frame record holds may lead to another stack, as from a signal handler's.
+ * tried. But one may lead to the stack of the thread's fiber. And one that a frame record holds may
+ * lead to any other stack, as from a signal handler's.
  */
 static __always_inline bool may_be_frame(struct sample_space *space, __u64 frame,
 					 __u64 pointer_mask)
 {
-	if (frame - (space->lowest_frame & pointer_mask) <= MAX_STACK_BYTES)
+	if (frame - (space->lowest_frame & pointer_mask) <= MAX_STACK_BYTES ||
+	    (!space->message.frame_records && fiber_stack_holds(&space->message.fiber, frame)))
 		return true;
 	return space->message.frame_records && frame % 8 == 0 && frame > LOWEST_MAPPING &&
 	       !(frame >> USER_ADDRESS_BITS) && space->stack_switches++ < MAX_STACK_SWITCHES;
@@ -90,6 +92,27 @@ __noinline int copy_far_page(__u32 scratch_index, enum reach reach, __u64 addres
 	return 1;
 }
 
+/* Returns whether the thread has left its fiber's stack, whose innermost pages it then copies. */
+__noinline int copy_fiber_pages(__u32 scratch_index, enum reach reach)
+{
+	struct sample_space *space = bpf_map_lookup_elem(&iptbpf_scratch, &scratch_index);
+	const struct fiber_stack *fiber;
+	__u64 page;
+
+	if (!has_feature(FEATURE_STACK_COPIES) || !space)
+		return false;
+	fiber = &space->message.fiber;
+	if (!fiber_stack_holds(fiber, fiber->sp) ||
+	    fiber_stack_holds(fiber, space->message.registers[STACK_POINTER]))
+		return false;
+	page = fiber->sp & ~(SAMPLE_PAGE_BYTES - 1ULL);
+	for (int i = 0; i < SAMPLE_WANTED_PAGES && page < fiber->high; i++) {
+		copy_far_page(scratch_index, reach, page);
+		page += SAMPLE_PAGE_BYTES;
+	}
+	return true;
+}
+
 /*
  * The callers of one large frame, or of a switch of stacks, mostly lie at the outer end of the
  * thread's own stack. So that serves from the first sample on. Where it is not enough, the loader
@@ -102,7 +125,7 @@ __noinline int copy_far_pages(__u32 scratch_index, enum reach reach)
 	__u64 page;
 	__u32 tid;
 
-	if (!has_feature(FEATURE_STACK_COPIES) || !space)
+	if (!has_feature(FEATURE_STACK_COPIES) || !space || copy_fiber_pages(scratch_index, reach))
 		return 0;
 	page = (space->own_top - 1) & ~(SAMPLE_PAGE_BYTES - 1ULL);
 	if (space->own_top &&

@@ -30,6 +30,7 @@ struct sample_space {
 	__u64 index; /* in iptbpf_scratch */
 	__u64 frame, lowest_frame; /* the next frame record, and the least that it can be */
 	__u64 stack_switches; /* in the chain so far */
+	__u64 word; /* room for one read */
 	__u64 own_top; /* the end of the stack on which the thread began */
 	struct task_struct *task; /* one that is off the CPU */
 	const struct pt_regs *saved; /* its user registers */
@@ -104,6 +105,9 @@ static __always_inline __u64 far_pages_offset(struct sample_space *space)
 	       (reload_bounded(&space->message.stack_bytes, SAMPLE_STACK_BYTES) + 7) / 8 * 8;
 }
 
+/* Sets the message's `fiber`, if the task's runtime has one. */
+extern int find_fiber(__u32 scratch_index, enum reach reach, __u64 thread_pointer);
+
 /* Copies the frame record at the space's `frame`, and moves on. Returns 0 where the chain ends. */
 extern int follow_frame_pointer(__u32 scratch_index, enum reach reach);
 
@@ -131,6 +135,8 @@ static __always_inline __u64 stack_top(struct sample_space *space, struct task_s
 	__u64 thread_top = PROBE_NUMBER(task, thread.fsbase);
 
 	space->own_top = task == PROBE_POINTER(task, group_leader) ? main_top : thread_top;
+	if (fiber_stack_holds(&space->message.fiber, sp))
+		return space->message.fiber.high;
 	if (main_top - sp < MAX_STACK_BYTES)
 		return main_top;
 	return thread_top - sp < MAX_STACK_BYTES ? thread_top : 0;
@@ -208,6 +214,7 @@ static __always_inline void capture_user_stack(struct sample_space *space, struc
 	store_registers(space->message.registers, registers);
 	space->message.probed_ip = task_probed_ip(task, registers->ip);
 	space->message.is_32_bit = (__u16)registers->cs == USER_32_BIT_CS;
+	find_fiber(space->index, reach, PROBE_NUMBER(task, thread.fsbase));
 	follow_frame_pointers(space, reach, registers->bp, registers->sp);
 	if (*(volatile bool *)&space->message.is_32_bit)
 		return;
@@ -228,6 +235,7 @@ static __always_inline void begin_sample(struct sample_space *space, struct task
 	message->cause = cause;
 	message->kernel_frames = message->frame_records = message->stack_bytes = 0;
 	message->far_pages = 0;
+	message->fiber = (struct fiber_stack){ 0 };
 	message->has_user_stack = message->has_file = false;
 	message->state = 0;
 	message->period_ns = message->system_call = 0;

@@ -154,6 +154,20 @@ struct wanted_pages {
 };
 
 /*
+ * The stack of the fiber that a thread runs, or works for on a stack of its own. A fiber is a
+ * thread of the program's that its runtime schedules, such as a goroutine. All 0 if there is none.
+ */
+struct fiber_stack {
+	__u64 low, high; /* its bounds */
+	__u64 sp, ip; /* where the thread left it; they mean nothing while it is on it */
+};
+
+static inline bool fiber_stack_holds(const struct fiber_stack *fiber, __u64 address)
+{
+	return address >= fiber->low && address < fiber->high;
+}
+
+/*
  * Followed by `kernel_frames` addresses, then `frame_records` pairs of a caller's frame pointer and
  * a return address, and then `stack_bytes` of the user's stack from its stack pointer up. After
  * those, from the next multiple of 8 bytes, come `far_pages` of struct far_page.
@@ -162,6 +176,7 @@ struct sample_message {
 	struct message head;
 	__u64 registers[SAMPLE_REGISTERS]; /* the user's, in DWARF's order */
 	__u64 probed_ip; /* if the IP is in a uprobe's copy of an instruction: in the original */
+	struct fiber_stack fiber;
 	__u16 kernel_frames;
 	__u16 frame_records;
 	__u16 stack_bytes;
@@ -208,5 +223,5 @@ _Static_assert(sizeof(struct task_message) == 72, "hidden padding");
 _Static_assert(sizeof(struct switch_message) == 40, "hidden padding");
 _Static_assert(sizeof(struct wakeup_message) == 56, "hidden padding");
 _Static_assert(sizeof(struct span_message) == 48, "hidden padding");
-_Static_assert(sizeof(struct sample_message) == 760, "hidden padding");
+_Static_assert(sizeof(struct sample_message) == 792, "hidden padding");
 _Static_assert(sizeof(struct trigger_message) == 88, "hidden padding");

@@ -21,6 +21,11 @@ uint64_t go_bytes_number(struct go_bytes bytes, uint64_t offset, size_t size)
 	return value;
 }
 
+bool go_bytes_begin_with(struct go_bytes bytes, const void *start, size_t size)
+{
+	return bytes.at && bytes.size >= size && !memcmp(bytes.at, start, size);
+}
+
 bool go_bytes_take_varint(struct go_bytes *bytes, uint32_t *value)
 {
 	*value = 0;

@@ -31,6 +31,8 @@ struct go_bytes go_bytes_from(struct go_bytes bytes, uint64_t offset);
 /* The little-endian number of `size` bytes at `offset`, or 0 if it lies beyond them. */
 uint64_t go_bytes_number(struct go_bytes bytes, uint64_t offset, size_t size);
 
+bool go_bytes_begin_with(struct go_bytes bytes, const void *start, size_t size);
+
 /* Takes a varint of up to 32 bits off the front. Returns false if there is none. */
 bool go_bytes_take_varint(struct go_bytes *bytes, uint32_t *value);
 

@@ -75,15 +75,15 @@ static void read_version(struct go_table *table, struct go_bytes build_info)
 {
 	struct go_bytes text = go_bytes_from(build_info, BUILD_INFO_TEXTS);
 	uint32_t length;
-	long release;
 
 	if (!(go_bytes_number(build_info, BUILD_INFO_FLAGS, 1) & BUILD_INFO_HAS_TEXTS) ||
 	    !go_bytes_take_varint(&text, &length) || length > text.size)
 		return;
 	memcpy(table->version, text.at, MIN(length, sizeof(table->version) - 1));
 	table->version[strspn(table->version, "abcdefghijklmnopqrstuvwxyz0123456789.-")] = '\0';
-	release = strncmp(table->version, "go1.", 4) ? 0 : strtol(table->version + 4, NULL, 10);
-	table->is_known = release >= GO_FIRST_RELEASE && release <= GO_LAST_RELEASE;
+	if (!strncmp(table->version, "go1.", strlen("go1.")))
+		table->release = strtol(table->version + strlen("go1."), NULL, 10);
+	table->is_known = table->release >= GO_FIRST_RELEASE && table->release <= GO_LAST_RELEASE;
 }
 
 static uint64_t module_word(struct go_bytes module, size_t word)

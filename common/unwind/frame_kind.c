@@ -6,8 +6,7 @@ enum unwind_frame_kind unwind_frame_kind_at(struct unwind_table *table, uint64_t
 {
 	const struct unwind_rule *rule;
 
-	/* Go keeps frame pointers, though its rules count from rsp. */
-	if (!table || unwind_table_is_go(table))
+	if (!table || unwind_table_keeps_frame_pointers(table))
 		return UNWIND_FRAME_OTHER;
 	rule = unwind_table_rule(table, file_offset);
 	if (rule->kind == UNWIND_RULE_OUTERMOST || rule->kind == UNWIND_RULE_ENTRY)

@@ -7,6 +7,7 @@
 
 #include <elfutils/libdw.h>
 
+#include "common/elf/binary.h"
 #include "common/unwind/unwind.h"
 
 /* Registers have DWARF's numbers throughout. */
@@ -29,6 +30,21 @@ enum unwind_rule_kind {
 	UNWIND_RULE_GENERAL, /* anything else, such as expressions or a signal frame */
 };
 
+/* What a function of a runtime does to the stack, besides calling. A fiber is a goroutine. */
+enum unwind_transition {
+	UNWIND_PLAIN,
+	/* These move rsp to the thread's own stack. */
+	UNWIND_SUSPENDS_FIBER, /* unless it is there already; the fiber's `sp` is this frame's */
+	UNWIND_SUSPENDS_CALLER, /* the fiber's `sp` and `ip` are the caller's */
+	UNWIND_LEAVES_FIBER, /* for good, so that the fiber has no callers of this thread's */
+	/* These move it elsewhere. */
+	UNWIND_REENTERS_FIBER, /* with a frame just below where the thread had left that */
+	UNWIND_HAS_NO_CALLER,
+	/* These leave rsp alone. */
+	UNWIND_DROPS_FIBER, /* the thread's fiber is no longer the one that outer frames left */
+	UNWIND_INTERRUPTS /* a signal handler has made it look called, from any instruction */
+};
+
 /*
  * How to find the caller's registers at one address. A rule first gives the CFA (canonical frame
  * address), which is rsp as it was before the call, and then where each register is saved.
@@ -37,7 +53,7 @@ struct unwind_rule {
 	uint64_t file_offset;
 	uint8_t kind; /* enum unwind_rule_kind */
 	uint8_t cfa_register; /* OFFSETS: the CFA is this register plus `cfa_offset` */
-	bool is_from_eh_frame;
+	uint8_t transition; /* enum unwind_transition; only with OFFSETS */
 	int32_t cfa_offset;
 	union {
 		/* OFFSETS: where each of unwind_preserved is, from the CFA; 0 if unchanged. */
@@ -52,8 +68,13 @@ const struct unwind_rule *unwind_table_rule(struct unwind_table *table, uint64_t
 /* Whether a call ends just before `file_offset`, so that it could be a return address. */
 bool unwind_table_follows_call(const struct unwind_table *table, uint64_t file_offset);
 
-/* Whether the file is a Go program. */
-bool unwind_table_is_go(const struct unwind_table *table);
+/* Whether all of the file's code keeps frame pointers, though its rules count from rsp. */
+bool unwind_table_keeps_frame_pointers(const struct unwind_table *table);
+
+/* What a language's runtime says of its own code. go_rules.c has these. */
+bool runtime_keeps_frame_pointers(struct binary *binary);
+/* Fills in a rule that has only its offset. Returns false if the runtime has none there. */
+bool runtime_rule(struct binary *binary, uint64_t address, struct unwind_rule *rule);
 
 /* The registers of one frame. */
 struct unwind_registers {

@@ -21,7 +21,7 @@
 struct unwind_table {
 	struct binary *binary; /* the table's own, since it is read without its lock */
 	uint64_t entry; /* the address of the entry point, or 0 */
-	bool is_go;
+	bool has_runtime_rules;
 	Dwarf_CFI *eh_frame; /* may be NULL */
 
 	/* .debug_frame is read only once an address has no rule in .eh_frame. */
@@ -43,11 +43,11 @@ struct unwind_table *unwind_table_open(int fd)
 	    !gelf_getehdr(binary_elf(table->binary), &header))
 		goto no_rules;
 	table->entry = header.e_entry;
-	table->is_go = binary_is_go(table->binary);
+	table->has_runtime_rules = runtime_keeps_frame_pointers(table->binary);
 	table->debug_frame_unread = binary_has_section(table->binary, ".debug_frame") ||
 				    binary_has_section(table->binary, ".zdebug_frame");
 	table->eh_frame = dwarf_getcfi_elf(binary_elf(table->binary));
-	if (!table->eh_frame && !table->debug_frame_unread && !table->is_go)
+	if (!table->eh_frame && !table->debug_frame_unread && !table->has_runtime_rules)
 		goto no_rules;
 	table->cache_bits = FIRST_CACHE_BITS;
 	table->cache = memory_zeroed((size_t)1 << table->cache_bits, sizeof(*table->cache));
@@ -89,13 +89,14 @@ static void read_debug_frame(struct unwind_table *table)
 }
 
 /* Returns libdw's rules for `address`, which the caller frees, or NULL. */
-static Dwarf_Frame *find_frame(struct unwind_table *table, uint64_t address, bool *is_from_eh_frame)
+static Dwarf_Frame *find_frame(struct unwind_table *table, uint64_t address)
 {
 	Dwarf_Frame *frame;
 
-	*is_from_eh_frame = !dwarf_cfi_addrframe(table->eh_frame, address, &frame);
-	if (*is_from_eh_frame)
+	if (!dwarf_cfi_addrframe(table->eh_frame, address, &frame))
 		return frame;
+	if (table->has_runtime_rules)
+		return NULL;
 	if (table->debug_frame_unread)
 		read_debug_frame(table);
 	return dwarf_cfi_addrframe(table->debug_frame, address, &frame) ? NULL : frame;
@@ -179,20 +180,6 @@ static bool begins_coroutine(const struct unwind_table *table, uint64_t return_a
 	return !memcmp(code, start, sizeof(start));
 }
 
-/*
- * Go's mcall leaves a goroutine for good, and another thread may run it next. Older versions leave
- * rbp pointing into its stack all the same, where the callers are no longer this thread's.
- */
-static bool leaves_goroutine(const struct unwind_table *table, uint64_t return_address)
-{
-	/* push %rax; mov (%rdx),%r12; call *%r12 */
-	static const uint8_t call[] = { 0x50, 0x4c, 0x8b, 0x22, 0x41, 0xff, 0xd4 };
-	size_t size;
-	const uint8_t *code = binary_bytes_at(table->binary, return_address - sizeof(call), &size);
-
-	return table->is_go && size >= sizeof(call) && !memcmp(code, call, sizeof(call));
-}
-
 static struct unwind_rule read_rule(struct unwind_table *table, uint64_t file_offset)
 {
 	struct unwind_rule rule = { .file_offset = file_offset, .kind = UNWIND_RULE_NONE };
@@ -201,11 +188,14 @@ static struct unwind_rule read_rule(struct unwind_table *table, uint64_t file_of
 
 	if (!binary_offset_to_address(table->binary, file_offset, &address))
 		return rule;
-	if (begins_coroutine(table, address + 1) || leaves_goroutine(table, address + 1)) {
+	if (begins_coroutine(table, address + 1)) {
 		rule.kind = UNWIND_RULE_OUTERMOST;
 		return rule;
 	}
-	frame = find_frame(table, address, &rule.is_from_eh_frame);
+	/* The C in such a program has an .eh_frame. */
+	frame = find_frame(table, address);
+	if (!frame && table->has_runtime_rules && runtime_rule(table->binary, address, &rule))
+		return rule;
 	if (frame)
 		rule.kind = flatten(frame, &rule);
 	else if (table->entry && address - table->entry < ENTRY_CODE_BYTES)
@@ -274,7 +264,7 @@ bool unwind_table_follows_call(const struct unwind_table *table, uint64_t file_o
 	       binary_call_ends_at(table->binary, address);
 }
 
-bool unwind_table_is_go(const struct unwind_table *table)
+bool unwind_table_keeps_frame_pointers(const struct unwind_table *table)
 {
-	return table->is_go;
+	return table->has_runtime_rules;
 }

@@ -16,6 +16,7 @@
 /* The ABI lets a function use this much below rsp. The copy does not include it. */
 #define RED_ZONE_BYTES 128
 #define MAX_FRAME_BYTES (64 << 20)
+#define NEAR_RECORD_BYTES 4096
 
 /* The current frame. */
 struct unwinder {
@@ -28,8 +29,8 @@ struct unwinder {
 	size_t record;
 	uint64_t record_address;
 	uint64_t inner_rsp; /* that of the frame before this one */
-	bool passed_last_record; /* the last record passed ended the chain, just below rsp */
-	bool has_stale_rbp; /* the last step was by one of Go's rules, which do not restore it */
+	bool dropped_fiber; /* the sample's fiber is not the one that outer frames have left */
+	uint64_t fiber_sp; /* where the next switch of stacks left the fiber; 0 if unknown */
 
 	/* Where rip lies. `table` is NULL in code without rules. */
 	struct unwind_table *table;
@@ -106,13 +107,8 @@ static void skip_passed_records(struct unwinder *unwinder)
 	uint64_t rsp = unwinder->registers.values[UNWIND_RSP];
 
 	while (unwinder->record < input->chain_length && unwinder->record_address < rsp &&
-	       unwinder->record_address >= unwinder->inner_rsp) {
-		const struct frame_record *record = &input->chain[unwinder->record++];
-
-		unwinder->passed_last_record =
-			!record->caller_frame && unwinder->record_address + 16 == rsp;
-		unwinder->record_address = record->caller_frame;
-	}
+	       unwinder->record_address >= unwinder->inner_rsp)
+		unwinder->record_address = input->chain[unwinder->record++].caller_frame;
 }
 
 static void set_register(struct unwind_registers *registers, unsigned int number, uint64_t value)
@@ -218,7 +214,6 @@ static int move_to_caller(struct unwinder *unwinder, const struct unwind_registe
 	unwinder->inner_rsp = MIN(unwinder->registers.values[UNWIND_RSP], rsp - 16);
 	unwinder->registers = *caller;
 	unwinder->is_interrupted = is_interrupted;
-	unwinder->passed_last_record = unwinder->has_stale_rbp = false;
 	unwinder->table = table;
 	unwinder->file_offset = file_offset;
 	return 0;
@@ -276,10 +271,9 @@ static const struct unwind_rule *current_rule(const struct unwinder *unwinder)
 	return rule;
 }
 
-/* A Go program may also hold C, which need not keep frame pointers. Only C has an .eh_frame. */
-static bool is_in_go(const struct unwinder *unwinder, const struct unwind_rule *rule)
+static bool is_on_fiber(const struct unwinder *unwinder)
 {
-	return unwinder->table && unwind_table_is_go(unwinder->table) && !rule->is_from_eh_frame;
+	return fiber_stack_holds(&unwinder->input->fiber, unwinder->registers.values[UNWIND_RSP]);
 }
 
 static bool is_outermost(const struct unwinder *unwinder, const struct unwind_rule *rule)
@@ -289,9 +283,11 @@ static bool is_outermost(const struct unwinder *unwinder, const struct unwind_ru
 	/* A process starts with rbp at 0. */
 	if (rule->kind == UNWIND_RULE_ENTRY)
 		return unwind_register(&unwinder->registers, UNWIND_RBP, &rbp) && !rbp;
-	/* Go marks no outermost frame in its rules, but always keeps frame pointers. */
-	return rule->kind == UNWIND_RULE_OUTERMOST ||
-	       (unwinder->passed_last_record && is_in_go(unwinder, rule));
+	if (rule->transition == UNWIND_LEAVES_FIBER)
+		return !is_on_fiber(unwinder);
+	if (rule->transition == UNWIND_SUSPENDS_CALLER)
+		return unwinder->dropped_fiber;
+	return rule->kind == UNWIND_RULE_OUTERMOST;
 }
 
 /* Whether the next record of the chain lies on another stack than the current frame. */
@@ -315,48 +311,66 @@ static int step_without_rule(struct unwinder *unwinder)
 										  CALLER_ABOVE);
 }
 
-/* Whether this is a Go function that has made a call and has a frame, and so a frame record. */
-static bool has_go_record(const struct unwinder *unwinder, const struct unwind_rule *rule)
+/* The sample tells only of the latest switch, so this gives each place once. 0 if there is none. */
+static uint64_t take_fiber_sp(struct unwinder *unwinder)
 {
-	return is_in_go(unwinder, rule) && !unwinder->is_interrupted &&
-	       rule->cfa_register == UNWIND_RSP && rule->cfa_offset >= 16;
+	uint64_t sp = unwinder->fiber_sp;
+
+	unwinder->fiber_sp = 0;
+	return !unwinder->dropped_fiber && fiber_stack_holds(&unwinder->input->fiber, sp) ? sp : 0;
 }
 
-/* C without frame pointers breaks the chain. But its rules restore rbp for the Go that called it.
- */
-static bool go_is_off_chain(const struct unwinder *unwinder, const struct unwind_rule *rule)
+static int step_to_suspended_caller(struct unwinder *unwinder)
+{
+	struct unwind_registers caller = { 0 };
+	uint64_t sp = take_fiber_sp(unwinder);
+
+	if (!sp)
+		return -EFAULT;
+	set_register(&caller, UNWIND_RSP, sp);
+	set_register(&caller, UNWIND_RIP, unwinder->input->fiber.ip);
+	return move_to_caller(unwinder, &caller, CALLER_ANYWHERE);
+}
+
+/* The function was on this stack already if the next frame record is near, and not the fiber's. */
+static int step_over_switch(struct unwinder *unwinder, const struct unwind_rule *rule)
+{
+	const struct fiber_stack *fiber = &unwinder->input->fiber;
+	struct unwind_registers caller = unwinder->registers;
+	bool has_record = rule->cfa_offset > 8;
+	uint64_t rbp = 0, rip;
+	bool has_stayed = unwind_register(&caller, UNWIND_RBP, &rbp) &&
+			  !fiber_stack_holds(fiber, rbp) &&
+			  rbp - caller.values[UNWIND_RSP] < NEAR_RECORD_BYTES;
+	uint64_t sp = has_stayed ? 0 : take_fiber_sp(unwinder);
+
+	if (sp) {
+		if (!read_word(unwinder, sp + (uint64_t)rule->cfa_offset - 8, &rip))
+			return -EFAULT;
+		caller.known = 0;
+		set_register(&caller, UNWIND_RIP, rip);
+		set_register(&caller, UNWIND_RSP, sp + (uint64_t)rule->cfa_offset);
+		return move_to_caller(unwinder, &caller, CALLER_ANYWHERE);
+	}
+	/* A fiber's stack can move while C holds a pointer into it. */
+	if (!has_stayed && fiber->high && !fiber_stack_holds(fiber, rbp))
+		return -EFAULT;
+	/* Without a record of its own, the next is its caller's, who is then missing. */
+	unwinder->skipped_frames |= !has_record;
+	return step_by_frame_pointer(unwinder, rbp, CALLER_ANYWHERE);
+}
+
+static int step_over_reentry(struct unwinder *unwinder, const struct unwind_rule *rule)
 {
 	uint64_t rbp;
 
-	return has_go_record(unwinder, rule) && !unwinder->has_stale_rbp &&
-	       unwind_register(&unwinder->registers, UNWIND_RBP, &rbp) && rbp &&
-	       (unwinder->record == unwinder->input->chain_length ||
-		rbp != unwinder->record_address);
-}
-
-static int step_off_chain(struct unwinder *unwinder)
-{
-	uint64_t record = unwinder->registers.values[UNWIND_RBP], caller_frame, rip;
-	int error;
-
-	if (!read_needed_word(unwinder, record, &caller_frame) ||
-	    !read_needed_word(unwinder, record + 8, &rip))
+	if (is_on_fiber(unwinder))
+		unwinder->fiber_sp =
+			unwinder->registers.values[UNWIND_RSP] + (uint64_t)rule->cfa_offset;
+	if (!unwind_register(&unwinder->registers, UNWIND_RBP, &rbp) ||
+	    !read_needed_word(unwinder, rbp, &(uint64_t){ 0 }))
 		return -EFAULT;
-	error = step_by_frame_pointer(unwinder, record, CALLER_ANYWHERE);
-	unwinder->passed_last_record = !caller_frame;
-	return error;
-}
-
-/*
- * Go's rules ignore that systemstack and its like move rsp to another stack. But a frame record
- * lies at the end of its frame, unless the function has moved rsp.
- */
-static bool go_has_switched(const struct unwinder *unwinder, const struct unwind_rule *rule)
-{
-	uint64_t offset = unwinder->record_address - unwinder->registers.values[UNWIND_RSP];
-
-	return has_go_record(unwinder, rule) && unwinder->record < unwinder->input->chain_length &&
-	       offset >= (uint64_t)rule->cfa_offset;
+	return step_by_frame_pointer(unwinder, rbp, CALLER_ANYWHERE);
 }
 
 /* Steps by the rule. If the rule needs what was not sampled, the next frame record stands in. */
@@ -364,7 +378,7 @@ static int step_to_caller(struct unwinder *unwinder, const struct unwind_rule *r
 {
 	struct unwind_registers caller = unwinder->registers;
 	enum caller_kind kind = CALLER_ANYWHERE;
-	bool is_signal = false, is_go = is_in_go(unwinder, rule);
+	bool is_signal = false;
 	int error = 0;
 
 	switch ((enum unwind_rule_kind)rule->kind) {
@@ -373,11 +387,15 @@ static int step_to_caller(struct unwinder *unwinder, const struct unwind_rule *r
 	case UNWIND_RULE_OUTERMOST:
 		return step_without_rule(unwinder);
 	case UNWIND_RULE_OFFSETS:
-		if (go_is_off_chain(unwinder, rule))
-			return step_off_chain(unwinder);
-		if (go_has_switched(unwinder, rule) &&
-		    !step_by_frame_pointer(unwinder, unwinder->record_address, CALLER_ANYWHERE))
-			return 0;
+		if (rule->transition == UNWIND_SUSPENDS_FIBER && !is_on_fiber(unwinder))
+			return step_over_switch(unwinder, rule);
+		if (rule->transition == UNWIND_SUSPENDS_CALLER &&
+		    !(unwinder->is_interrupted && is_on_fiber(unwinder)))
+			return step_to_suspended_caller(unwinder);
+		if (rule->transition == UNWIND_REENTERS_FIBER)
+			return step_over_reentry(unwinder, rule);
+		unwinder->dropped_fiber |= rule->transition == UNWIND_DROPS_FIBER;
+		is_signal = rule->transition == UNWIND_INTERRUPTS;
 		error = apply_offsets(unwinder, rule, &caller);
 		/* Code that switches stacks finds its way back by another register. */
 		if (rule->cfa_register == UNWIND_RSP)
@@ -389,7 +407,6 @@ static int step_to_caller(struct unwinder *unwinder, const struct unwind_rule *r
 	}
 	if (!error)
 		error = move_to_caller(unwinder, &caller, is_signal ? CALLER_INTERRUPTED : kind);
-	unwinder->has_stale_rbp = is_go;
 	if (error != -EFAULT || unwinder->record == unwinder->input->chain_length ||
 	    chain_leaves_stack(unwinder) ||
 	    step_by_frame_pointer(unwinder, unwinder->record_address, CALLER_ABOVE))
@@ -412,6 +429,7 @@ size_t unwind_stack(const struct unwind_input *input, uint64_t *frames, size_t c
 	size_t count = 0;
 
 	memcpy(unwinder.registers.values, input->registers, sizeof(unwinder.registers.values));
+	unwinder.fiber_sp = is_on_fiber(&unwinder) ? 0 : input->fiber.sp;
 	if (!input->locate(input->context, input->registers[UNWIND_RIP], &unwinder.table,
 			   &unwinder.file_offset))
 		unwinder.table = NULL;

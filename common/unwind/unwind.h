@@ -3,11 +3,13 @@
  * Turns a sample of a thread's registers and stack into return addresses.
  *
  * BPF copies the top of the user stack, and also follows the frame pointers, which can reach
- * further. The unwinder steps from each frame to its caller by the binary's rules (.eh_frame or
- * .debug_frame) where there are any, and else by the frame pointer. It handles only x86-64 code.
+ * further. The unwinder steps from each frame to its caller by the binary's rules (its runtime's,
+ * .eh_frame or .debug_frame) where there are any, and else by the frame pointer. It handles only
+ * x86-64 code.
  */
 #pragma once
 
+#include "include/messages.h"
 #include "include/recording.h"
 
 #define UNWIND_REGISTERS 17 /* in DWARF's order: rax rdx rcx rbx rsi rdi rbp rsp r8-r15 rip */
@@ -18,7 +20,7 @@ struct unwind_table;
 
 /*
  * `fd` stays the caller's, and may be closed at once. Returns NULL if the file has no rules: it is
- * not x86-64 ELF, or has neither section and is not Go. Logs nothing.
+ * not x86-64 ELF, or has none of the three. Logs nothing.
  */
 struct unwind_table *unwind_table_open(int fd);
 
@@ -55,6 +57,7 @@ struct unwind_input {
 	size_t stack_size;
 	struct unwind_piece *pieces;
 	size_t piece_count;
+	struct fiber_stack fiber;
 	/* Unless NULL, this gets the address of the first word that was needed and not sampled. */
 	uint64_t *missing_address;
 	uint64_t *stack_pointers; /* unless NULL, this gets each frame's rsp */

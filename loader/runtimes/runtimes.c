@@ -2,7 +2,10 @@
 /* The table of runtimes. */
 #include "loader/runtimes/runtimes.h"
 
+extern const struct runtime go_runtime;
+
 static const struct runtime *const modules[] = {
+	&go_runtime,
 	NULL,
 };
 

@@ -132,6 +132,7 @@ struct record_sample sample_unwind(const struct sample_message *sample,
 		.stack_size = sample->stack_bytes,
 		.pieces = pieces,
 		.piece_count = list_far_pages(sample, stack, pieces),
+		.fiber = sample->fiber,
 		.missing_address = &missing_address,
 		.stack_pointers = stack_pointers,
 		.chain = sample->is_32_bit ? widen(frame_records, sample->frame_records, wide) :

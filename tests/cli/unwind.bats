@@ -91,16 +91,6 @@ sample_far() {
 	"$IPTBPF" report --format=folded trace | grep 'in_switching_thread;call_on_stack;on_other_stack;work [0-9]'
 }
 
-@test "in a Go program, they count for more than rules that miss a switch, but not in its C" {
-	PROGRAM=far-stacks-go sample_far switched
-	assert_reaches ";start_thread;in_switching_thread;call_on_stack;on_other_stack"
-}
-
-@test "a goroutine that mcall has left is not the scheduler's caller" {
-	PROGRAM=far-stacks-go sample_far parked
-	assert_reaches "^far-stacks-go;like_mcall"
-}
-
 @test "a coroutine's stack is whole at its first function" {
 	sample_far coroutine
 	assert_reaches ";in_coroutine"

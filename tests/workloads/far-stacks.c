@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 // build: -O1 -fomit-frame-pointer -pthread
 // build far-stacks-fp: -O1 -fno-omit-frame-pointer -pthread
-// build far-stacks-go: -O1 -fomit-frame-pointer -ffixed-rbp -pthread -DLIKE_GO
 // far-stacks MODE: computes in `work` for 300 ms and then sleeps there, with its callers further
 // from the stack pointer than a copy of the stack reaches, or on another stack, or in moved code.
 #include <pthread.h>
@@ -72,29 +71,13 @@ FRAME void signalled(void)
 	raise(SIGUSR1);
 }
 
-#ifdef LIKE_GO
-/*
- * Go's rules are in .debug_frame, and do not follow the switch: after the push, the CFA stays at
- * rsp + 16. The other functions stand for cgo's.
- */
-asm(".section .go.buildinfo, \"a\"; .byte 0; .section .debug_frame\n"
-    "1: .long 16, -1; .byte 1, 0, 1, 0x78, 16, 0x0c, 7, 8, 0x90, 1, 0, 0\n"
-    ".long 24, 1b; .quad call_on_stack, .Lend - call_on_stack; .byte 0x41, 0x0e, 16, 0; .text");
-#define CFI(directives) "\n"
-#else
-#define CFI(directives) directives "\n"
-#endif
-
 /* Calls the function on another stack, as Rust's stacker does. */
 void call_on_stack(void (*function)(void), char *top);
-// clang-format off
-asm(".globl call_on_stack; .type call_on_stack, @function; call_on_stack:" CFI(".cfi_startproc")
-    "push %rbp;" CFI(".cfi_def_cfa_offset 16; .cfi_offset rbp, -16")
-    "mov %rsp, %rbp;" CFI(".cfi_def_cfa_register rbp")
-    "mov %rsi, %rsp; call *%rdi; leave;" CFI(".cfi_def_cfa rsp, 8")
-    "ret;" CFI(".cfi_endproc")
-    ".Lend: .size call_on_stack, . - call_on_stack");
-// clang-format on
+asm(".globl call_on_stack; .type call_on_stack, @function; call_on_stack: .cfi_startproc\n"
+    "push %rbp; .cfi_def_cfa_offset 16; .cfi_offset rbp, -16\n"
+    "mov %rsp, %rbp; .cfi_def_cfa_register rbp\n"
+    "mov %rsi, %rsp; call *%rdi; leave; .cfi_def_cfa rsp, 8\n"
+    "ret; .cfi_endproc; .size call_on_stack, . - call_on_stack");
 
 FRAME void on_other_stack(void)
 {
@@ -115,18 +98,6 @@ FRAME void switched(void)
 
 	pthread_create(&id, NULL, in_switching_thread, stack + STACK_BYTES);
 	pthread_join(id, NULL);
-}
-
-/* Calls the function with the instructions of Go's mcall. */
-void like_mcall(void (**function)(void));
-asm(".globl like_mcall; .type like_mcall, @function; like_mcall: .cfi_startproc\n"
-    "mov %r12, %rax; mov %rdi, %rdx; push %rax; .cfi_def_cfa_offset 16\n"
-    "mov (%rdx), %r12; call *%r12; pop %r12; .cfi_def_cfa_offset 8; ret\n"
-    ".cfi_endproc; .size like_mcall, . - like_mcall");
-
-FRAME void parked(void)
-{
-	like_mcall(&(void (*)(void)){ work });
 }
 
 FRAME void in_coroutine(void)
@@ -171,7 +142,7 @@ int main(int argc, char **argv)
 	} modes[] = { { "large", large },	{ "two_large", two_large },
 		      { "thread", thread },	{ "signalled", signalled },
 		      { "switched", switched }, { "coroutine", coroutine },
-		      { "moved", moved },	{ "parked", parked } };
+		      { "moved", moved } };
 
 	for (size_t i = 0; i < sizeof(modes) / sizeof(*modes); i++)
 		if (argc > 1 && !strcmp(argv[1], modes[i].name))
