@@ -13,7 +13,8 @@ static void list_segments(const struct binary *binary, struct go_image *image)
 {
 	GElf_Phdr header;
 
-	for (int i = 0; image->count < GO_MAX_SEGMENTS && gelf_getphdr(binary->elf, i, &header); i++) {
+	for (int i = 0; image->count < GO_MAX_SEGMENTS && gelf_getphdr(binary->elf, i, &header);
+	     i++) {
 		struct go_segment segment = { .address = header.p_vaddr,
 					      .is_writable = header.p_flags & PF_W };
 
@@ -92,13 +93,14 @@ void runtime_table_read_names(struct binary *binary)
 
 	for (size_t i = 0; table && i < table->function_count; i++)
 		if (go_function_of_index(table, i, &function))
-			array_push(&binary->aliases,
-				   (struct alias){
-					   .symbol = { function.begin,
-						       go_function_code(table, &function).size,
-						       function.name },
-					   .section_end = function.end,
-				   });
+			array_push(
+				&binary->aliases,
+				(struct alias){
+					.symbol = { .address = function.begin,
+						    .size = go_function_code(table, &function).size,
+						    .name = function.name },
+					.section_end = function.end,
+				});
 }
 
 static struct source_line line_of(const struct go_place *place)

@@ -99,7 +99,8 @@ static bool find_struct(const struct go_table *table, const struct wanted_field 
 			size_t count)
 {
 	uint8_t encoded[MAX_NAME_BYTES];
-	uint64_t name = search_types(table, table->types, encoded, encode_name(wanted->name, encoded));
+	uint64_t name =
+		search_types(table, table->types, encoded, encode_name(wanted->name, encoded));
 	uint64_t field = table->types - 1;
 
 	for (size_t i = 0; name && i < MAX_CANDIDATES; i++) {

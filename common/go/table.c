@@ -176,7 +176,8 @@ void go_table_read(struct go_table *table, struct go_bytes build_info)
 		const struct go_segment *segment = &table->image.segments[i];
 		struct go_bytes module = go_bytes_from(segment->bytes, -segment->address % GO_WORD);
 
-		for (; segment->is_writable && module.size; module = go_bytes_from(module, GO_WORD)) {
+		for (; segment->is_writable && module.size;
+		     module = go_bytes_from(module, GO_WORD)) {
 			table->format = format_of(table, module);
 			if (table->format)
 				return read_module(table, module);

@@ -15,10 +15,10 @@
 
 #define RECORD_BYTES 16
 
-static const struct special_function {
+static const struct transition_row {
 	const char *name;
 	enum unwind_transition transition;
-} special_functions[] = {
+} transition_rows[] = {
 	{ "runtime.systemstack", UNWIND_SUSPENDS_FIBER },
 	{ "runtime.asmcgocall", UNWIND_SUSPENDS_FIBER },
 	{ "runtime.morestack", UNWIND_SUSPENDS_CALLER },
@@ -34,12 +34,12 @@ static const struct special_function {
 /* Where ABIs differ, a function has a wrapper of the same name, which is an ordinary one. */
 static enum unwind_transition transition_of(const struct go_function *function)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(special_functions); i++) {
-		const struct special_function *special = &special_functions[i];
+	for (size_t i = 0; i < ARRAY_SIZE(transition_rows); i++) {
+		const struct transition_row *row = &transition_rows[i];
 
-		if (!strcmp(function->name, special->name) &&
-		    (function->writes_sp || special->transition >= UNWIND_DROPS_FIBER))
-			return special->transition;
+		if (!strcmp(function->name, row->name) &&
+		    (function->writes_sp || row->transition >= UNWIND_DROPS_FIBER))
+			return row->transition;
 	}
 	return function->is_outermost ? UNWIND_HAS_NO_CALLER : UNWIND_PLAIN;
 }

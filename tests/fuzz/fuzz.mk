@@ -41,11 +41,12 @@ $(O)/tests/fuzz/write_seeds: $(O)/tests/fuzz/write_seeds.o $(FUZZ_OBJECTS)
 FUZZ_ELF := -O2 -shared -fPIC -nostdlib -Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16 \
 	-Wl,--build-id tests/workloads/symbols-library.c
 
-$(O)/seeds/.written: $(O)/tests/fuzz/write_seeds tests/workloads/symbols-library.c
+$(O)/seeds/.written: $(O)/tests/fuzz/write_seeds tests/workloads/symbols-library.c tests/fuzz/go-seed.S
 	$(call step,SEEDS) mkdir -p $(addprefix $(@D)/,bundle elf perf_data perf_map pt recording) && \
 	$(CC) $(FUZZ_ELF) -gdwarf-5 -o $(@D)/elf/dwarf5 && \
 	$(CC) $(FUZZ_ELF) -gdwarf-4 -m32 -o $(@D)/elf/dwarf4-32 && \
 	$(CC) $(FUZZ_ELF) -s -fcf-protection -o $(@D)/elf/stripped && \
+	$(CC) $(filter-out %.c,$(FUZZ_ELF)) -s tests/fuzz/go-seed.S -o $(@D)/elf/go && \
 	(cd $(@D) && '$(abspath $<)') && touch $@
 
 .SECONDARY: $(FUZZ_PROGRAMS:=.o) $(FUZZ_OBJECTS)
