@@ -28,6 +28,7 @@
 #define RECORDING_CPUID "trace.cpuid"
 #define RECORDING_IMAGES "images"
 #define RECORDING_PERF_MAP "perf-%u.map" /* in the images folder */
+#define RECORDING_JIT_DUMP "jit-%u.dump" /* likewise */
 #define RECORDING_TIMELINE "timeline.fxt"
 #define RECORDING_SNAPSHOT "snapshot-%u"
 

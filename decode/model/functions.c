@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
  * From an address to its function. A name comes from the kernel's symbols, the ELF file's symbols
- * or a JIT map. Code without one is named by its image and address, and bounded by its unwind
+ * or a JIT compiler. Code without one is named by its image and address, and bounded by its unwind
  * information if it has any. Functions are made on first use, since a trace touches few of all that
  * its images hold.
  */
@@ -11,9 +11,13 @@
 #include "common/bisect.h"
 #include "common/elf/binary.h"
 #include "common/elf/names.h"
+#include "common/jit/compilers.h"
 #include "common/x86/thunk.h"
 #include "decode/model/internal.h"
+#include "decode/model/jit_dump.h"
 #include "decode/model/jit_map.h"
+
+#define NAMELESS_JIT_CODE "[JIT code]"
 
 /* The result of a search, before it is entered in the table and gets its name and index. */
 struct function_match {
@@ -50,6 +54,20 @@ static bool find_in_jit_map(const struct process *process, uint64_t address,
 						     .begin_offset = symbol->begin,
 						     .end_offset = symbol->end };
 	return symbol;
+}
+
+/* Whatever is loaded under one name is one function, however often it is moved or compiled. */
+static bool find_in_jit_dump(const struct space *space, uint64_t address,
+			     struct function_match *found)
+{
+	const struct mapping *mapping = space_find_jit(space, address);
+	const struct jit_function *function;
+
+	if (!mapping)
+		return false;
+	function = jit_dump_function_at(image_entry_of(mapping->image)->jit_dump, mapping->offset);
+	found->function = (struct function){ .symbol = function->symbol, .image = mapping->image };
+	return true;
 }
 
 /* For the code from `offset` on, which has no symbol. */
@@ -157,7 +175,8 @@ static struct function_match find(const struct trace *trace, const struct space 
 			mapping = NULL;
 	}
 	if (!(mapping && mapping->image->binary) &&
-	    find_in_jit_map(space->process, address, &found))
+	    (find_in_jit_dump(space, address, &found) ||
+	     find_in_jit_map(space->process, address, &found)))
 		return found;
 	if (mapping) {
 		find_in_mapping(mapping, address, &found);
@@ -197,10 +216,8 @@ static struct function_entry *new_entry(const struct function_match *found)
 	return entry;
 }
 
-const struct function *trace_function_at(const struct trace *trace, const struct space *space,
-					 uint64_t address)
+static const struct function *enter(const struct trace *trace, struct function_match found)
 {
-	struct function_match found = find(trace, space, address);
 	struct function_key key = { .image = found.function.image,
 				    .symbol = found.function.symbol,
 				    .begin_offset = found.function.begin_offset };
@@ -218,6 +235,32 @@ const struct function *trace_function_at(const struct trace *trace, const struct
 	}
 	pthread_mutex_unlock(&index->lock);
 	return &entry->function;
+}
+
+const struct function *trace_function_at(const struct trace *trace, const struct space *space,
+					 uint64_t address)
+{
+	return enter(trace, find(trace, space, address));
+}
+
+/*
+ * In a call trace, an address that is called stands for a function. Samples fall anywhere, so in
+ * nameless JIT code they would make a function of each instruction.
+ */
+static const struct function *sampled_function_at(const struct trace *trace,
+						  const struct space *space, uint64_t address)
+{
+	const struct process_entry *process = process_entry_of(space->process);
+	struct function_match found = find(trace, space, address);
+	struct function *function = &found.function;
+
+	if (!function->symbol && function->image && !function->image->binary &&
+	    !address_is_kernel(address) &&
+	    jit_compiler_may_own(process->jit_compiler, function->image->path))
+		*function = (struct function){ .symbol = NAMELESS_JIT_CODE,
+					       .image = process->nameless_image ?: function->image,
+					       .is_unbounded = true };
+	return enter(trace, found);
 }
 
 /* A signal handler, or the function of makecontext(), returns to the first byte of one of these. */
@@ -245,9 +288,9 @@ const struct function *trace_sample_function(const struct trace *trace, const st
 	if (interpreted)
 		return interpreted->function;
 	if (!is_return_address(sample, frame))
-		return trace_function_at(trace, space, address);
+		return sampled_function_at(trace, space, address);
 	/* A call may be its function's last instruction, and return into the next function. */
-	caller = trace_function_at(trace, space, address - 1);
+	caller = sampled_function_at(trace, space, address - 1);
 	if (!caller->symbol && is_trampoline(find(trace, space, address).function.symbol))
 		return trace_function_at(trace, space, address);
 	return caller;
@@ -260,8 +303,11 @@ uint64_t trace_sample_file_address(const struct trace *trace, const struct sampl
 	uint64_t address = sample->frames[frame] - is_return_address(sample, frame), own;
 	const struct mapping *mapping = named_mapping(space, address);
 
-	if (!mapping || !mapping->image->binary ||
-	    !binary_offset_to_address(mapping->image->binary,
+	if (!mapping || !mapping->image->binary) {
+		mapping = space_find_jit(space, address);
+		return mapping ? mapping->offset + (address - mapping->start) : 0;
+	}
+	if (!binary_offset_to_address(mapping->image->binary,
 				      mapping->offset + (address - mapping->start), &own))
 		return 0;
 	return own;

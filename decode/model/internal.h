@@ -20,6 +20,7 @@ struct image_entry {
 	struct file_map map; /* owns `image.bytes`, if those come from a file */
 	bool is_anonymous; /* memory with no file behind it, such as a JIT compiler's */
 	struct mapping beneath; /* what a code record lies over, if `beneath.image` is set */
+	struct jit_dump *jit_dump; /* owned; NULL unless the file is one */
 	struct unwind_table *unwind_table; /* or NULL; only while a perf.data is built */
 	UT_hash_handle hh; /* in the builder's table */
 };
@@ -28,11 +29,16 @@ struct process_entry {
 	struct process process;
 	ARRAY(struct space) spaces; /* by time, never empty, without holes */
 	struct jit_map *jit_map; /* owned; NULL if the process has none */
+	const struct jit_compiler *jit_compiler; /* NULL if it has none that is known */
+	const struct image *nameless_image; /* stands for that compiler's code without names */
 
 	/* These serve only while the records are replayed. */
 	uint64_t first_mapped_ns, exec_ns; /* of its first mapping, and of its latest exec */
 	uint64_t cr3; /* masked; 0 if unknown */
 	size_t cr3_lifetime; /* the place of `cr3` in trace_index.cr3s, from 1; 0 for none */
+	const struct process_entry *forked_from; /* NULL if that is not in the trace */
+	const char *jit_dump_path; /* of the last jitdump that it mapped, or NULL */
+	uint32_t jit_dump_generation; /* that of its space then */
 	bool was_forked; /* its creation is in the trace */
 	bool in_exec; /* its old mappings have ended, and the exec record is yet to come */
 	bool may_change_leader; /* the leader exited or an exec began: its tid may change hands */
@@ -75,7 +81,7 @@ struct function_entry {
 struct source_entry {
 	struct source_key {
 		const struct function *function;
-		uint64_t address; /* the ELF file's own; 0 if there is no such file */
+		uint64_t address; /* as trace_sample_file_address() gives it */
 	} key;
 	UT_hash_handle hh;
 	size_t count;
@@ -124,8 +130,8 @@ const struct function *trace_intern_function(struct trace *trace, struct functio
 const struct source_frame *trace_find_interpreted(const struct trace *trace, uint64_t id);
 
 /*
- * The ELF file's own address for a sample's frame, or 0 if it has none. For a return address, it
- * lies in the call.
+ * The ELF file's own address for a sample's frame, its offset in a jitdump, or 0 if it has neither.
+ * For a return address, it lies in the call.
  */
 uint64_t trace_sample_file_address(const struct trace *trace, const struct sample *sample,
 				   size_t frame);

@@ -110,11 +110,11 @@ void mapping_forest_freeze(struct mapping_forest *forest)
 	forest->version++;
 }
 
-const struct mapping *space_next(const struct space *space, uint64_t address)
+static const struct mapping *next_in(const struct mapping_node *tree, uint64_t address)
 {
 	const struct mapping *next = NULL;
 
-	for (const struct mapping_node *tree = space->tree; tree;) {
+	while (tree) {
 		if (tree->end > address) {
 			next = tree->mapping;
 			tree = tree->left;
@@ -125,9 +125,30 @@ const struct mapping *space_next(const struct space *space, uint64_t address)
 	return next;
 }
 
-const struct mapping *space_find(const struct space *space, uint64_t address)
+static const struct mapping *find_in(const struct mapping_node *tree, uint64_t address)
 {
-	const struct mapping *next = space_next(space, address);
+	const struct mapping *next = next_in(tree, address);
 
 	return next && next->start <= address ? next : NULL;
+}
+
+const struct mapping *space_next(const struct space *space, uint64_t address)
+{
+	return next_in(space->tree, address);
+}
+
+const struct mapping *space_find_jit(const struct space *space, uint64_t address)
+{
+	const struct mapping *found = find_in(space->jit_tree, address);
+
+	return found && found->image ? found : NULL;
+}
+
+const struct mapping *space_find(const struct space *space, uint64_t address)
+{
+	const struct mapping *found = find_in(space->tree, address);
+
+	if (!space->jit_tree || (found && found->image->bytes))
+		return found;
+	return space_find_jit(space, address) ?: found;
 }

@@ -23,5 +23,8 @@ struct mapping_forest {
  */
 void mapping_tree_put(struct mapping_forest *forest, struct space *space, struct mapping mapping);
 
+/* The function of a jitdump at `address`, whatever mapping lies there; or NULL. */
+const struct mapping *space_find_jit(const struct space *space, uint64_t address);
+
 /* Keeps every tree made so far as it is, whatever is put into it later. */
 void mapping_forest_freeze(struct mapping_forest *forest);

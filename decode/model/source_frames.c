@@ -4,7 +4,9 @@
 
 #include "common/elf/binary.h"
 #include "common/elf/names.h"
+#include "common/log.h"
 #include "decode/model/internal.h"
+#include "decode/model/jit_dump.h"
 
 #define MAX_INLINED 128 /* at one address */
 
@@ -59,6 +61,29 @@ static struct source_frame frame_at(struct trace *trace, const struct function *
 	return (struct source_frame){ function, trace_intern_function(trace, wanted) };
 }
 
+/* The line of the code at `offset` in the image, which is a jitdump. */
+static struct source_line jit_line_at(struct trace *trace, const struct image *image,
+				      uint64_t offset)
+{
+	struct jit_dump *dump = image_entry_of(image)->jit_dump;
+	bool was_sound = !dump->bad_line_tables;
+	const struct jit_line *found = jit_dump_line_at(dump, offset);
+	struct source_line line = { 0 };
+
+	if (found) {
+		char *file = jit_dump_text(dump, found->file);
+
+		line.file = trace_intern_text(trace, file);
+		line.line = found->line;
+		free(file);
+	}
+	if (was_sound && dump->bad_line_tables)
+		log_warning(
+			"%s: leaving out the lines of some functions, whose records of them are damaged; report that to the compiler's authors",
+			image->name);
+	return line;
+}
+
 /* A caller is at the line of its inlined call, and the innermost function at that of the address.
  */
 static struct source_entry *expand(struct trace *trace, struct source_key key)
@@ -69,7 +94,9 @@ static struct source_entry *expand(struct trace *trace, struct source_key key)
 	struct source_entry *entry;
 	size_t count = 0;
 
-	if (key.address) {
+	if (key.address && !function->image->binary) {
+		line = jit_line_at(trace, function->image, key.address);
+	} else if (key.address) {
 		count = binary_inlined_at(function->image->binary, key.address, calls, MAX_INLINED);
 		binary_line_at(function->image->binary, key.address, &line);
 	}
@@ -95,7 +122,8 @@ struct source_frames trace_sample_source(const struct trace *trace, const struct
 
 	if (interpreted)
 		return (struct source_frames){ interpreted, 1 };
-	if (!key.function->image || !key.function->image->binary)
+	if (!key.function->image ||
+	    !(key.function->image->binary || image_entry_of(key.function->image)->jit_dump))
 		key.address = 0;
 	pthread_mutex_lock(&index->lock);
 	// NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it has no padding

@@ -6,6 +6,7 @@
 #include "common/elf/binary.h"
 #include "common/text.h"
 #include "decode/model/internal.h"
+#include "decode/model/jit_dump.h"
 #include "decode/model/jit_map.h"
 
 struct interned {
@@ -104,6 +105,7 @@ void trace_close(struct trace *trace)
 		return;
 	array_for_each(image, &trace->images) {
 		binary_close((*image)->binary);
+		jit_dump_free(image_entry_of(*image)->jit_dump);
 		file_map_close(&image_entry_of(*image)->map);
 		free(*image);
 	}

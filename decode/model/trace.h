@@ -42,6 +42,8 @@ struct image {
 	const uint8_t *bytes; /* NULL if the file is missing, or the memory was anonymous */
 	size_t size;
 	struct binary *binary; /* its symbols and debug information; NULL unless it is ELF */
+	/* For JIT code: what would give it names, or if it has those, callers. Otherwise NULL. */
+	const char *advice;
 	bool is_missing; /* it is a file, and was not found */
 	/* From a CODE record; `path` and `name` are those of the mapping beneath it. */
 	bool is_code;
@@ -75,7 +77,9 @@ struct space {
 	uint64_t begin_ns, end_ns;
 	uint32_t generation; /* how many execs of the process came before */
 	bool replaces; /* some mapping of the previous space no longer begins where it did */
-	const struct mapping_node *tree; /* private to the space_ functions below */
+	bool jit_replaces; /* that is so for a jitdump's code, which takes no system call */
+	/* Private to the space_ functions below: the mappings, and a jitdump's functions. */
+	const struct mapping_node *tree, *jit_tree;
 };
 
 /* A time in which one thread ran on a CPU. */
@@ -298,6 +302,7 @@ struct trace {
 	struct record_pt_config pt_config; /* zero if the input has none */
 	ARRAY(struct record_pt_filter) pt_filters;
 	bool has_clock; /* without one, a TSC tick counts as a nanosecond */
+	bool has_jit_replacements; /* some space has `jit_replaces` */
 	bool complete; /* it has an END record: the input is whole, and its writer finished */
 	uint64_t begin_ns, end_ns; /* 0 and TIME_NEVER if the input does not say */
 	uint64_t lost_records; /* the sum of the LOSS records' counts */
@@ -363,10 +368,13 @@ const struct space *trace_space_at(const struct trace *trace, const struct proce
 const struct process *trace_process_by_cr3(const struct trace *trace, uint64_t cr3,
 					   uint64_t time_ns);
 
-/* The mapping that holds `address`, or NULL. */
+/*
+ * The mapping that holds `address`, or NULL. In memory without content, each function of a jitdump
+ * is a mapping of that file.
+ */
 const struct mapping *space_find(const struct space *space, uint64_t address);
 
-/* The lowest mapping that ends after `address`, or NULL. Mappings are disjoint. */
+/* The lowest mapping that ends after `address`, or NULL. These are disjoint, and of no jitdump. */
 const struct mapping *space_next(const struct space *space, uint64_t address);
 
 /* Copies code, across adjacent mappings if need be. Returns how many bytes it could copy. */
@@ -385,6 +393,9 @@ static inline bool address_is_kernel(uint64_t address)
 const struct function *trace_function_at(const struct trace *trace, const struct space *space,
 					 uint64_t address);
 
-/* The function of a sample's frame, counted from the innermost. Never NULL. */
+/*
+ * The function of a sample's frame, counted from the innermost. Never NULL. All of a JIT compiler's
+ * code that has no name is one function here.
+ */
 const struct function *trace_sample_function(const struct trace *trace, const struct sample *sample,
 					     size_t frame);

@@ -3,9 +3,11 @@
 #include "loader/runtimes/runtimes.h"
 
 extern const struct runtime go_runtime;
+extern const struct runtime jit_runtime;
 
 static const struct runtime *const modules[] = {
 	&go_runtime,
+	&jit_runtime,
 	NULL,
 };
 

@@ -128,7 +128,6 @@ static int write_recording(struct session *session, const struct record *hit, bo
 				   &(struct record_sink){ put_in_output, session->output });
 	session_put_clock(session);
 	process_tracker_tidy(&session->processes);
-	jit_maps_save(&session->processes.jit_maps, &session->processes.host);
 	runtimes_close_recording(session->processes.runtimes);
 	end.end = sideband_close_recording(session->sideband);
 	end.time_ns = clock_now_ns();

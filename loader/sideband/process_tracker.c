@@ -247,8 +247,6 @@ void process_tracker_put(struct process_tracker *tracker, const struct record *r
 	task_table_apply(&tracker->tasks, record);
 	if (record->kind == RECORD_EXEC && record->pid == tracker->command_pid)
 		tracker->command_pid = 0;
-	if (record->kind == RECORD_EXIT && record->task.last)
-		jit_maps_process_gone(&tracker->jit_maps, record->pid, &tracker->host);
 	if (tracker->trigger)
 		trigger_follow(tracker->trigger, record);
 	record_sink_put(&tracker->host.records, record);
@@ -287,15 +285,10 @@ static void add_mapping(void *context, const struct mapped_file *mapped)
 		return;
 	path = mapped_file_original_path(mapped->path);
 	record = mapping_record(mapped, path);
-	/*
-	 * Code without a binary may be a JIT compiler's, unless it is a page that uprobes add.
-	 */
 	cached = binary_cache_find(&tracker->binaries, mapped, process->parent_pid,
 				   &is_out_of_reach);
 	if (cached)
 		describe_binary(&record.mapping, cached);
-	else if (strncmp(path, "[uprobes", strlen("[uprobes")) != 0)
-		jit_maps_watch(&tracker->jit_maps, mapped->pid);
 	/* BPF forgets a target at its exit, so it is asked only if the table has others too. */
 	if (cached && tracker->trigger &&
 	    (!tracker->system_wide || trigger_watches(tracker->trigger, mapped->pid)))
@@ -383,7 +376,6 @@ static void release_unmapped(struct process_tracker *tracker)
 
 void process_tracker_tidy(struct process_tracker *tracker)
 {
-	jit_maps_look(&tracker->jit_maps);
 	runtimes_tidy(tracker->runtimes);
 	release_unmapped(tracker);
 }
@@ -405,5 +397,4 @@ void process_tracker_free(struct process_tracker *tracker)
 	task_table_clear(&tracker->tasks);
 	release_unmapped(tracker);
 	outsiders_free(&tracker->outsiders);
-	jit_maps_free(&tracker->jit_maps);
 }

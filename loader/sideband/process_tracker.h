@@ -10,7 +10,7 @@
 #include "loader/processes/binary_cache.h"
 #include "loader/processes/outsiders.h"
 #include "loader/runtimes/runtimes.h"
-#include "loader/sideband/jit_maps.h"
+#include "loader/sideband/host.h"
 
 /* It starts zeroed, with `host` and the two flags set. */
 struct process_tracker {
@@ -23,7 +23,6 @@ struct process_tracker {
 
 	struct task_table tasks;
 	struct binary_cache binaries;
-	struct jit_maps jit_maps;
 	struct outsiders outsiders; /* those met since the last tidying */
 	struct departed_process *departed; /* since the last tidying, by pid */
 	struct unreachable_file *unreachable; /* the mapped files that could not be opened */
@@ -63,5 +62,6 @@ const struct record_mapping *process_tracker_mapping(struct process_tracker *tra
  */
 void process_tracker_note_run(struct process_tracker *tracker, uint32_t pid);
 
-/* Opens new JIT maps, and closes the binaries that nothing maps. Call it about once a second. */
+/* Lets the runtimes tidy, and closes the binaries that nothing maps. Call it about once a second.
+ */
 void process_tracker_tidy(struct process_tracker *tracker);

@@ -287,7 +287,7 @@ sampled_waits() {
 	assert_equal "$(iptbpf report --format=folded)" "scene;jitted 1"
 	chown 65534 $live_map
 	run -0 --separate-stderr "$IPTBPF" report --format=folded
-	assert_equal "$output" "scene;[anon]+0x400000 1"
+	assert_equal "$output" "scene;[JIT code] 1"
 	assert_contains "$stderr" "perf-590.map, since it belongs to another user (uid 65534)"
 	assert_equal "$(SUDO_UID=65534 iptbpf report --format=folded)" "scene;jitted 1"
 	install -D $live_map trusted/perf-590.map

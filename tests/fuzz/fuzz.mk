@@ -26,7 +26,7 @@ fuzz-build:
 
 FUZZ_PROGRAMS := $(FUZZ:%=$(O)/tests/fuzz/%_fuzz)
 FUZZ_OBJECTS := $(patsubst %.c,$(O)/%.o,tests/fuzz/harness.c tests/fuzz/sample_trace.c \
-	$(addprefix tests/support/,model_records.c perf_writer.c scratch_folder.c) \
+	$(addprefix tests/support/,jit_writer.c model_records.c perf_writer.c scratch_folder.c) \
 	$(call sources,common decode/archive decode/input decode/model decode/flow))
 
 fuzz-programs: $(FUZZ_PROGRAMS) $(O)/seeds/.written
@@ -42,7 +42,7 @@ FUZZ_ELF := -O2 -shared -fPIC -nostdlib -Wl,-z,noseparate-code,-z,norelro,-z,max
 	-Wl,--build-id tests/workloads/symbols-library.c
 
 $(O)/seeds/.written: $(O)/tests/fuzz/write_seeds tests/workloads/symbols-library.c tests/fuzz/go-seed.S
-	$(call step,SEEDS) mkdir -p $(addprefix $(@D)/,bundle elf perf_data perf_map pt recording) && \
+	$(call step,SEEDS) mkdir -p $(addprefix $(@D)/,bundle elf jit_dump perf_data perf_map pt recording) && \
 	$(CC) $(FUZZ_ELF) -gdwarf-5 -o $(@D)/elf/dwarf5 && \
 	$(CC) $(FUZZ_ELF) -gdwarf-4 -m32 -o $(@D)/elf/dwarf4-32 && \
 	$(CC) $(FUZZ_ELF) -s -fcf-protection -o $(@D)/elf/stripped && \

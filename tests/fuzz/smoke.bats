@@ -17,3 +17,4 @@ smoke() {
 @test "an LLDB bundle" { smoke bundle 3000; }
 @test "ELF and DWARF" { smoke elf 5000; }
 @test "a perf map" { smoke perf_map 10000; }
+@test "a jitdump" { smoke jit_dump 2000; }

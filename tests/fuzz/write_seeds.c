@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "tests/fuzz/sample_trace.h"
+#include "tests/support/jit_writer.h"
 #include "tests/support/model_records.h"
 
 #define CODE FUZZ_CODE_ADDRESS
@@ -105,6 +106,20 @@ static void write_bundle(const char *path, const char *contents)
 	"\"cpus\":[{\"id\":0,\"iptTrace\":\"pt\",\"contextSwitchTrace\":\"switches\"}]," \
 	"\"tscPerfZeroConversion\":{\"timeMult\":1,\"timeShift\":1,\"timeZero\":\"1000\"},"
 
+static void write_jit_dump(const char *path, uint32_t padding, uint64_t flags)
+{
+	byte_list dump = { 0 };
+
+	jit_write_header(&dump, padding, flags);
+	jit_write_lines(&dump, CODE, CODE + 64, CODE + 68, "a.js", sizeof("a.js"));
+	jit_write_load(&dump, 10, CODE, 72, "first");
+	jit_write_load(&dump, 100, CODE + 8, 8, "_Z6secondv");
+	jit_write_move(&dump, 200, CODE + 8, CODE + 128, 8);
+	jit_write_load(&dump, 1ULL << 28, CODE + 256, 4, "third");
+	bytes_save(path, dump.items, dump.count);
+	array_free(&dump);
+}
+
 int main(void)
 {
 	const char map[] = "400000 10 LazyCompile:*f a.js:1\r\n0x400008 0x20 _ZN1a1bIiEEvT_.cold\n"
@@ -119,6 +134,8 @@ int main(void)
 	write_bundle("bundle/cpus", CPUS PROCESS(""));
 	write_bundle("bundle/kernel",
 		     CPUS "\"kernel\":{\"file\":\"code\",\"loadAddress\":\"0x400000\"}");
+	write_jit_dump("jit_dump/plain", 0, 1);
+	write_jit_dump("jit_dump/v8", 0xdeadbeef, 0);
 	bytes_save("perf_map/names", map, strlen(map));
 	bytes_append(&pt, sample_code, sizeof(sample_code));
 	sample_trace_append(&pt);

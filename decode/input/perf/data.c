@@ -6,6 +6,7 @@
  */
 #include <errno.h>
 #include <stdio.h>
+#include <time.h>
 
 #include "common/log.h"
 #include "common/text.h"
@@ -18,7 +19,8 @@
 struct survey {
 	struct perf_file file;
 	struct perf_aux aux;
-	struct timebase timebase; /* without points unless there is PT with usable times */
+	struct timebase timebase; /* without points unless the TSC relates to the times */
+	struct perf_clock clock; /* from a TIME_CONV record, or zeros */
 	struct pt_setup pt;
 	struct perf_samples samples;
 	struct perf_images images;
@@ -73,6 +75,10 @@ static int survey_records(struct survey *survey, const struct perf_part *part)
 		} else if (record.type == PERF_RECORD_AUX || (record.type == PERF_TOOL_AUXTRACE &&
 							      part == survey->file.parts.items)) {
 			perf_aux_add(&survey->aux, &record);
+		} else if (record.type == PERF_TOOL_TIME_CONV) {
+			survey->clock.shift = cursor_u64(&record.body);
+			survey->clock.mult = cursor_u64(&record.body);
+			survey->clock.zero = cursor_u64(&record.body);
 		} else if (record.type == PERF_TOOL_BUILD_ID) {
 			perf_images_add_build_id(&survey->images, record.misc, record.body);
 		} else {
@@ -184,6 +190,20 @@ static bool put_sideband(const struct perf_file *file, const struct perf_part *p
 	return !result && file->is_whole;
 }
 
+/* A jitdump's times are of CLOCK_MONOTONIC or of the TSC, so the builder must know about both. */
+static void put_clocks(struct survey *survey, struct input *input)
+{
+	const struct perf_event_attr *attr = survey->file.attrs.items;
+
+	if (!survey->pt.attr && !attr->use_clockid && survey->end_ns &&
+	    perf_clock_is_valid(&survey->clock))
+		perf_clock_fit(&survey->clock, survey->begin_ns, &survey->timebase);
+	perf_clock_put(input, &survey->timebase);
+	if (input->builder && survey->end_ns && attr->use_clockid &&
+	    attr->clockid == CLOCK_MONOTONIC)
+		trace_builder_set_monotonic(input->builder);
+}
+
 static int put_contents(struct survey *survey, struct input *input)
 {
 	struct perf_sideband sideband = {
@@ -200,7 +220,7 @@ static int put_contents(struct survey *survey, struct input *input)
 
 	put_start(survey, &sideband);
 	warn_of_setup(survey, &sideband);
-	perf_clock_put(input, &survey->timebase);
+	put_clocks(survey, input);
 	perf_pt_setup_put(&survey->pt, &survey->file, survey->begin_ns, input);
 	survey->images.wants_kallsyms = survey->pt.attr || survey->samples.has_kernel_frames;
 	perf_images_open(&survey->images, input, &survey->file);

@@ -28,6 +28,7 @@ enum perf_tool_record {
 	PERF_TOOL_AUXTRACE_INFO = 70, /* how the hardware trace was set up */
 	PERF_TOOL_AUXTRACE = 71, /* followed by a piece of the hardware trace */
 	PERF_TOOL_EVENT_UPDATE = 78, /* more about an event, such as its name */
+	PERF_TOOL_TIME_CONV = 79, /* how the TSC relates to perf's own clock */
 	PERF_TOOL_FEATURE = 80, /* a feature, in piped data */
 	PERF_TOOL_COMPRESSED = 81,
 	PERF_TOOL_COMPRESSED2 = 83,

@@ -38,6 +38,7 @@ struct trace_builder *trace_builder_new(enum input_kind input, image_finder *fin
 	set_start(trace, &(struct record){ .kind = RECORD_START });
 	pthread_mutex_init(&trace->index->lock, NULL);
 	builder->trace = trace;
+	builder->is_monotonic = input == INPUT_RECORDING;
 	builder->find_image = find_image;
 	builder->context = context;
 	builder->symfs = symfs ? trace_intern_text(trace, symfs) : NULL;
@@ -318,6 +319,11 @@ int trace_builder_add(struct trace_builder *builder, const struct record *record
 		break;
 	}
 	abort();
+}
+
+void trace_builder_set_monotonic(struct trace_builder *builder)
+{
+	builder->is_monotonic = true;
 }
 
 static void add_map_folder(struct trace_builder *builder, struct map_folder folder)

@@ -75,6 +75,9 @@ void trace_builder_choose_event(struct trace_builder *builder, const struct samp
 /* For a trace that may not be of x86-64. An empty name stands for an unknown one. */
 void trace_builder_set_architecture(struct trace_builder *builder, const char *name);
 
+/* Says that the times are of CLOCK_MONOTONIC, as a recording's always are, and a jitdump's. */
+void trace_builder_set_monotonic(struct trace_builder *builder);
+
 /*
  * Maps the file as a stream, with `name` for messages. `fd` stays the caller's. Logs its failure.
  */
@@ -82,7 +85,7 @@ int trace_builder_add_stream(struct trace_builder *builder, struct stream_id id,
 			     int fd);
 
 /*
- * Has the builder look for perf-PID.map files in this folder too, after those given before.
+ * Has the builder look for perf maps and jitdumps in this folder too, after those given before.
  * `dir_fd` stays the caller's, and a negative one is ignored.
  */
 void trace_builder_add_map_folder(struct trace_builder *builder, int dir_fd);

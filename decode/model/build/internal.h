@@ -67,7 +67,7 @@ struct lost_interval {
 	uint32_t cpu; /* NO_CPU for all */
 };
 
-/* A folder with JIT maps. */
+/* A folder with perf maps and jitdumps. */
 struct map_folder {
 	int fd; /* owned */
 	bool is_shared; /* anybody may create files there */
@@ -101,6 +101,7 @@ struct trace_builder {
 	uint64_t switches_until_ns; /* as in struct record_end */
 	uint64_t run_begin_ns; /* during the replay: the trace's beginning, or its latest restart */
 	bool has_switches;
+	bool is_monotonic; /* the times are of CLOCK_MONOTONIC */
 
 	/* Hash tables, whose entries the trace owns. */
 	struct image_entry *images;
@@ -281,8 +282,25 @@ void lost_switches_apply(struct trace_builder *builder);
 /* streams.c. Sorts the streams, and gives each its gaps. Logs its failure, an exceeded limit. */
 int streams_finish(struct trace_builder *builder);
 
-/* symbols.c. Sorts the kernel's symbols, and reads the JIT map of each process that has one. */
+/* symbols.c. Sorts the kernel's symbols. */
 void symbols_finish(struct trace_builder *builder);
+
+/* jit_files.c */
+
+/* Takes note of a MAPPING record. Returns whether it only announces a jitdump, and is no code. */
+bool jit_files_note_mapping(struct process_entry *process, const struct record *record);
+
+/* Once the spaces are otherwise final, reads the perf maps and jitdumps. Warns of their faults. */
+void jit_files_finish(struct trace_builder *builder);
+
+/* jit_code.c */
+
+/* Gives a forked process the functions that its parent had from a jitdump. */
+void jit_code_inherit(struct trace *trace, struct process_entry *child);
+
+/* Parses the entry's file as the process's jitdump, and enters its functions in the spaces. */
+void jit_code_add(struct trace_builder *builder, struct process_entry *process,
+		  struct image_entry *entry);
 
 /* limits.c. Each returns 0 or -E2BIG, and logs its failure. */
 

@@ -45,6 +45,7 @@ static void replay_fork(struct trace_builder *builder, const struct record *reco
 	if (!parent || record->pid != record->tid)
 		return;
 	mappings_inherit(builder, process, parent);
+	process->forked_from = parent;
 	process->process.command_line = parent->process.command_line;
 }
 
@@ -90,8 +91,10 @@ static struct process_entry *memory_owner(struct trace_builder *builder,
 
 static void replay_mapping(struct trace_builder *builder, const struct record *record)
 {
-	mappings_add_file(builder, memory_owner(builder, record), record,
-			  images_of_mapping(builder, record));
+	struct process_entry *owner = memory_owner(builder, record);
+
+	if (!jit_files_note_mapping(owner, record))
+		mappings_add_file(builder, owner, record, images_of_mapping(builder, record));
 }
 
 static void replay_code(struct trace_builder *builder, const struct record *record)
@@ -329,5 +332,6 @@ int replay_all(struct trace_builder *builder)
 	timed_calls_finish(builder->trace);
 	schedule_list_stays(builder->trace);
 	symbols_finish(builder);
+	jit_files_finish(builder);
 	return 0;
 }

@@ -2,8 +2,9 @@
 /* One table of texts, whose first word tells a module from a thread, a function or a row. */
 #include "decode/views/diff/pairing.h"
 
-#include <fnmatch.h>
 #include <uthash.h>
+
+#include "common/jit/compilers.h"
 
 #define BOTH_SIDES (1u << BEFORE | 1u << AFTER)
 
@@ -30,16 +31,10 @@ static struct paired_name *find_name(struct pairing *pairing, char *key)
 	return name;
 }
 
-/* A JIT compiler's code has its map for a module, whose name has the pid in it. */
-static const char *without_pid(const char *module)
-{
-	return fnmatch("perf-+([0-9]).map", module, FNM_EXTMATCH) ? module : "perf-PID.map";
-}
-
 static struct paired_name *find_module(struct pairing *pairing, const struct function *function)
 {
-	return find_name(pairing,
-			 memory_printf("module %s", without_pid(function_module(function))));
+	return find_name(pairing, memory_printf("module %s",
+						jit_file_without_pid(function_module(function))));
 }
 
 static struct paired_name *find_thread(struct pairing *pairing, const char *name)
@@ -108,6 +103,6 @@ uint32_t pairing_of_row(struct pairing *pairing, const struct profile *profile,
 		return pairing_of_function(pairing, row->function);
 	return number_of(
 		pairing,
-		find_name(pairing,
-			  memory_printf("row %s", without_pid(profile_row_name(profile, row)))));
+		find_name(pairing, memory_printf("row %s", jit_file_without_pid(profile_row_name(
+								   profile, row)))));
 }

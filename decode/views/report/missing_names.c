@@ -4,10 +4,12 @@
 #include <glob.h>
 #include <unistd.h>
 
+#include "common/jit/compilers.h"
 #include "decode/views/report/profile.h"
 
 #define DPKG_FOLDER "/var/lib/dpkg/info/"
 #define RPM_FOLDER "/var/lib/rpm"
+#define JIT_SHARE_DIVISOR 20
 
 /* Debian lists some files of /usr/lib and /usr/bin under /lib and /bin. */
 static bool lists_file(const char *list_path, const char *path)
@@ -78,9 +80,15 @@ static char *advise_for_file(const struct image *image, bool wants_lines)
 /* A function_set's images have no `binary`, so this goes by the path. */
 static bool is_binary(const struct image *image)
 {
-	return image->path[0] == '/' && strcmp(image->name, "[anon]") != 0 &&
-	       strncmp(image->name, "memfd:", strlen("memfd:")) != 0 &&
+	return image->path[0] == '/' && !jit_compiler_may_own(NULL, image->path) &&
 	       fnmatch("perf-*.map", image->name, 0) != 0;
+}
+
+/* Whether the image, which may be NULL, stands for JIT code without names. */
+static bool is_jit_code(const struct image *image)
+{
+	return image && !image->is_kernel &&
+	       (image->advice || jit_compiler_may_own(NULL, image->path));
 }
 
 /* `image` is that of a function, and so may be NULL. */
@@ -91,12 +99,11 @@ static char *advise(const struct profile *profile, const struct image *image, bo
 			"run perf record as root and without -N, and copy the ~/.debug that it fills");
 	if (!image || image->is_kernel)
 		return memory_string("record as root, with kernel.kptr_restrict below 2");
+	if (is_jit_code(image))
+		return image->advice ? memory_string(image->advice) : jit_compiler_advice(NULL, 0);
 	if (image->is_missing)
 		return memory_string("that file was not found, so give its folder with --symfs");
-	if (is_binary(image))
-		return advise_for_file(image, wants_lines);
-	return memory_string(
-		"have the JIT compiler write /tmp/perf-PID.map (node --perf-basic-prof, python -X perf, java -XX:+DumpPerfMapAtExit)");
+	return advise_for_file(image, wants_lines);
 }
 
 /* Nothing can name "[unknown]" or the vDSO's own functions, nor give lines to other than ELF. */
@@ -147,9 +154,58 @@ static char *describe_lack(const struct profile *profile, bool wants_lines)
 	return text;
 }
 
+/* JIT code hides its callers as well, and so is worth a line long before it is half of the report.
+ */
+static char *describe_jit_code(const struct profile *profile)
+{
+	uint64_t whole = cost_weight(&profile->all, profile->weight),
+		 most = whole / JIT_SHARE_DIVISOR;
+	const struct image *worst = NULL;
+	char *advice, *text;
+
+	array_for_each(row, &profile->rows) {
+		uint64_t weight = cost_weight(&row->total, profile->weight);
+
+		if (!row->function->symbol && is_jit_code(row->function->image) && weight > most) {
+			most = weight;
+			worst = row->function->image;
+		}
+	}
+	if (!worst)
+		return NULL;
+	advice = advise(profile, worst, false);
+	text = memory_printf("Of the report, %.0f%% is in or under JIT code without names (%s); %s",
+			     100 * (double)most / (double)whole, worst->name, advice);
+	free(advice);
+	return text;
+}
+
+/* For named JIT code, of which at least half has stacks that end early. */
+static char *describe_jit_callers(const struct profile *profile)
+{
+	uint64_t whole = cost_weight(&profile->all, profile->weight), in_jit_code = 0;
+	uint64_t cut = whole - cost_weight(&profile->with_whole_stack, profile->weight);
+	const char *advice = NULL;
+
+	array_for_each(row, &profile->rows)
+		if (row->function->symbol && is_jit_code(row->function->image)) {
+			in_jit_code += cost_weight(&row->self, profile->weight);
+			advice = row->function->image->advice ?: advice;
+		}
+	if (!advice || profile->from_calls || in_jit_code <= whole / JIT_SHARE_DIVISOR ||
+	    cut < in_jit_code / 2)
+		return NULL;
+	return memory_printf("Stacks end early in JIT code that keeps no frame pointers; %s",
+			     advice);
+}
+
 char *profile_describe_missing_names(const struct profile *profile)
 {
-	char *text = profile_has_functions(profile) ? describe_lack(profile, false) : NULL;
+	char *text = NULL;
 
+	if (profile_has_functions(profile))
+		text = describe_lack(profile, false)	  ?:
+			       describe_jit_code(profile) ?:
+							    describe_jit_callers(profile);
 	return text || profile->grouping != GROUP_BY_LINE ? text : describe_lack(profile, true);
 }

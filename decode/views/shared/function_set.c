@@ -45,6 +45,7 @@ static const struct image *keep_image(struct function_set *set, const struct ima
 					       .path = path->text,
 					       .name = function_set_keep_text(set, image->name),
 					       .build_id = image->build_id,
+					       .advice = function_set_keep_text(set, image->advice),
 					       .is_missing = image->is_missing,
 					       .is_source = image->is_source,
 					       .is_standard_library = image->is_standard_library,
