@@ -77,7 +77,6 @@ struct space {
 	uint64_t begin_ns, end_ns;
 	uint32_t generation; /* how many execs of the process came before */
 	bool replaces; /* some mapping of the previous space no longer begins where it did */
-	bool jit_replaces; /* that is so for a jitdump's code, which takes no system call */
 	/* Private to the space_ functions below: the mappings, and a jitdump's functions. */
 	const struct mapping_node *tree, *jit_tree;
 };
@@ -268,6 +267,11 @@ struct switch_loss {
 	uint64_t begin_ns, end_ns;
 };
 
+/* A jitdump's code took the place of other code, in some process. That needs no system call. */
+struct jit_replacement {
+	uint64_t time_ns;
+};
+
 /* What the period of an event's sample counts. */
 enum period_unit {
 	PERIOD_NS, /* running time: the event is cpu-clock or task-clock */
@@ -302,11 +306,11 @@ struct trace {
 	struct record_pt_config pt_config; /* zero if the input has none */
 	ARRAY(struct record_pt_filter) pt_filters;
 	bool has_clock; /* without one, a TSC tick counts as a nanosecond */
-	bool has_jit_replacements; /* some space has `jit_replaces` */
 	bool complete; /* it has an END record: the input is whole, and its writer finished */
 	uint64_t begin_ns, end_ns; /* 0 and TIME_NEVER if the input does not say */
 	uint64_t lost_records; /* the sum of the LOSS records' counts */
 	ARRAY(struct switch_loss) switch_losses; /* by time, disjoint */
+	ARRAY(struct jit_replacement) jit_replacements; /* by time */
 
 	const char *architecture; /* as uname(1) prints it; NULL if the input does not say */
 	/*

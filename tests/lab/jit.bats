@@ -24,3 +24,9 @@ attach() {
 	in_lab attach trace tsc protect fork
 	assert_jit_counts trace
 }
+
+# bats test_tags=only:newest
+@test "so they are where no system call comes between a change and the next call" {
+	in_lab attach trace buffered many=20 again=20
+	assert_jit_counts trace 60
+}

@@ -74,7 +74,8 @@ static void code_changes_at_its_own_times(void **state)
 	assert_string_equal(take_logged(), "");
 	assert_int_equal(code_at(100, 20 * S - 1, 0x10000), 'a');
 	assert_int_equal(code_at(100, 20 * S, 0x10000), 'b');
-	assert_true(space_at(100, 20 * S)->replaces && space_at(100, 20 * S)->jit_replaces);
+	assert_true(space_at(100, 20 * S)->replaces);
+	assert_int_equal(trace->jit_replacements.count, 3);
 	assert_int_equal(code_at(100, 20 * S, 0x10010), 'a');
 	assert_int_equal(code_at(100, 30 * S, 0x10007), '?');
 	assert_int_equal(code_at(100, 30 * S, 0x10017), 'b');
@@ -126,7 +127,7 @@ static void many_loads_make_few_spaces(void **state)
 			       i % 2 ? "odd" : "even");
 	OPEN();
 	assert_int_equal(count_spaces(), 101);
-	assert_false(trace->has_jit_replacements);
+	assert_int_equal(trace->jit_replacements.count, 0);
 	assert_int_equal(code_at(100, 21 * S, 0x10000 + 49999 * 16), 'o');
 	assert_ptr_equal(trace_function_at(trace, space_at(100, 21 * S), 0x10000),
 			 trace_function_at(trace, space_at(100, 21 * S), 0x10020));

@@ -175,7 +175,7 @@ static const char *remedy_for_missing_code(const struct trace *trace,
 	if (trace->input == INPUT_RAW)
 		return "name the code that ran there with --elf or --raw";
 	if (decoded->reason == REASON_UNSAVED_CODE)
-		return "--pt=step saves such code";
+		return "have its compiler write a jitdump, or use --pt=step, which saves such code";
 	if (is_kernel && trace->input == INPUT_PERF_DATA)
 		return "record with perf record --kcore, which saves the kernel's code";
 	if (image && trace->input == INPUT_RECORDING)

@@ -313,10 +313,31 @@ void attribution_split_at_tip(const struct psb_segment *segment, struct segment_
 	rest->after_restart = false;
 }
 
+/* The first context switch from `begin_ns` on that a run goes on across, or TIME_NEVER. */
+static uint64_t next_switch_ns(const struct trace *trace, const struct stream *stream,
+			       uint64_t begin_ns, uint64_t end_ns)
+{
+	const struct slice *slice;
+
+	if (!trace->pt_config.kernel ||
+	    !attribution_slices(trace, stream, begin_ns, end_ns, &slice))
+		return TIME_NEVER;
+	return slice->begin_ns > begin_ns ? slice->begin_ns : slice->end_ns;
+}
+
+/* It may be in any process, since a needless cut is cheaper than finding the run's. */
+static uint64_t next_replacement_ns(const struct trace *trace, uint64_t begin_ns)
+{
+	size_t next = bisect_count(&trace->jit_replacements, time_ns, begin_ns);
+
+	return next < trace->jit_replacements.count ? trace->jit_replacements.items[next].time_ns :
+						      TIME_NEVER;
+}
+
 bool attribution_split_run(const struct flow_config *config, const struct stream *stream,
 			   const struct psb_segment *segment, struct run *run, struct run *rest)
 {
-	if (!config->trace->pt_config.kernel)
+	if (!config->trace->pt_config.kernel && !config->trace->jit_replacements.count)
 		return false;
 
 	const struct time_point *time_points = segment->time_points.items;
@@ -324,18 +345,14 @@ bool attribution_split_run(const struct flow_config *config, const struct stream
 	uint64_t begin_ns = segment_ns(segment, run->first);
 	uint64_t end_ns = segment_ns(segment, run->last);
 	struct segment_cursor at = run->first;
-	const struct slice *slice;
+	uint64_t switch_ns = next_switch_ns(config->trace, stream, begin_ns, end_ns);
+	uint64_t change_ns = MIN(switch_ns, next_replacement_ns(config->trace, begin_ns));
 
-	if (!attribution_slices(config->trace, stream, begin_ns, end_ns, &slice))
+	if (change_ns > end_ns)
 		return false;
-
-	uint64_t switch_ns = slice->begin_ns > begin_ns ? slice->begin_ns : slice->end_ns;
-
-	if (switch_ns > end_ns)
-		return false;
-	/* Find the first time point at or after the switch, and then the first tip after that. */
+	/* Find the first time point at or after the change, and then the first tip after that. */
 	while (at.time_point < run->last.time_point &&
-	       flow_config_ns(config, time_points[at.time_point].tsc) < switch_ns)
+	       flow_config_ns(config, time_points[at.time_point].tsc) < change_ns)
 		at.time_point++;
 	if (at.time_point == run->last.time_point)
 		return false;

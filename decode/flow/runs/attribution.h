@@ -46,8 +46,9 @@ void attributor_take(struct attributor *attributor, const struct flow_config *co
 		     const struct run *run);
 
 /*
- * With ring 0 traced, a run goes on across a context switch. If `run` does, this shortens it to end
- * at the first indirect branch after the switch, gives `rest` the remainder, and returns true.
+ * A run goes on across a replacement of JIT code, and with ring 0 traced, across a context switch.
+ * If `run` does, this shortens it to end at the first indirect branch after that change, gives
+ * `rest` the remainder, and returns true.
  */
 bool attribution_split_run(const struct flow_config *config, const struct stream *stream,
 			   const struct psb_segment *segment, struct run *run, struct run *rest);

@@ -10,6 +10,7 @@
  */
 #include <sys/param.h>
 
+#include "common/bisect.h"
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/text.h"
@@ -126,6 +127,25 @@ static jit_edits plan_dump(struct trace_builder *builder, const struct process *
 	return planner.edits;
 }
 
+/* Applies the edits from `*next` on that are due when the space begins. `state` has those before.
+ */
+static void edit_space(struct trace *trace, struct space *space, struct space *state,
+		       const jit_edits *edits, size_t *next)
+{
+	size_t due = bisect_count(edits, time_ns, MIN(space->begin_ns, trace->end_ns));
+	bool replaces = false;
+
+	mapping_forest_freeze(&trace->index->forest);
+	for (; *next < due; ++*next) {
+		mapping_tree_put(&trace->index->forest, state, edits->items[*next].mapping);
+		replaces |= space->begin_ns && edits->items[*next].replaces;
+	}
+	if (replaces)
+		array_push(&trace->jit_replacements, (struct jit_replacement){ space->begin_ns });
+	space->replaces |= replaces;
+	space->jit_tree = state->tree;
+}
+
 /* Divides the spaces of the dump's generation at the edits' times, and gives each part its tree. */
 static void apply_edits(struct trace *trace, struct process_entry *process, const jit_edits *edits,
 			const struct mapping_node *tree)
@@ -137,28 +157,18 @@ static void apply_edits(struct trace *trace, struct process_entry *process, cons
 	array_for_each(old, &process->spaces) {
 		struct space part = *old;
 
-		if (old->generation != process->jit_dump_generation) {
-			array_push(&spaces, part);
-			continue;
-		}
-		do {
-			mapping_forest_freeze(&trace->index->forest);
-			for (; next < edits->count && edits->items[next].time_ns <= part.begin_ns;
-			     next++) {
-				mapping_tree_put(&trace->index->forest, &state,
-						 edits->items[next].mapping);
-				part.jit_replaces |= part.begin_ns && edits->items[next].replaces;
-			}
-			part.replaces |= part.jit_replaces;
-			trace->has_jit_replacements |= part.jit_replaces;
-			part.jit_tree = state.tree;
-			part.end_ns = old->end_ns;
-			if (next < edits->count && edits->items[next].time_ns <= trace->end_ns)
-				part.end_ns = MIN(part.end_ns, edits->items[next].time_ns);
+		while (old->generation == process->jit_dump_generation) {
+			edit_space(trace, &part, &state, edits, &next);
+			if (next == edits->count ||
+			    edits->items[next].time_ns >= MIN(old->end_ns, trace->end_ns))
+				break;
+			part.end_ns = edits->items[next].time_ns;
 			array_push(&spaces, part);
 			part.begin_ns = part.end_ns;
-			part.replaces = part.jit_replaces = false;
-		} while (part.begin_ns < old->end_ns);
+			part.end_ns = old->end_ns;
+			part.replaces = false;
+		}
+		array_push(&spaces, part);
 	}
 	array_free(&process->spaces);
 	process->spaces = spaces;

@@ -156,6 +156,13 @@ static void add_nameless_image(struct trace *trace, compiler_users *users,
 	free(advice);
 }
 
+static int compare_replacements(const void *left, const void *right)
+{
+	const struct jit_replacement *a = left, *b = right;
+
+	return COMPARE(a->time_ns, b->time_ns);
+}
+
 void jit_files_finish(struct trace_builder *builder)
 {
 	compiler_users users = { 0 };
@@ -178,5 +185,6 @@ void jit_files_finish(struct trace_builder *builder)
 		if (process->jit_dump_path)
 			read_dump(builder, process);
 	}
+	array_sort(&builder->trace->jit_replacements, compare_replacements);
 	array_free(&users);
 }
