@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* A jitdump's functions in the spaces of a trace: their times, bytes and lines, and bad files. */
+/* A jitdump's functions in the spaces of a trace: their times, bytes, lines and PT, and bad files.
+ */
 #include <stdio.h>
 #include <sys/stat.h>
 
 #include "common/clock.h"
+#include "common/pt/packet_writer.h"
+#include "decode/flow/flow.h"
 #include "decode/model/source_frames.h"
 #include "tests/support/jit_writer.h"
 #include "tests/support/model_checks.h"
@@ -216,6 +219,87 @@ static void nameless_samples_are_one_function_with_their_compilers_advice(void *
 			    "libcoreclr.so+0x2f");
 }
 
+/* As code, these names are `ret`, which needs a TIP, and `je`, which needs a TNT bit. */
+#define RETURNS "\xc3"
+#define BRANCHES "\x74"
+
+static void begin_run(struct packet_writer *writer, uint64_t time_ns, uint64_t address)
+{
+	packet_write_bare(writer, ppt_psb);
+	packet_write_tsc(writer, time_ns);
+	packet_write_mode(writer, 64);
+	packet_write_bare(writer, ppt_psbend);
+	packet_write_ip(writer, ppt_tip_pge, pt_ipc_sext_48, address);
+}
+
+static void end_run(struct packet_writer *writer, uint64_t address)
+{
+	packet_write_ip(writer, ppt_fup, pt_ipc_sext_48, address);
+	packet_write_bare(writer, ppt_tip_pgd);
+}
+
+/* Frees the writer. */
+static void assert_decodes(struct packet_writer *writer, uint64_t instructions)
+{
+	struct flow_totals totals;
+
+	bytes_save("r/trace.thr100.pt", writer->bytes.items, writer->bytes.count);
+	packet_writer_free(writer);
+	OPEN();
+	assert_int_equal(
+		flow_run(trace, &(struct flow_options){ .detail = FLOW_CALLS }, NULL, &totals), 0);
+	assert_int_equal(totals.errors, 0);
+	assert_int_equal(totals.instructions, instructions);
+}
+
+static void a_run_of_pt_goes_on_in_the_new_code(void **state)
+{
+	struct packet_writer writer = { 0 };
+
+	jit_write_load(&dump, 11 * S, 0x10000, 16, RETURNS);
+	jit_write_load(&dump, 20 * S, 0x10000, 16, BRANCHES);
+	begin_run(&writer, 19 * S, 0x10000);
+	packet_write_ip(&writer, ppt_tip, pt_ipc_sext_48, 0x10000);
+	packet_write_tsc(&writer, 21 * S);
+	packet_write_ip(&writer, ppt_tip, pt_ipc_sext_48, 0x10000);
+	packet_write_bit(&writer, false);
+	end_run(&writer, 0x10002);
+	assert_decodes(&writer, 3);
+}
+
+static void a_run_that_ends_long_after_a_replacement_keeps_the_old_code(void **state)
+{
+	struct packet_writer writer = { 0 };
+
+	jit_write_load(&dump, 11 * S, 0x10000, 16, RETURNS);
+	jit_write_load(&dump, 20 * S, 0x10000, 16, BRANCHES);
+	begin_run(&writer, 19 * S, 0x10000);
+	packet_write_tsc(&writer, 19 * S + 1);
+	packet_write_ip(&writer, ppt_tip, pt_ipc_sext_48, 0x10000);
+	packet_write_tsc(&writer, 90 * S);
+	end_run(&writer, 0x10000);
+	assert_decodes(&writer, 1);
+}
+
+static void pt_follows_thousands_of_replacements(void **state)
+{
+	struct packet_writer writer = { 0 };
+	const uint64_t count = 30000;
+
+	for (uint64_t i = 0; i < count; i++) {
+		uint64_t time_ns = 20 * S + i * 10 * NS_PER_US, address = 0x10000 + i % 999 * 16;
+
+		jit_write_load(&dump, time_ns, address, 16, i % 2 ? RETURNS : BRANCHES);
+		begin_run(&writer, time_ns + 1, address);
+		if (i % 2)
+			packet_write_ip(&writer, ppt_tip, pt_ipc_sext_48, address + 2);
+		else
+			packet_write_bit(&writer, false);
+		end_run(&writer, address + 2);
+	}
+	assert_decodes(&writer, count);
+}
+
 #define TEST(name) cmocka_unit_test_setup(name, begin_dump)
 
 int main(void)
@@ -229,6 +313,9 @@ int main(void)
 		TEST(lines_of_v8_are_shifted_back_and_keep_the_end_of_a_freed_path),
 		TEST(a_file_may_end_at_any_byte),
 		TEST(damage_is_named_with_its_place),
+		TEST(a_run_of_pt_goes_on_in_the_new_code),
+		TEST(a_run_that_ends_long_after_a_replacement_keeps_the_old_code),
+		TEST(pt_follows_thousands_of_replacements),
 		TEST(nameless_samples_are_one_function_with_their_compilers_advice),
 	};
 

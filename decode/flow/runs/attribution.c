@@ -157,6 +157,15 @@ static const struct slice *choose_slice(const struct flow_config *config,
 	return chosen;
 }
 
+/* It may be in any process, since a needless cut is cheaper than finding the run's. */
+static uint64_t next_replacement_ns(const struct trace *trace, uint64_t begin_ns)
+{
+	size_t next = bisect_count(&trace->jit_replacements, time_ns, begin_ns);
+
+	return next < trace->jit_replacements.count ? trace->jit_replacements.items[next].time_ns :
+						      TIME_NEVER;
+}
+
 /*
  * The run's time trails the truth, and other threads may map code while it runs. So this finds the
  * window's first space that holds `address`, and moves on to later ones while they only add to it.
@@ -223,6 +232,9 @@ static struct attribution attribution_of_run(const struct flow_config *config,
 		process = attribution.thread->process;
 	window.from_ns = MIN(MAX(window.from_ns, attribution.begin_ns), attribution.end_ns);
 	window.to_ns = MIN(MAX(window.to_ns, attribution.end_ns), attribution.limit_ns);
+	/* A run that was not cut at a replacement of JIT code made all its indirect branches
+	 * before. */
+	window.from_ns = MIN(window.from_ns, next_replacement_ns(trace, attribution.begin_ns) - 1);
 	attribution.view.kernel = trace_space_at(trace, NULL, window.from_ns);
 	attribution.view.user = process ? choose_space(trace, process, run->begin_address, window) :
 					  attribution.view.kernel;
@@ -323,15 +335,6 @@ static uint64_t next_switch_ns(const struct trace *trace, const struct stream *s
 	    !attribution_slices(trace, stream, begin_ns, end_ns, &slice))
 		return TIME_NEVER;
 	return slice->begin_ns > begin_ns ? slice->begin_ns : slice->end_ns;
-}
-
-/* It may be in any process, since a needless cut is cheaper than finding the run's. */
-static uint64_t next_replacement_ns(const struct trace *trace, uint64_t begin_ns)
-{
-	size_t next = bisect_count(&trace->jit_replacements, time_ns, begin_ns);
-
-	return next < trace->jit_replacements.count ? trace->jit_replacements.items[next].time_ns :
-						      TIME_NEVER;
 }
 
 bool attribution_split_run(const struct flow_config *config, const struct stream *stream,
