@@ -7,6 +7,7 @@
 #pragma once
 
 #include "common/fxt/format.h"
+#include "common/memory.h"
 #include "include/recording.h"
 
 /* An ARRAY of words. Its owner writes them out, sets `count` to 0, and in the end frees it. */
@@ -53,6 +54,20 @@ void fxt_put_header(struct fxt_buffer *buffer);
 void fxt_put_string(struct fxt_buffer *buffer, uint16_t slot, const char *text);
 void fxt_put_thread(struct fxt_buffer *buffer, struct fxt_thread thread);
 void fxt_put_event(struct fxt_buffer *buffer, const struct fxt_event *event);
+
+/* The same, and quicker, for an event without arguments whose thread and strings all have slots. */
+static inline void fxt_put_slotted_event(struct fxt_buffer *buffer, enum fxt_event_kind kind,
+					 uint64_t time_ns, uint64_t thread, uint64_t category,
+					 uint64_t name)
+{
+	size_t first = buffer->count;
+
+	array_reserve(buffer, first + 2);
+	buffer->items[first] =
+		FXT_EVENT | 2 << 4 | kind << 16 | thread << 24 | category << 32 | name << 48;
+	buffer->items[first + 1] = time_ns;
+	buffer->count = first + 2;
+}
 
 /* These give a process or a thread the name that viewers show. */
 void fxt_put_process_name(struct fxt_buffer *buffer, uint32_t pid, const char *name);

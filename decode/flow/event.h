@@ -2,7 +2,7 @@
 /* The events that the flow gives to the views. A view needs to know nothing of PT. */
 #pragma once
 
-#include "decode/model/trace.h"
+#include "decode/flow/call_sums.h"
 
 enum event_kind {
 	EVENT_ENTER, /* a frame opens */
@@ -11,6 +11,11 @@ enum event_kind {
 	EVENT_PTWRITE, /* the program wrote a value into the trace */
 	EVENT_GAP, /* trace is missing; the thread's frames were closed just before */
 	EVENT_ERROR, /* trace could not be decoded; the frames were closed just before */
+	/*
+	 * Only with FLOW_SUMS: the innermost frame made whole calls, in which the thread never
+	 * waited. One without `sums` tells of calls that the last sums have included already.
+	 */
+	EVENT_CALLS,
 };
 
 enum event_flags {
@@ -47,10 +52,15 @@ struct event {
 		const struct function *function; /* ENTER, LEAVE */
 		const struct space *space; /* INSTRUCTION, PTWRITE: the one that holds `address` */
 		const struct gap_or_error *gap_or_error; /* GAP, ERROR */
+		const struct call_sums *sums; /* CALLS: valid until the sink's `take` returns */
 	};
-	uint64_t address; /* INSTRUCTION, PTWRITE (0 if it is not known), ERROR */
+	union {
+		uint64_t address; /* INSTRUCTION, PTWRITE (0 if it is not known), ERROR */
+		uint64_t callee_instructions; /* CALLS: that they ran together */
+	};
 	union {
 		uint64_t payload; /* PTWRITE: its operand */
+		uint64_t callee_ns; /* CALLS: that they took together */
 		uint64_t whole_ns; /* LEAVE, with EVENT_RESUMED: the call's duration */
 		uint64_t mode; /* INSTRUCTION: the CPU's execution mode, as 16, 32 or 64 */
 	};

@@ -27,7 +27,9 @@
  *
  * Up to the decoded runs, no segment depends on another, so the work is parallel. Stacks depend on
  * all that came before, so only the thread that calls flow_run() keeps them. The events are
- * therefore the same for either engine and any number of jobs.
+ * therefore the same for either engine and any number of jobs. For a view that needs only sums, the
+ * workers also add up the calls that depend on no outer frame, which leaves that thread little to
+ * do.
  */
 #pragma once
 
@@ -38,6 +40,8 @@
 /* Which events the sink gets. Each level costs more than the one before. */
 enum flow_detail {
 	FLOW_COUNTS, /* only gaps and errors */
+	FLOW_SUMS, /* as FLOW_CALLS, but workers add up most calls, and give an EVENT_CALLS for them
+		    */
 	FLOW_CALLS, /* and ENTER, LEAVE and PTWRITE */
 	FLOW_INSTRUCTIONS, /* and each instruction */
 };

@@ -44,7 +44,8 @@ int view_run_flow(const struct view *view, enum flow_detail detail, const struct
 		retimed = (struct event_batch){ .next = first };
 		first = (struct event_sink){ count_time_in_instructions, &retimed };
 	}
-	options.detail = detail;
+	/* The stages must see each call. */
+	options.detail = detail == FLOW_SUMS && first.take != sink->take ? FLOW_CALLS : detail;
 	if (view_pt_bytes(view))
 		error = flow_run(view->trace, &options, &first, totals);
 	else if (view_has_timed_calls(view))

@@ -12,6 +12,7 @@
 #include <cmocka.h>
 
 #include "common/file.h"
+#include "tests/support/flow_sums.h"
 
 static int find_no_image(void *context, const struct record_mapping *mapping, char **local_path)
 {
@@ -218,6 +219,8 @@ void flow_rig_decode(struct flow_rig *rig, enum flow_detail detail)
 	assert_same_events(rig, &other);
 	assert_int_equal(other.totals.libipt_bytes, other.totals.bytes);
 	free_events(&other);
+	if (detail == FLOW_CALLS)
+		rig->summed_calls = flow_sums_check(rig->trace, (struct flow_options){ .jobs = 2 });
 }
 
 void flow_rig_free(struct flow_rig *rig)

@@ -12,6 +12,7 @@
 #include <cmocka.h>
 
 #define CODE_ADDRESS 0x40f000 /* so that addresses differ in more than 16 bits */
+#define UNTRACED_ADDRESS 0x7000000
 #define FUNCTIONS 24
 #define FUNCTION_LENGTH 24
 #define INSTRUCTIONS ((size_t)FUNCTIONS * FUNCTION_LENGTH)
@@ -44,6 +45,7 @@ struct world {
 	uint64_t seed, state, tsc;
 	struct tracing_settings settings;
 	bool per_thread, overflows;
+	bool has_filter; /* some indirect calls lead out of it */
 	bool lacks_code; /* the last functions are in no mapping */
 	struct operation program[INSTRUCTIONS + 1];
 	struct simulated_thread runners[THREADS];
@@ -197,6 +199,8 @@ static void run_traced(struct world *world, struct simulated_thread *runner,
 {
 	const struct operation *operation = &world->program[runner->at];
 	enum instruction_kind kind = operation->kind;
+	bool calls_out =
+		world->has_filter && kind == INSTRUCTION_INDIRECT_CALL && !random_below(world, 3);
 
 	pass_time(world, cpu, 1 + random_below(world, 20));
 	array_push(&runner->executed,
@@ -204,13 +208,13 @@ static void run_traced(struct world *world, struct simulated_thread *runner,
 			   operation->address, world->tsc, (uint32_t)(runner->at / FUNCTION_LENGTH),
 			   (uint32_t)runner->returns.count + 1, runner->lost });
 	runner->lost = false;
-	runner->at = execute(world, runner);
+	runner->at = calls_out ? runner->at + 1 : execute(world, runner);
 	world->totals.instructions++;
 	world->totals.calls += kind == INSTRUCTION_CALL || kind == INSTRUCTION_INDIRECT_CALL;
 	world->totals.returns += kind == INSTRUCTION_RETURN;
 
-	if (kind == INSTRUCTION_FAR_CALL) {
-		tracing_disable(cpu, 0);
+	if (kind == INSTRUCTION_FAR_CALL || calls_out) {
+		tracing_disable(cpu, calls_out ? UNTRACED_ADDRESS : 0);
 		pass_time(world, cpu, random_below(world, 500));
 		tracing_enable(cpu, address_of(world, runner));
 		return;
@@ -254,7 +258,8 @@ static struct world *make_world(uint64_t seed, size_t slices, bool lacks_code)
 				  &settings->tsc_on_enable,
 				  &settings->is_32_bit,
 				  &world->per_thread,
-				  &world->overflows };
+				  &world->overflows,
+				  &world->has_filter };
 
 	world->seed = seed;
 	world->lacks_code = lacks_code;
@@ -359,16 +364,23 @@ static void check_totals(const struct world *world)
 	expect(totals->refused_bytes == 0);
 }
 
-static void check_world(struct world *world)
+/* Returns how many percent of the calls the workers could sum. */
+static uint64_t check_world(struct world *world)
 {
+	static const enum flow_detail details[] = { FLOW_COUNTS, FLOW_CALLS, FLOW_INSTRUCTIONS };
+
 	add_streams(world);
-	for (enum flow_detail detail = FLOW_COUNTS; detail <= FLOW_INSTRUCTIONS; detail++) {
-		flow_rig_decode(&world->rig, detail);
+	for (size_t i = 0; i < ARRAY_SIZE(details); i++) {
+		flow_rig_decode(&world->rig, details[i]);
 		check_totals(world);
 	}
+
+	uint64_t summed = 100 * world->rig.summed_calls / (world->totals.calls + 1);
+
 	for (uint32_t i = 0; i < THREADS; i++)
 		check_thread(world, i);
 	free_world(world);
+	return summed;
 }
 
 /* FLOW_SEEDS=5000 searches further than a daily run does. */
@@ -381,8 +393,11 @@ static uint64_t seed_count(void)
 
 static void random_flows_decode_to_what_ran(void **state)
 {
+	uint64_t summed = 0;
+
 	for (uint64_t seed = 1; seed <= seed_count(); seed++)
-		check_world(make_world(seed, 40, false));
+		summed += check_world(make_world(seed, 40, false));
+	assert_in_range(summed / seed_count(), 33, 100);
 }
 
 static void streams_of_many_work_units_decode_to_what_ran(void **state)

@@ -19,6 +19,12 @@ struct graph_key {
 	uint64_t offset, size, mode;
 };
 
+/* It repeats the offset, so that a search touches no block. */
+struct block_slot {
+	int64_t offset;
+	struct block *block; /* NULL if the slot is free */
+};
+
 struct block_graph {
 	struct graph_key key;
 	struct block_graphs *set;
@@ -26,7 +32,7 @@ struct block_graph {
 	uint64_t start; /* the mapping's address in that view */
 	/* Shared by all unbuilt blocks, to lead them to the graph. */
 	const struct block_listing *unbuilt;
-	struct block **table; /* by offset, with open addressing */
+	struct block_slot *table; /* by offset, with open addressing */
 	size_t table_size, block_count;
 	UT_hash_handle hh;
 };
@@ -63,28 +69,30 @@ void block_graphs_free(struct block_graphs *set)
 }
 
 /* The slot that holds the block at `offset`, or the free one where it belongs. */
-static struct block **slot_of(const struct block_graph *graph, int64_t offset)
+static struct block_slot *slot_of(const struct block_graph *graph, int64_t offset)
 {
-	size_t index = (uint64_t)offset * 0x9e3779b97f4a7c15 >> 32;
+	/* Nearby blocks are mostly added together, so each cache line of code keeps to one part. */
+	size_t index =
+		((uint64_t)offset / 64 * 0x9e3779b97f4a7c15 >> 32) + (uint64_t)offset / 16 % 4;
 
 	for (;; index++) {
-		struct block **slot = &graph->table[index & (graph->table_size - 1)];
+		struct block_slot *slot = &graph->table[index & (graph->table_size - 1)];
 
-		if (!*slot || (*slot)->offset == offset)
+		if (!slot->block || slot->offset == offset)
 			return slot;
 	}
 }
 
 static void grow_table(struct block_graph *graph)
 {
-	struct block **old = graph->table;
+	struct block_slot *old = graph->table;
 	size_t old_size = graph->table_size;
 
 	graph->table_size = MAX(old_size * 2, FIRST_TABLE_SIZE);
-	graph->table = memory_zeroed(graph->table_size, sizeof(void *));
+	graph->table = memory_zeroed(graph->table_size, sizeof(*old));
 	for (size_t i = 0; i < old_size; i++)
-		if (old[i])
-			*slot_of(graph, old[i]->offset) = old[i];
+		if (old[i].block)
+			*slot_of(graph, old[i].offset) = old[i];
 	free(old);
 }
 
@@ -93,30 +101,34 @@ static bool is_inside(const struct block_graph *graph, int64_t offset)
 	return (uint64_t)offset < graph->key.size;
 }
 
-/* Finds the block at `offset`, or adds it unbuilt. The caller holds the lock. */
+/*
+ * Finds the block at `offset`, or adds it unbuilt. The caller holds the lock, which is dropped
+ * while the block's function is looked up: that takes long, above all for an image's first.
+ */
 static struct block *block_at(struct block_graph *graph, int64_t offset)
 {
-	if (graph->block_count * 2 >= graph->table_size)
-		grow_table(graph);
+	struct block_graphs *set = graph->set;
+	struct block *block = slot_of(graph, offset)->block;
+	struct code_location location = { 0 };
 
-	struct block **slot = slot_of(graph, offset), *block = *slot;
-
+	if (!block && set->with_functions && is_inside(graph, offset)) {
+		pthread_mutex_unlock(&set->lock);
+		location = code_locate(set->trace, &graph->view, graph->start + (uint64_t)offset);
+		pthread_mutex_lock(&set->lock);
+		block = slot_of(graph, offset)->block;
+	}
 	if (block)
 		return block;
-	block = *slot = arena_take(&graph->set->blocks, sizeof(*block));
-	graph->block_count++;
-	block->offset = offset;
-	block->listing = graph->unbuilt;
-	if (!is_inside(graph, offset)) {
-		block->kind = BLOCK_OUTSIDE;
-	} else if (graph->set->with_functions) {
-		struct code_location location = code_locate(graph->set->trace, &graph->view,
-							    graph->start + (uint64_t)offset);
-
-		block->function = location.function;
-		block->is_entry = location.is_entry;
-		block->is_plain_entry = location.is_plain_entry;
-	}
+	if (++graph->block_count * 2 >= graph->table_size)
+		grow_table(graph);
+	block = arena_take(&set->blocks, sizeof(*block));
+	*block = (struct block){ .offset = offset,
+				 .kind = is_inside(graph, offset) ? BLOCK_UNBUILT : BLOCK_OUTSIDE,
+				 .is_entry = location.is_entry,
+				 .is_plain_entry = location.is_plain_entry,
+				 .function = location.function,
+				 .listing = graph->unbuilt };
+	*slot_of(graph, offset) = (struct block_slot){ offset, block };
 	return block;
 }
 
@@ -134,6 +146,7 @@ static struct block_graph *graph_of(struct block_graphs *set, const struct graph
 
 	graph = unbuilt->graph = arena_take(&set->listings, sizeof(*graph));
 	*graph = (struct block_graph){ *key, set, *view, start, .unbuilt = unbuilt };
+	grow_table(graph);
 	HASH_ADD(hh, set->graphs, key, sizeof(*key), graph);
 	return graph;
 }
@@ -185,34 +198,31 @@ static bool stays_in_function(const struct block_graph *graph, const struct bloc
 }
 
 /*
- * Links the block, whose `last` instruction ends at `next`, and returns its kind. Whatever crosses
+ * Links the block, which ends with `last`, to `next`, and returns its kind. Whatever crosses
  * the mapping's bounds is BLOCK_OTHER, so that the fast loop never meets a BLOCK_OUTSIDE.
  */
-static enum block_kind link_block(struct block_graph *graph, struct block *block,
-				  const struct instruction *last, int64_t next)
+static enum block_kind link_block(const struct block_graph *graph, struct block *block,
+				  const struct instruction *last, struct block *const next[2])
 {
-	int64_t target = next + last->displacement;
-	bool goes_on = is_inside(graph, next);
+	bool goes_on = is_inside(graph, next[0]->offset);
+	bool reaches_target = next[1] && is_inside(graph, next[1]->offset);
 
 	block->last_kind = last->kind;
 	block->ends_with_ptwrite = last->is_ptwrite;
-	block->next[0] = block_at(graph, next);
+	block->next[0] = next[0];
+	block->next[1] = next[1];
 	switch (last->kind) {
 	case INSTRUCTION_CONDITIONAL:
-		block->next[1] = block_at(graph, target);
-		if (!goes_on || !is_inside(graph, target))
+		if (!goes_on || !reaches_target)
 			return BLOCK_OTHER;
 		block->leaves_if_taken =
-			target != next &&
+			next[1] != next[0] &&
 			code_leaves_function(block->function, block->next[1]->function);
 		return BLOCK_CONDITIONAL;
 	case INSTRUCTION_CALL:
-		block->next[1] = block_at(graph, target);
-		return goes_on && is_inside(graph, target) && target != next ? BLOCK_CALL :
-									       BLOCK_OTHER;
+		return goes_on && reaches_target && next[1] != next[0] ? BLOCK_CALL : BLOCK_OTHER;
 	case INSTRUCTION_JUMP:
-		block->next[1] = block_at(graph, target);
-		if (!is_inside(graph, target))
+		if (!reaches_target)
 			return BLOCK_OTHER;
 		return code_leaves_function(block->function, block->next[1]->function) ?
 			       BLOCK_JUMP :
@@ -277,7 +287,7 @@ static void disassemble(const struct block_graph *graph, const struct block *blo
 }
 
 static enum block_kind fill_block(struct block_graph *graph, struct block *block,
-				  const struct block_code *code)
+				  const struct block_code *code, struct block *const next[2])
 {
 	size_t size = code->count * sizeof(*code->offsets);
 
@@ -291,7 +301,7 @@ static enum block_kind fill_block(struct block_graph *graph, struct block *block
 	__atomic_store_n(&block->listing, listing, __ATOMIC_RELEASE);
 	block->count = (uint8_t)code->count;
 	block->follows_jump = code->follows_jump;
-	return link_block(graph, block, &code->last, code->end);
+	return link_block(graph, block, &code->last, next);
 }
 
 void block_graph_build(struct block *block)
@@ -301,7 +311,14 @@ void block_graph_build(struct block *block)
 
 	disassemble(graph, block, &code);
 	pthread_mutex_lock(&graph->set->lock);
+
+	enum instruction_kind kind = code.last.kind;
+	struct block *next[2] = { block_at(graph, code.end) };
+
+	if (kind == INSTRUCTION_CONDITIONAL || kind == INSTRUCTION_JUMP || kind == INSTRUCTION_CALL)
+		next[1] = block_at(graph, code.end + code.last.displacement);
 	if (block->kind == BLOCK_UNBUILT)
-		__atomic_store_n(&block->kind, fill_block(graph, block, &code), __ATOMIC_RELEASE);
+		__atomic_store_n(&block->kind, fill_block(graph, block, &code, next),
+				 __ATOMIC_RELEASE);
 	pthread_mutex_unlock(&graph->set->lock);
 }

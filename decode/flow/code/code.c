@@ -11,12 +11,6 @@
 /* Code can loop for ever without needing a packet. */
 #define MAX_FOLLOWED_STEPS 4096
 
-const struct space *code_space(const struct code_view *view, uint64_t address)
-{
-	return address_is_kernel(address) && space_find(view->kernel, address) ? view->kernel :
-										 view->user;
-}
-
 const struct mapping *code_mapping(const struct code_view *view, uint64_t address)
 {
 	return space_find(code_space(view, address), address);

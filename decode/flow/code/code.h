@@ -11,7 +11,11 @@ struct code_view {
 };
 
 /* The kernel's space for a kernel address that is mapped there, and otherwise the user's. */
-const struct space *code_space(const struct code_view *view, uint64_t address);
+static inline const struct space *code_space(const struct code_view *view, uint64_t address)
+{
+	return address_is_kernel(address) && space_find(view->kernel, address) ? view->kernel :
+										 view->user;
+}
 
 /* The mapping that holds `address`, or NULL. */
 const struct mapping *code_mapping(const struct code_view *view, uint64_t address);

@@ -42,7 +42,8 @@ void walk_branch(struct walk *walk, enum instruction_kind kind, uint64_t next, u
 	bool is_jump = item == ITEM_JUMP || item == ITEM_INDIRECT_JUMP;
 
 	if (!is_jump ||
-	    code_leaves_function(walk_locate(walk, next - 1)->function, location.function))
+	    (!location.function->is_unbounded &&
+	     code_leaves_function(walk_locate(walk, next - 1)->function, location.function)))
 		walk_add_item(walk, flow_item_to(item, location, next));
 }
 

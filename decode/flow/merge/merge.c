@@ -14,14 +14,11 @@
 #include "decode/flow/stream_heap.h"
 #include "decode/flow/workers/pool.h"
 
-/* How many events of all threads together may wait for their outer frames: 24 MiB of them. */
-#define MAX_HELD_EVENTS (1 << 19)
-
 /* The merge's place in one stream. */
 struct stream_reader {
 	const struct stream *stream;
-	const struct work_unit *unit; /* NULL before the first unit and after the last */
-	size_t next_run, logged_bytes; /* how many of the unit's runs, and log bytes, are taken */
+	struct unit_cursor at; /* its `unit` is NULL before the first and after the last */
+	size_t logged_bytes; /* how many of the unit's are taken */
 	const struct slice *slice; /* of the last decoded run */
 };
 
@@ -58,7 +55,7 @@ static void log_up_to(struct flow *flow, struct stream_reader *reader, size_t en
 	if (end <= reader->logged_bytes)
 		return;
 	diagnostics_add_log(flow->diagnostics, reader->stream,
-			    reader->unit->log + reader->logged_bytes, end - reader->logged_bytes,
+			    reader->at.unit->log + reader->logged_bytes, end - reader->logged_bytes,
 			    !reader->logged_bytes);
 	reader->logged_bytes = end;
 }
@@ -66,16 +63,16 @@ static void log_up_to(struct flow *flow, struct stream_reader *reader, size_t en
 /* Fetches units until the reader has a decoded run to take, or the stream ends. */
 static void fill_reader(struct flow *flow, struct stream_reader *reader)
 {
-	while (!reader->unit || reader->next_run == reader->unit->decoded_runs.count) {
-		if (reader->unit) {
-			log_up_to(flow, reader, reader->unit->log_size);
-			flow->totals->refused_bytes += reader->unit->refused_bytes;
+	while (!reader->at.unit || reader->at.next_run == reader->at.unit->decoded_runs.count) {
+		if (reader->at.unit) {
+			log_up_to(flow, reader, reader->at.unit->log_size);
+			flow->totals->refused_bytes += reader->at.unit->refused_bytes;
 			diagnostics_add_progress(flow->diagnostics,
-						 reader->unit->end - reader->unit->begin);
+						 reader->at.unit->end - reader->at.unit->begin);
 		}
-		reader->unit = pool_next(flow->pool, reader->stream->index);
-		reader->next_run = reader->logged_bytes = 0;
-		if (!reader->unit)
+		reader->at.unit = pool_next(flow->pool, reader->stream->index);
+		reader->at.next_run = reader->at.next_span = reader->logged_bytes = 0;
+		if (!reader->at.unit)
 			return;
 	}
 }
@@ -134,7 +131,7 @@ static void give_to_thread(struct flow *flow, struct stream_reader *reader,
 {
 	const struct stream *stream = reader->stream;
 	struct thread_state *state = thread_state_of(flow, decoded->attribution.thread);
-	struct flow_counts counts = decoded->counts;
+	struct flow_counts counts = { 0 };
 	uint16_t *cpu = &state->stack.now.cpu;
 
 	reader->slice = decoded->attribution.slice;
@@ -145,7 +142,9 @@ static void give_to_thread(struct flow *flow, struct stream_reader *reader,
 	switch (decoded->kind) {
 	case DECODED_RUN:
 		if (decoded->attribution.thread)
-			thread_state_follow(state, reader->unit, decoded, &counts);
+			thread_state_follow(state, &reader->at, decoded, &counts);
+		else
+			counts = decoded->counts;
 		break;
 	case DECODED_PROBED:
 		state->ran_probed = true;
@@ -196,7 +195,8 @@ static void resolve_ambiguous_thread(struct flow *flow, struct stream_reader *re
 
 static void take_decoded_run(struct flow *flow, struct stream_reader *reader)
 {
-	const struct decoded_run *decoded = &reader->unit->decoded_runs.items[reader->next_run++];
+	const struct decoded_run *decoded =
+		&reader->at.unit->decoded_runs.items[reader->at.next_run++];
 
 	log_up_to(flow, reader, decoded->log_end);
 	if (decoded->attribution.other_candidate && !decoded->is_repeat)
@@ -212,7 +212,7 @@ static void take_decoded_run(struct flow *flow, struct stream_reader *reader)
 
 static uint64_t next_time_ns(const struct stream_reader *reader)
 {
-	return reader->unit->decoded_runs.items[reader->next_run].attribution.begin_ns;
+	return reader->at.unit->decoded_runs.items[reader->at.next_run].attribution.begin_ns;
 }
 
 /*
@@ -225,7 +225,7 @@ static void merge(struct flow *flow, struct stream_reader *readers, size_t count
 
 	for (uint32_t i = 0; i < count; i++) {
 		fill_reader(flow, &readers[i]);
-		if (readers[i].unit)
+		if (readers[i].at.unit)
 			stream_heap_push(&waiting,
 					 (struct timed_stream){ next_time_ns(&readers[i]), i });
 	}
@@ -236,8 +236,8 @@ static void merge(struct flow *flow, struct stream_reader *readers, size_t count
 
 		do
 			take_decoded_run(flow, first);
-		while (first->unit && next_time_ns(first) < others_ns && !flow->output.error);
-		if (first->unit)
+		while (first->at.unit && next_time_ns(first) < others_ns && !flow->output.error);
+		if (first->at.unit)
 			stream_heap_push(&waiting,
 					 (struct timed_stream){ next_time_ns(first), index });
 	}

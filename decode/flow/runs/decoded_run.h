@@ -6,7 +6,7 @@
 #pragma once
 
 #include "decode/flow/runs/attribution.h"
-#include "decode/flow/runs/flow_item.h"
+#include "decode/flow/runs/summed_span.h"
 
 enum decoded_run_kind {
 	DECODED_RUN, /* code, with its flow items */
@@ -18,11 +18,6 @@ enum decoded_run_kind {
 	DECODED_PTWRITE, /* a value without the code around it; its address may be 0 */
 	DECODED_GAP,
 	DECODED_ERROR,
-};
-
-/* Instructions, and the near calls and returns among them. */
-struct flow_counts {
-	uint64_t instructions, calls, returns;
 };
 
 /* A run after decoding, or a gap or error. An error divides a run into several of these. */
@@ -66,6 +61,7 @@ struct work_unit {
 
 	ARRAY(struct decoded_run) decoded_runs;
 	ARRAY(struct flow_item) flow_items;
+	struct summed_spans sums; /* only for FLOW_SUMS */
 
 	/*
 	 * The threads of the slices before this one already have a gap and have not run since, so a
@@ -76,9 +72,3 @@ struct work_unit {
 	char *log; /* the unit's part of the debug log, or NULL */
 	size_t log_size;
 };
-
-static inline void flow_counts_add_branch(struct flow_counts *counts, enum instruction_kind kind)
-{
-	counts->calls += kind == INSTRUCTION_CALL || kind == INSTRUCTION_INDIRECT_CALL;
-	counts->returns += kind == INSTRUCTION_RETURN;
-}

@@ -41,6 +41,24 @@ struct flow_item {
 	bool leaves_trace; /* the branch ends the run, and its target is not traced */
 };
 
+/* Instructions, and the near calls and returns among them. */
+struct flow_counts {
+	uint64_t instructions, calls, returns;
+};
+
+static inline void flow_counts_add(struct flow_counts *sum, const struct flow_counts *more)
+{
+	sum->instructions += more->instructions;
+	sum->calls += more->calls;
+	sum->returns += more->returns;
+}
+
+static inline void flow_counts_add_branch(struct flow_counts *counts, enum instruction_kind kind)
+{
+	counts->calls += kind == INSTRUCTION_CALL || kind == INSTRUCTION_INDIRECT_CALL;
+	counts->returns += kind == INSTRUCTION_RETURN;
+}
+
 /* The item of a branch to `target` whose instruction ends at `next`, without time or count. */
 static inline struct flow_item flow_item_to(enum flow_item_kind kind, struct code_location target,
 					    uint64_t next)

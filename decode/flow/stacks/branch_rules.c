@@ -8,33 +8,20 @@
  *   - A return to an outer frame's return address unwinds too. One to no known address is a
  *     switch to another stack.
  *   - A return from the kernel to a function's entry, not to where the thread was, is a signal.
- *
- * The searches return a frame's depth, or 0, and look only at the innermost `reach` frames.
  */
 #include "decode/flow/stacks/branch_rules.h"
 
-#include <string.h>
 #include <sys/param.h>
 
-#include "common/elf/binary.h"
 #include "decode/flow/code/special_functions.h"
 #include "decode/flow/stacks/coroutines.h"
+#include "decode/flow/stacks/frame_search.h"
 #include "decode/flow/stacks/longjmp.h"
 #include "decode/flow/stacks/outer_frames.h"
 #include "decode/flow/stacks/thunks.h"
 
 /* longjmp and the unwinder make their final jump within this many frames of their entry. */
 #define UNWINDER_DEPTH 3
-
-/* How many frames one search may test against .gcc_except_table, which is slow. */
-#define MAX_RECURSION_TRIED 1024
-
-/* The reach of a search that may fail again and again on the same deep stack. */
-#define NEARBY_FRAMES 256
-
-/* How many frames a thread's searches of its whole stack may pass in vain. */
-#define MISSED_FRAMES_AT_FIRST (16ULL * STACK_MAX_DEPTH)
-#define MISSED_FRAMES_PER_INSTRUCTION 4
 
 void branch_rules_cut_all(struct thread_state *state)
 {
@@ -49,41 +36,6 @@ static struct code_location target_of(const struct flow_item *item)
 
 	return (struct code_location){ is_call ? 0 : item->target, item->function, item->to_entry,
 				       item->to_plain_entry };
-}
-
-/* The length of "f" in "f.cold". */
-static size_t whole_name_length(const struct function *function)
-{
-	const char *suffix = function->is_cold_part ? strstr(function->symbol, ".cold") : NULL;
-
-	return suffix ? (size_t)(suffix - function->symbol) : strlen(function->symbol);
-}
-
-/* A function and its cold part, which the compiler has moved away as "f.cold", count as one. */
-static bool is_same_function(const struct function *a, const struct function *b)
-{
-	if (!(a->is_cold_part || b->is_cold_part) || a->image != b->image || !a->symbol ||
-	    !b->symbol)
-		return a == b;
-	return whole_name_length(a) == whole_name_length(b) &&
-	       memcmp(a->symbol, b->symbol, whole_name_length(a)) == 0;
-}
-
-/*
- * Without symbols, a cold part is known only by its .eh_frame entry, which begins inside a frame.
- * It may then belong to any function of its image.
- */
-static bool may_be_part_of(const struct function *part, const struct function *whole)
-{
-	return part->is_cold_part && !part->symbol && part->image == whole->image && !whole->is_plt;
-}
-
-/* Whether code of `function` may be running in `frame`. */
-static bool may_hold(const struct frame *frame, const struct function *function)
-{
-	return function->is_unbounded || function->thunk ||
-	       is_same_function(frame->function, function) ||
-	       may_be_part_of(function, frame->function);
 }
 
 static bool switches_stack(enum special_function special)
@@ -123,104 +75,6 @@ static void replace_top(struct thread_state *state, struct code_location locatio
 	enter(state, location, frame, event_flags);
 }
 
-/* Finds the frame that returns to `address`. */
-static size_t find_return(const struct call_stack *stack, uint64_t address, size_t reach)
-{
-	for (size_t depth = stack->frames.count; depth && reach--; depth--)
-		if (stack->frames.items[depth - 1].return_address == address)
-			return depth;
-	return 0;
-}
-
-/* Whether an exception that comes out of the call at `return_address` goes on at `pad`. */
-static bool is_landing_pad(const struct thread_state *state, uint64_t return_address, uint64_t pad)
-{
-	const struct mapping *mapping = code_mapping(&state->view, pad);
-	struct binary *binary = mapping ? mapping->image->binary : NULL;
-	uint64_t elf_pad, found; /* as addresses in the ELF file */
-
-	return binary &&
-	       binary_offset_to_address(binary, pad - mapping->start + mapping->offset, &elf_pad) &&
-	       binary_landing_pad(binary, return_address - pad + elf_pad, &found) &&
-	       found == elf_pad;
-}
-
-/*
- * Finds a frame of the function at `location`. In a recursion, that is the innermost frame whose
- * call has `location` as its landing pad in .gcc_except_table, or else simply the innermost.
- */
-static size_t find_function(const struct thread_state *state, struct code_location location,
-			    size_t reach)
-{
-	const struct frame *frames = state->stack.frames.items;
-	size_t top = state->stack.frames.count, innermost = 0, tried = 0;
-	uint64_t pad = location.address;
-
-	for (size_t depth = top; depth && reach-- && tried < MAX_RECURSION_TRIED; depth--) {
-		if (!is_same_function(frames[depth - 1].function, location.function))
-			continue;
-		if (!innermost) {
-			innermost = depth;
-			continue;
-		}
-		/* The tables are read only once a second frame shows that there is a choice. */
-		if (!tried++ && (innermost == top ||
-				 is_landing_pad(state, frames[innermost].return_address, pad)))
-			break;
-		if (is_landing_pad(state, frames[depth].return_address, pad))
-			return depth;
-	}
-	return innermost;
-}
-
-/* Finds the frame whose call has its landing pad at `location`, in a cold part without a name. */
-static size_t find_catcher(const struct thread_state *state, struct code_location location,
-			   size_t reach)
-{
-	const struct frame *frames = state->stack.frames.items;
-	size_t depth = state->stack.frames.count;
-
-	for (reach = MIN(reach, MAX_RECURSION_TRIED); depth-- > 1 && reach--;)
-		if (may_be_part_of(location.function, frames[depth - 1].function) &&
-		    is_landing_pad(state, frames[depth].return_address, location.address))
-			return depth;
-	return 0;
-}
-
-/*
- * The thread turns up in the middle of a function. Unwinds to the frame that called setjmp there,
- * or else to one of that function. Returns whether there was such a frame.
- */
-static bool unwind_to(struct thread_state *state, struct code_location location, size_t reach)
-{
-	coroutines_choose(state);
-
-	size_t depth = longjmp_choose_frame(&state->stack, location.address, reach);
-
-	if (!depth)
-		depth = find_function(state, location, reach);
-	if (!depth && location.function->is_cold_part)
-		depth = find_catcher(state, location, reach);
-	if (depth)
-		call_stack_leave_to(&state->stack, depth, EVENT_UNWOUND);
-	return depth;
-}
-
-/* As unwind_to(), but failures have a budget, which keeps the time of decoding linear. */
-static bool unwind_if_open(struct thread_state *state, struct code_location location)
-{
-	uint64_t budget = MISSED_FRAMES_AT_FIRST +
-			  MISSED_FRAMES_PER_INSTRUCTION * state->stack.now.instructions;
-
-	if (state->missed_frames > budget)
-		return unwind_to(state, location, NEARBY_FRAMES);
-	if (unwind_to(state, location, STACK_MAX_DEPTH))
-		return true;
-	if (state->stack.frames.count > NEARBY_FRAMES)
-		state->missed_frames += state->stack.frames.count;
-	return false;
-}
-
 /* The innermost frame has been left for `location`, with no return address to check against. */
 static void arrive_in_caller(struct thread_state *state, struct code_location location)
 {
@@ -228,8 +82,8 @@ static void arrive_in_caller(struct thread_state *state, struct code_location lo
 
 	if (!stack->frames.count)
 		outer_frames_add_caller(state, location, false);
-	else if (!may_hold(call_stack_top(stack), location.function) &&
-		 !unwind_to(state, location, NEARBY_FRAMES))
+	else if (!frame_search_may_hold(call_stack_top(stack), location.function) &&
+		 !frame_search_unwind(state, location, NEARBY_FRAMES))
 		replace_top(state, location, EVENT_NOT_CALLED);
 }
 
@@ -278,20 +132,21 @@ static void jump(struct thread_state *state, const struct flow_item *item)
 	struct call_stack *stack = &state->stack;
 	const struct frame *top = call_stack_top(stack);
 	const struct function *target = item->function;
-	bool may_stay = may_be_part_of(target, top->function);
+	bool may_stay = frame_search_may_be_part_of(target, top->function);
 	bool is_call = (item->to_entry && !target->is_cold_part) || target->is_plt ||
 		       top->function->is_plt;
 
-	if (is_same_function(top->function, target) || (may_stay && item->kind == ITEM_JUMP))
+	if (frame_search_is_same_function(top->function, target) ||
+	    (may_stay && item->kind == ITEM_JUMP))
 		return;
 	if (item->kind == ITEM_INDIRECT_JUMP && top->flags & FRAME_SWITCHES_STACK) {
 		switch_stack(state, target_of(item));
 	} else if (item->kind == ITEM_JUMP || is_call) {
 		replace_top(state, target_of(item), is_call ? EVENT_TAIL_CALL : EVENT_NOT_CALLED);
 	} else if (!is_unwinding(stack, target)) {
-		if (!unwind_if_open(state, target_of(item)) && !may_stay)
+		if (!frame_search_unwind_if_open(state, target_of(item)) && !may_stay)
 			replace_top(state, target_of(item), EVENT_NOT_CALLED);
-	} else if (!unwind_to(state, target_of(item), STACK_MAX_DEPTH)) {
+	} else if (!frame_search_unwind(state, target_of(item), STACK_MAX_DEPTH)) {
 		/* The target is in a caller from before the trace began. */
 		call_stack_leave_to(stack, 0, EVENT_UNWOUND);
 		outer_frames_add_caller(state, target_of(item), true);
@@ -303,7 +158,7 @@ static void mismatched_return(struct thread_state *state, struct code_location l
 {
 	struct call_stack *stack = &state->stack;
 	struct frame top = *call_stack_top(stack);
-	size_t depth = find_return(stack, location.address, NEARBY_FRAMES);
+	size_t depth = frame_search_return(stack, location.address, NEARBY_FRAMES);
 
 	if (depth) {
 		call_stack_leave_to(stack, depth, EVENT_UNWOUND);
@@ -315,7 +170,7 @@ static void mismatched_return(struct thread_state *state, struct code_location l
 		replace_top(state, location, EVENT_NOT_CALLED);
 	} else if (address_is_kernel(location.address)) {
 		/* The kernel switches stacks a little after the time that its sideband gives. */
-		if (!unwind_to(state, location, NEARBY_FRAMES))
+		if (!frame_search_unwind(state, location, NEARBY_FRAMES))
 			replace_top(state, location, EVENT_NOT_CALLED);
 	} else {
 		switch_stack(state, location);
@@ -389,8 +244,8 @@ static void resume_elsewhere(struct thread_state *state, struct code_location lo
 		enter(state, location,
 		      (struct frame){ .return_address = expected, .flags = FRAME_SIGNAL },
 		      EVENT_SIGNAL);
-	else if (!may_hold(call_stack_top(&state->stack), location.function) &&
-		 !unwind_to(state, location, STACK_MAX_DEPTH))
+	else if (!frame_search_may_hold(call_stack_top(&state->stack), location.function) &&
+		 !frame_search_unwind(state, location, STACK_MAX_DEPTH))
 		restart(state, location, EVENT_NOT_CALLED);
 }
 
@@ -491,15 +346,14 @@ void branch_rules_apply(struct thread_state *state, const struct flow_item *item
 	}
 }
 
-void branch_rules_follow(struct thread_state *state, const struct decoded_run *decoded,
-			 const struct flow_item *flow_items)
+void branch_rules_follow(struct thread_state *state, const struct flow_item *item,
+			 const struct flow_item *end, uint64_t instructions, uint64_t limit_ns)
 {
 	struct call_stack *stack = &state->stack;
-	uint64_t instructions = stack->now.instructions, limit_ns = decoded->attribution.limit_ns;
-	const struct flow_item *end = flow_items + decoded->item_count;
 
-	for (const struct flow_item *item = flow_items;
-	     (item = call_stack_follow(stack, item, end, instructions, limit_ns)) < end; item++) {
+	for (; item < end &&
+	       (item = call_stack_follow(stack, item, end, instructions, limit_ns)) < end;
+	     item++) {
 		stack->now.time_ns = MAX(stack->now.time_ns, MIN(item->time_ns, limit_ns));
 		stack->now.instructions = instructions + item->instructions;
 		branch_rules_apply(state, item);
@@ -510,13 +364,13 @@ void branch_rules_follow(struct thread_state *state, const struct decoded_run *d
 static void reenter(struct thread_state *state, struct code_location location)
 {
 	struct call_stack *stack = &state->stack;
-	size_t depth = find_return(stack, location.address, NEARBY_FRAMES);
+	size_t depth = frame_search_return(stack, location.address, NEARBY_FRAMES);
 
 	if (depth > 1)
 		call_stack_leave_to(stack, depth - 1, 0);
 	else if (location.is_entry)
 		enter(state, location, (struct frame){ 0 }, 0);
-	else if (!unwind_to(state, location, STACK_MAX_DEPTH))
+	else if (!frame_search_unwind(state, location, STACK_MAX_DEPTH))
 		restart(state, location, EVENT_NOT_CALLED);
 }
 

@@ -4,9 +4,12 @@
 
 #include "decode/flow/stacks/thread_state.h"
 
-/* Applies the `flow_items` of `decoded`, and advances the thread's time and instructions. */
-void branch_rules_follow(struct thread_state *state, const struct decoded_run *decoded,
-			 const struct flow_item *flow_items);
+/*
+ * Applies the items up to `end`, and advances the thread's time and instructions. `instructions` is
+ * its count at the start of their run, and `limit_ns` caps their times.
+ */
+void branch_rules_follow(struct thread_state *state, const struct flow_item *item,
+			 const struct flow_item *end, uint64_t instructions, uint64_t limit_ns);
 
 /* Applies one item, at the thread's present time. An empty stack ignores branches. */
 void branch_rules_apply(struct thread_state *state, const struct flow_item *item);

@@ -67,10 +67,13 @@ void call_stack_release(struct call_stack *stack)
 		if (event->kind == EVENT_ENTER || event->kind == EVENT_LEAVE)
 			event->depth += initial_count;
 	deliver(output, stack->held.items, stack->held.count);
+	array_for_each(sums, &stack->held_sums)
+		free(*sums);
 
 	/* call_stack_begin() does not count its own ENTER as held. */
-	output->held -= stack->held.count + initial_count - 1;
-	stack->held.count = stack->initial_frames.count = 0;
+	output->held -= stack->held.count + stack->summed_events + initial_count - 1;
+	stack->held.count = stack->held_sums.count = stack->summed_events =
+		stack->initial_frames.count = 0;
 	if (stack->held.capacity > output->spare.capacity) {
 		array_free(&output->spare);
 		output->spare = stack->held;
@@ -83,17 +86,16 @@ void call_stack_release(struct call_stack *stack)
  * No processor can predict whether a call or a return comes next, so the loop does not branch on
  * that. It writes a new frame in either case, and keeps it only for a call.
  */
-const struct flow_item *call_stack_follow(struct call_stack *stack, const struct flow_item *item,
-					  const struct flow_item *end, uint64_t instructions,
-					  uint64_t limit_ns)
+static const struct flow_item *follow_while_room(struct call_stack *stack,
+						 const struct flow_item *item,
+						 const struct flow_item *end, uint64_t instructions,
+						 uint64_t limit_ns)
 {
 	struct event_buffer *output = stack->output;
 	size_t depth = stack->frames.count, initial_count = stack->initial_frames.count;
 	size_t *count = stack->awaits_callers ? &stack->held.count : &output->count;
 	size_t room = (stack->awaits_callers ? stack->held.capacity : EVENT_BUFFER_EVENTS) - *count;
 
-	if (!depth || !room)
-		return item;
 	end = item + MIN(room, (size_t)(end - item));
 	array_reserve(&stack->frames, depth + 1);
 
@@ -133,9 +135,98 @@ const struct flow_item *call_stack_follow(struct call_stack *stack, const struct
 	return item;
 }
 
+/* Makes room for an event and a frame. Returns whether there was none. */
+static bool make_room(struct call_stack *stack)
+{
+	if (stack->frames.count == stack->frames.capacity)
+		array_reserve(&stack->frames, stack->frames.count + 1);
+	else if (stack->awaits_callers && stack->held.count == stack->held.capacity)
+		array_reserve(&stack->held, stack->held.count + 1);
+	else if (!stack->awaits_callers && stack->output->count == EVENT_BUFFER_EVENTS)
+		event_buffer_flush(stack->output);
+	else
+		return false;
+	return true;
+}
+
+const struct flow_item *call_stack_follow(struct call_stack *stack, const struct flow_item *item,
+					  const struct flow_item *end, uint64_t instructions,
+					  uint64_t limit_ns)
+{
+	if (!stack->frames.count)
+		return item;
+	do
+		item = follow_while_room(stack, item, end, instructions, limit_ns);
+	while (item < end && make_room(stack));
+	return item;
+}
+
+/* Returns a copy, which lasts until the stack is released. */
+static const struct call_sums *hold_sums(struct call_stack *stack, const struct call_sums *sums)
+{
+	size_t function_bytes = sums->function_count * sizeof(*sums->functions);
+	size_t duration_bytes = sums->duration_count * sizeof(*sums->durations);
+	struct call_sums *copy =
+		memory_resize(NULL, 1, sizeof(*copy) + function_bytes + duration_bytes);
+
+	*copy = *sums;
+	copy->functions = memcpy(copy + 1, sums->functions, function_bytes);
+	copy->durations =
+		memcpy((char *)(copy + 1) + function_bytes, sums->durations, duration_bytes);
+	array_push(&stack->held_sums, copy);
+	return copy;
+}
+
+static void add_calls(struct call_stack *stack, struct call_cost cost, const struct call_sums *sums)
+{
+	struct event *event = call_stack_add_event(stack, EVENT_CALLS, 0);
+
+	event->sums = sums && stack->awaits_callers ? hold_sums(stack, sums) : sums;
+	event->callee_ns = cost.ns;
+	event->callee_instructions = cost.instructions;
+}
+
+bool call_stack_add_span(struct call_stack *stack, const struct summed_spans *sums,
+			 const struct summed_span *span, uint64_t instructions)
+{
+	struct event_buffer *output = stack->output;
+	size_t held = output->held, held_count = stack->held.count;
+	struct call_sums summed = { sums->functions.items + span->functions.first,
+				    sums->durations.items + span->durations.first,
+				    span->functions.count, span->durations.count };
+
+	if (!stack->frames.count || stack->frames.count + SPAN_MAX_DEPTH >= STACK_MAX_DEPTH ||
+	    stack->now.time_ns > span->begin_ns ||
+	    (stack->awaits_callers && held + span->events > MAX_HELD_EVENTS))
+		return false;
+	stack->now.time_ns = span->begin_ns;
+	add_calls(stack, span->in_callees, &summed);
+	for (uint32_t i = 0; i < span->frames.count; i++) {
+		const struct span_frame *open = &sums->frames.items[span->frames.first + i];
+
+		stack->now.time_ns = open->at_entry.ns;
+		stack->now.instructions = instructions + open->at_entry.instructions;
+		call_stack_enter(stack,
+				 (struct frame){ .function = open->function,
+						 .return_address = open->return_address },
+				 open->is_tail_call ? EVENT_TAIL_CALL : 0);
+		if (open->in_callees.ns || open->in_callees.instructions)
+			add_calls(stack, open->in_callees, NULL);
+	}
+	stack->now.time_ns = span->end_ns;
+	if (stack->awaits_callers) {
+		stack->summed_events += span->events - (stack->held.count - held_count);
+		output->held = held + span->events;
+	} else {
+		event_buffer_flush(output); /* since the event points to `summed` */
+	}
+	return true;
+}
+
 void call_stack_free(struct call_stack *stack)
 {
 	array_free(&stack->frames);
 	array_free(&stack->held);
+	array_free(&stack->held_sums);
 	array_free(&stack->initial_frames);
 }

@@ -179,15 +179,53 @@ static void end_decoded_run(struct thread_state *state, const struct decoded_run
 	}
 }
 
-void thread_state_follow(struct thread_state *state, const struct work_unit *unit,
+/* The next span that begins in the run which the cursor has just passed, or NULL. */
+static const struct summed_span *take_span(struct unit_cursor *cursor)
+{
+	const struct summed_spans *sums = &cursor->unit->sums;
+
+	if (cursor->next_span == sums->spans.count ||
+	    sums->spans.items[cursor->next_span].first_run >= cursor->next_run)
+		return NULL;
+	return &sums->spans.items[cursor->next_span++];
+}
+
+/* Applies the items of `decoded` from the unit's item `first` to before `end`. */
+static void follow_items(struct thread_state *state, const struct work_unit *unit,
+			 const struct decoded_run *decoded, uint32_t first, uint32_t end,
+			 uint64_t instructions)
+{
+	if (first < end)
+		branch_rules_follow(state, unit->flow_items.items + first,
+				    unit->flow_items.items + end, instructions,
+				    decoded->attribution.limit_ns);
+}
+
+void thread_state_follow(struct thread_state *state, struct unit_cursor *cursor,
 			 const struct decoded_run *decoded, struct flow_counts *counts)
 {
+	const struct work_unit *unit = cursor->unit;
+
 	begin_decoded_run(state, decoded, counts);
 
 	uint64_t instructions = state->stack.now.instructions;
+	uint32_t item = decoded->first_item;
 
-	if (decoded->item_count)
-		branch_rules_follow(state, decoded, unit->flow_items.items + decoded->first_item);
+	for (const struct summed_span *span; (span = take_span(cursor));) {
+		follow_items(state, unit, decoded, item, span->first_item, instructions);
+		item = span->first_item;
+		if (state->after_sigreturn ||
+		    !call_stack_add_span(&state->stack, &unit->sums, span, instructions))
+			continue;
+		item = span->end_item;
+		instructions += span->passed.instructions;
+		flow_counts_add(counts, &span->passed);
+		decoded = &unit->decoded_runs.items[span->last_run];
+		cursor->next_run = span->last_run + 1;
+	}
+	follow_items(state, unit, decoded, item, decoded->first_item + decoded->item_count,
+		     instructions);
 	state->stack.now.instructions = instructions + decoded->counts.instructions;
+	flow_counts_add(counts, &decoded->counts);
 	end_decoded_run(state, decoded);
 }

@@ -10,6 +10,7 @@
  *   thread_state   what happened between two runs: an exec, a uprobe, a cut
  *   branch_rules   what each flow item, and each return from the kernel, does to the frames
  *   thunks         which branch a retpoline or a return thunk stands for
+ *   frame_search   which open frame an address or a function belongs to
  *   longjmp        which frame a longjmp comes back to
  *   outer_frames   the callers that were open before the trace began
  *   coroutines     the stacks that a thread has switched away from
@@ -69,11 +70,18 @@ struct thread_state {
 	bool guess_may_skip; /* that stack may lack the outermost known frame's own caller */
 };
 
+/* The place up to which a unit has been taken. */
+struct unit_cursor {
+	const struct work_unit *unit;
+	size_t next_run, next_span;
+};
+
 /*
- * Gives the events of a DECODED_RUN of `unit`. If the kernel ran an instruction for the thread
- * before it, at a uprobe, adds that to `counts`.
+ * Gives the events of `decoded`, a DECODED_RUN that `cursor` has just passed. A summed span takes
+ * the cursor further. Adds to `counts` all that has run, which includes an instruction that
+ * the kernel ran for the thread at a uprobe.
  */
-void thread_state_follow(struct thread_state *state, const struct work_unit *unit,
+void thread_state_follow(struct thread_state *state, struct unit_cursor *cursor,
 			 const struct decoded_run *decoded, struct flow_counts *counts);
 
 /* Closes all frames with EVENT_CUT, and forgets where the thread was. */

@@ -16,6 +16,7 @@
 
 #define MAX_JOBS 256
 #define UNITS_AHEAD_PER_JOB 3
+#define MAX_SPARE_UNITS_AHEAD 32
 #define UNIT_MAX_BYTES (32 << 10)
 /* How much PT all units in memory should cover together. Their results are many times larger. */
 #define ALL_UNITS_BYTES (2 << 20)
@@ -131,13 +132,14 @@ static size_t job_count(const struct flow_config *config)
 }
 
 /*
- * The size of a unit. Every CPU's stream has one in use, and every job a few ahead, and they share
- * a budget. Instructions and logs take so much memory that each segment is then a unit.
+ * The size of a unit. Every CPU's stream has one in use, and they share a budget with those ahead.
+ * It does not depend on the jobs, since the summed spans depend on it. Instructions and logs take
+ * so much memory that each segment is then a unit.
  */
 static size_t unit_bytes(const struct pool *pool)
 {
 	const struct flow_options *options = &pool->config->options;
-	size_t units = pool->max_units_ahead;
+	size_t units = ALL_UNITS_BYTES / UNIT_MAX_BYTES / 2;
 
 	if (options->detail == FLOW_INSTRUCTIONS || options->log_file)
 		return 1;
@@ -154,7 +156,7 @@ struct pool *pool_new(const struct flow_config *config)
 
 	pool->config = config;
 	pool->decoder = unit_decoder_new(config);
-	pool->max_units_ahead = jobs * UNITS_AHEAD_PER_JOB;
+	pool->max_units_ahead = MIN(jobs * UNITS_AHEAD_PER_JOB, jobs + MAX_SPARE_UNITS_AHEAD);
 	pool->unit_bytes = unit_bytes(pool);
 	pool->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 	pthread_cond_init(&pool->has_room, NULL);

@@ -12,7 +12,8 @@
 
 /*
  * Fills in the unit's next decoded run, but leaves it to the caller to count it. `offset` is in
- * the segment. It is written in place, since a filter can start a run every few bytes.
+ * the segment. A filter can start a run every few bytes, and a compound literal would cost more
+ * than walking such a run.
  */
 static inline struct decoded_run *new_decoded_run(const struct run_decoder *decoder,
 						  enum decoded_run_kind kind, uint32_t offset)
@@ -24,7 +25,13 @@ static inline struct decoded_run *new_decoded_run(const struct run_decoder *deco
 
 	struct decoded_run *decoded = &unit->decoded_runs.items[unit->decoded_runs.count];
 
-	memset(&decoded->start, 0, sizeof(*decoded) - offsetof(struct decoded_run, start));
+	decoded->start = (struct code_location){ 0 };
+	decoded->end_address = decoded->first_item = decoded->item_count = 0;
+	decoded->counts = (struct flow_counts){ 0 };
+	decoded->begin = decoded->end = decoded->mode = decoded->starts_afresh = 0;
+	decoded->reason = decoded->gap_cause = decoded->libipt_error = 0;
+	decoded->is_loss = decoded->is_repeat = false;
+	decoded->missing_image = NULL;
 	decoded->kind = kind;
 	decoded->attribution = decoder->attributor.result;
 	decoded->offset = (size_t)(walk->segment->bytes - unit->stream->bytes) + offset;

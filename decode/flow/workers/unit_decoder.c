@@ -7,6 +7,7 @@
 #include "common/pt/psb.h"
 #include "decode/flow/workers/gaps.h"
 #include "decode/flow/workers/run_decoder.h"
+#include "decode/flow/workers/summer.h"
 #include "decode/flow/workers/uprobes.h"
 
 /* How much trace before a unit is logged at least. It reaches a PSB, at their usual distance. */
@@ -16,6 +17,7 @@ struct unit_decoder {
 	struct psb_segment segment;
 	size_t next_gap; /* the next of the stream's gaps to report */
 	struct run_decoder runs;
+	struct summer *summer;
 };
 
 struct unit_decoder *unit_decoder_new(const struct flow_config *config)
@@ -24,6 +26,7 @@ struct unit_decoder *unit_decoder_new(const struct flow_config *config)
 
 	decoder->runs.walk.config = config;
 	decoder->runs.walk.segment = &decoder->segment;
+	decoder->summer = summer_new(config);
 	return decoder;
 }
 
@@ -31,6 +34,7 @@ void unit_decoder_free(struct unit_decoder *decoder)
 {
 	segment_free(&decoder->segment);
 	libipt_follower_free(&decoder->runs.libipt);
+	summer_free(decoder->summer);
 	free(decoder);
 }
 
@@ -38,6 +42,10 @@ void unit_decoder_free_results(struct work_unit *unit)
 {
 	array_free(&unit->decoded_runs);
 	array_free(&unit->flow_items);
+	array_free(&unit->sums.spans);
+	array_free(&unit->sums.functions);
+	array_free(&unit->sums.durations);
+	array_free(&unit->sums.frames);
 	free(unit->log);
 	unit->log = NULL;
 	unit->log_size = 0;
@@ -189,6 +197,8 @@ void unit_decoder_run(struct unit_decoder *decoder, struct work_unit *unit)
 		return;
 	}
 	decode_unit(decoder, unit);
+	if (options->detail == FLOW_SUMS && !options->log_file)
+		summer_run(decoder->summer, unit);
 	if (options->log_file && has_error(unit))
 		decode_with_log(decoder, unit,
 				MAX(options->log_on_error_bytes, MIN_LOG_LEAD_BYTES));

@@ -154,6 +154,7 @@ static void filter_event(struct scope_stage *stage, struct scope_thread *thread,
 	case EVENT_ERROR:
 		pass_gap_or_error(stage, event);
 		break;
+	case EVENT_CALLS:
 	case EVENT_INSTRUCTION:
 	case EVENT_PTWRITE:
 		pass(stage, thread, event);

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "decode/flow/flow.h"
+#include "decode/views/shared/event_batch.h"
 #include "decode/views/shared/selection.h"
 
 /*
@@ -37,29 +38,3 @@ int sampled_calls_run(const struct trace *trace, enum frame_detail detail,
  */
 int timed_calls_run(const struct trace *trace, const struct event_sink *sink,
 		    struct flow_totals *totals);
-
-/* Collects a stage's output, because sinks take events in batches. */
-struct event_batch {
-	struct event_sink next;
-	int error; /* sticky: the first error of `next`, after which events are dropped */
-	size_t count;
-	struct event events[256];
-};
-
-/* Gives the collected events to `next`. Returns the batch's `error`. */
-static inline int event_batch_flush(struct event_batch *batch)
-{
-	if (batch->count && !batch->error)
-		batch->error = batch->next.take(batch->next.context, batch->events, batch->count);
-	batch->count = 0;
-	return batch->error;
-}
-
-/* Adds a copy of the event. Returns the copy, which may be changed until the batch is next used. */
-static inline struct event *event_batch_add(struct event_batch *batch, const struct event *event)
-{
-	if (batch->count == ARRAY_SIZE(batch->events))
-		event_batch_flush(batch);
-	batch->events[batch->count] = *event;
-	return &batch->events[batch->count++];
-}

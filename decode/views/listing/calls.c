@@ -178,6 +178,7 @@ static void put_thread_event(struct lister *lister, const struct event *event)
 	case EVENT_ERROR:
 		put_remark(lister, event, NO_DURATION, listing_describe(event));
 		break;
+	case EVENT_CALLS:
 	case EVENT_INSTRUCTION:
 		break;
 	}

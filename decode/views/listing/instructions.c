@@ -164,6 +164,7 @@ static int take(void *context, const struct event *events, size_t count)
 			break;
 		case EVENT_ENTER:
 		case EVENT_LEAVE:
+		case EVENT_CALLS:
 			break;
 		}
 	}

@@ -129,6 +129,7 @@ char *listing_describe(const struct event *event)
 				     text_duration(gap->end_ns - event->time_ns).text, gap->reason);
 	case EVENT_ENTER:
 	case EVENT_LEAVE:
+	case EVENT_CALLS:
 	case EVENT_INSTRUCTION:
 		break;
 	}

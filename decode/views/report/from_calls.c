@@ -4,6 +4,8 @@
  * A call's total cost is the difference between its LEAVE and its ENTER, and its own cost is that
  * less its callees' totals. This code runs for every call, so it does little for each.
  */
+#include <sys/param.h>
+
 #include "decode/views/report/profile.h"
 #include "decode/views/shared/waits.h"
 
@@ -112,6 +114,46 @@ static void leave(struct profile *profile, struct profiled_thread *thread,
 		cost_add(&profile->tree->nodes.items[frame->node].self, &self);
 }
 
+static inline struct cost cost_of(struct call_cost cost)
+{
+	return (struct cost){ .elapsed_ns = cost.ns, .instructions = cost.instructions };
+}
+
+static void add_sums(struct profile *profile, const struct thread *thread,
+		     const struct call_sums *sums, uint32_t depth)
+{
+	for (size_t i = 0; i < sums->function_count; i++) {
+		const struct function_sum *sum = &sums->functions[i];
+		uint32_t number = profile_row_of(profile, thread, sum->function);
+		struct profile_row *row = &profile->rows.items[number];
+		struct cost self = cost_of(sum->self), total = cost_of(sum->total);
+
+		cost_add(&row->self, &self);
+		if (!row->open_frames)
+			cost_add(&row->total, &total);
+		row->calls += sum->calls;
+		row->max_depth = MAX(row->max_depth, depth + sum->max_depth);
+		histogram_add_zeros(&row->durations, sum->instant_calls);
+	}
+	for (size_t i = 0; i < sums->duration_count; i++) {
+		uint32_t number = profile_row_of(profile, thread, sums->durations[i].function);
+
+		histogram_add(&profile->rows.items[number].durations, sums->durations[i].ns);
+	}
+}
+
+static void add_calls(struct profile *profile, struct profiled_thread *thread,
+		      const struct event *event)
+{
+	uint32_t depth = (uint32_t)thread->frames.count - 1;
+	struct cost cost =
+		cost_of((struct call_cost){ event->callee_ns, event->callee_instructions });
+
+	cost_add(&thread->frames.items[depth].in_callees, &cost);
+	if (event->sums)
+		add_sums(profile, event->thread, event->sums, depth);
+}
+
 static int take(void *context, const struct event *events, size_t count)
 {
 	struct profiler *profiler = context;
@@ -119,7 +161,8 @@ static int take(void *context, const struct event *events, size_t count)
 	for (const struct event *event = events; event < events + count; event++) {
 		struct profiled_thread *thread;
 
-		if (event->kind != EVENT_ENTER && event->kind != EVENT_LEAVE)
+		if (event->kind != EVENT_ENTER && event->kind != EVENT_LEAVE &&
+		    event->kind != EVENT_CALLS)
 			continue;
 		thread = &profiler->threads[event->thread->index];
 		if (thread != profiler->current)
@@ -130,8 +173,10 @@ static int take(void *context, const struct event *events, size_t count)
 		thread->now_ns = event->time_ns;
 		if (event->kind == EVENT_ENTER)
 			enter(profiler->profile, thread, event);
-		else
+		else if (event->kind == EVENT_LEAVE)
 			leave(profiler->profile, thread, event);
+		else
+			add_calls(profiler->profile, thread, event);
 	}
 	return 0;
 }
@@ -149,9 +194,12 @@ int profile_add_calls(struct profile *profile, const struct view *view)
 	struct profiler profiler = { .profile = profile,
 				     .trace = view->trace,
 				     .threads = memory_zeroed(count, sizeof(*profiler.threads)) };
+	/* Sums know no call paths, and tell recursion only by function. */
+	bool takes_sums =
+		!profile->tree && !profile->kept && profile->grouping == GROUP_BY_FUNCTION;
 	struct flow_totals totals;
-	int error =
-		view_run_flow(view, FLOW_CALLS, &(struct event_sink){ take, &profiler }, &totals);
+	int error = view_run_flow(view, takes_sums ? FLOW_SUMS : FLOW_CALLS,
+				  &(struct event_sink){ take, &profiler }, &totals);
 
 	profile->errors += totals.errors;
 	profile->gaps += totals.gaps;

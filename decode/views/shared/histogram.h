@@ -58,3 +58,12 @@ static inline void histogram_add(struct histogram *histogram, uint64_t value)
 	histogram->count++;
 	histogram->max = value > histogram->max ? value : histogram->max;
 }
+
+static inline void histogram_add_zeros(struct histogram *histogram, uint64_t count)
+{
+	for (; count && (!histogram->bucket_count || histogram->first_bucket); count--)
+		histogram_add(histogram, 0);
+	if (count)
+		histogram->buckets[0] += count;
+	histogram->count += count;
+}

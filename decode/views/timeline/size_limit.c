@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
  * Keeps a timeline to a size that Perfetto can load, by leaving out its shortest calls and waits.
- * The cutoff must be known before the first call is written, so a large trace is decoded twice:
- * once here, only to measure the calls.
+ * The cutoff must be known before the first call is written, so the calls of a large trace are
+ * measured and kept here, and drawn afterwards.
  */
 #include <sys/param.h>
 
@@ -10,6 +10,7 @@
 #include "common/text.h"
 #include "decode/views/shared/histogram.h"
 #include "decode/views/shared/waits.h"
+#include "decode/views/timeline/kept_calls.h"
 #include "decode/views/timeline/timeline.h"
 
 #define DEFAULT_MAX_SLICES 2000000 /* about 550 MB in Perfetto */
@@ -21,8 +22,15 @@
  */
 #define CALLS_PER_BYTE 16
 
+/* The cutoff so far is worked out anew after this many calls. */
+#define CALLS_PER_CUTOFF 65536
+
 struct measurement {
 	struct histogram durations;
+	uint64_t max_slices;
+	uint64_t min_ns,
+		min_ns_calls; /* the cutoff, as it was after so many calls; it only rises */
+	struct kept_calls *kept; /* NULL if the events must be made again */
 	/* When each open frame began, by thread index and depth. */
 	uint64_t (*entered_ns)[TIMELINE_MAX_DEPTH];
 };
@@ -60,32 +68,59 @@ static int measure(void *context, const struct event *events, size_t count)
 		else
 			histogram_add(&measurement->durations, event->time_ns - *entered_ns);
 	}
+	if (measurement->durations.count >= measurement->min_ns_calls + CALLS_PER_CUTOFF) {
+		measurement->min_ns =
+			histogram_cutoff(&measurement->durations, measurement->max_slices);
+		measurement->min_ns_calls = measurement->durations.count;
+	}
+	if (measurement->kept &&
+	    !kept_calls_add(measurement->kept, events, count, measurement->min_ns)) {
+		kept_calls_free(measurement->kept);
+		measurement->kept = NULL;
+	}
 	return 0;
 }
 
-int timeline_choose_min_call(const struct view *view, uint64_t *min_ns)
+/* Runs the flow, whose duration filter drops the calls under `min_ns`. */
+static int run_long_calls(struct view view, uint64_t min_ns, const struct event_sink *sink)
 {
-	struct measurement measurement = { 0 };
-	struct view quiet = *view;
-	int error;
+	struct selection long_calls = *view.selection;
 
-	*min_ns = view->selection->min_duration_ns;
+	long_calls.min_duration_ns = min_ns;
+	view.selection = &long_calls;
+	return view_run_flow(&view, FLOW_CALLS, sink, NULL);
+}
+
+int timeline_run_calls(const struct view *view, const struct event_sink *sink)
+{
+	struct measurement measurement = { .max_slices = max_slices(view) };
+	struct view quiet = *view;
+
 	if (view->selection->has_min_duration ||
 	    (!view->options.max_slices && most_calls(view) < DEFAULT_MAX_SLICES))
-		return 0;
-	/* The second pass reports the trace's errors, and writes the log. */
-	quiet.flow.quiet = true;
-	quiet.flow.log_file = NULL;
+		return view_run_flow(view, FLOW_CALLS, sink, NULL);
+	/* Calls that are not from PT cost next to nothing to make again. */
+	if (view_pt_bytes(view))
+		measurement.kept = kept_calls_new(view->trace);
 	measurement.entered_ns =
 		memory_zeroed(view->trace->threads.count, sizeof(*measurement.entered_ns));
-	error = view_run_flow(&quiet, FLOW_CALLS, &(struct event_sink){ measure, &measurement },
-			      NULL);
-	*min_ns = histogram_cutoff(&measurement.durations, max_slices(view));
-	if (!error && *min_ns)
+
+	int error = view_run_flow(view, FLOW_CALLS, &(struct event_sink){ measure, &measurement },
+				  NULL);
+	uint64_t min_ns = histogram_cutoff(&measurement.durations, measurement.max_slices);
+
+	if (!error && min_ns)
 		log_info(
 			"%s calls are too many for Perfetto, so the timeline leaves out those under %s; to see a part in full: iptbpf decode %s --time=FROM-TO -o part.fxt",
-			text_count(measurement.durations.count).text, text_duration(*min_ns).text,
+			text_count(measurement.durations.count).text, text_duration(min_ns).text,
 			view->input_name);
+	/* The first pass has reported the trace's errors, and written the log. */
+	quiet.flow.quiet = true;
+	quiet.flow.log_file = NULL;
+	if (!error)
+		error = measurement.kept ? kept_calls_play(measurement.kept, min_ns, sink) :
+					   run_long_calls(quiet, min_ns, sink);
+	kept_calls_free(measurement.kept);
 	histogram_free(&measurement.durations);
 	free(measurement.entered_ns);
 	return error;

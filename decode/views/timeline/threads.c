@@ -66,39 +66,53 @@ static uint64_t name_slot(struct thread_painter *painter, const struct function 
 	return *slot;
 }
 
+/* The end of a timed call tells how much of it was the probes' own time. */
+static void put_timed_end(struct thread_painter *painter, struct thread_row *row,
+			  const struct event *event, struct fxt_event end)
+{
+	struct fxt_argument probes =
+		timeline_number("probe_ns", FXT_UINT64,
+				event->probe_ns - row->probe_ns.items[--row->probe_ns.count]);
+
+	end.kind = FXT_END;
+	end.time_ns = event->time_ns;
+	end.arguments = &probes;
+	end.argument_count = 1;
+	fxt_put_event(&painter->timeline->buffer, &end);
+}
+
 /* Draws the beginning or the end of a call. */
 static void put_frame(struct thread_painter *painter, struct thread_row *row,
 		      const struct event *event)
 {
 	bool enter = event->kind == EVENT_ENTER;
-	struct fxt_event edge = { .kind = enter ? FXT_BEGIN : FXT_END, .time_ns = event->time_ns };
-	uint8_t *category;
-	struct fxt_argument probes;
 
-	row->depth = enter ? event->depth : event->depth - 1;
+	row->depth = event->depth - !enter;
 	if (event->depth > TIMELINE_MAX_DEPTH) {
 		painter->timeline->too_deep_calls += enter;
 		return;
 	}
-	category = &row->categories[event->depth - 1];
-	if (enter)
-		*category = event->flags & EVENT_INFERRED   ? CATEGORY_INFERRED :
-			    event->flags & EVENT_NOT_CALLED ? CATEGORY_ONGOING :
-							      CATEGORY_CALL;
-	painter->timeline->calls += enter && *category == CATEGORY_CALL;
-	edge.category.slot = *category;
-	edge.thread.slot = (uint8_t)thread_slot(painter, event->thread);
-	edge.name.slot = (uint16_t)name_slot(painter, event->function);
-	if (painter->has_timed_calls && enter) {
-		array_push(&row->probe_ns, event->probe_ns);
-	} else if (painter->has_timed_calls) {
-		probes = timeline_number("probe_ns", FXT_UINT64,
-					 event->probe_ns -
-						 row->probe_ns.items[--row->probe_ns.count]);
-		edge.arguments = &probes;
-		edge.argument_count = 1;
+
+	uint8_t entered = event->flags & EVENT_INFERRED	  ? CATEGORY_INFERRED :
+			  event->flags & EVENT_NOT_CALLED ? CATEGORY_ONGOING :
+							    CATEGORY_CALL;
+	uint8_t opened = row->categories[event->depth - 1], category = enter ? entered : opened;
+	uint8_t thread = (uint8_t)thread_slot(painter, event->thread);
+	uint16_t name = (uint16_t)name_slot(painter, event->function);
+
+	row->categories[event->depth - 1] = category;
+	painter->timeline->calls += enter & (category == CATEGORY_CALL);
+	if (painter->has_timed_calls && !enter) {
+		put_timed_end(painter, row, event,
+			      (struct fxt_event){ .thread.slot = thread,
+						  .category.slot = category,
+						  .name.slot = name });
+		return;
 	}
-	fxt_put_event(&painter->timeline->buffer, &edge);
+	if (painter->has_timed_calls)
+		array_push(&row->probe_ns, event->probe_ns);
+	fxt_put_slotted_event(&painter->timeline->buffer, enter ? FXT_BEGIN : FXT_END,
+			      event->time_ns, thread, category, name);
 }
 
 /*
@@ -231,6 +245,7 @@ static int take(void *context, const struct event *events, size_t count)
 		case EVENT_ERROR:
 			put_gap_or_error(painter, event);
 			break;
+		case EVENT_CALLS:
 		case EVENT_INSTRUCTION:
 			break;
 		}
@@ -242,8 +257,6 @@ int timeline_put_threads(struct timeline *timeline)
 {
 	const struct view *view = timeline->view;
 	struct thread_painter *painter = memory_new(struct thread_painter);
-	struct selection long_calls = *view->selection;
-	struct view narrowed = *view;
 	int error;
 
 	painter->timeline = timeline;
@@ -253,10 +266,7 @@ int timeline_put_threads(struct timeline *timeline)
 		painter->rows[(*thread)->index].waits = wait_cursor_of(view->trace, *thread);
 		painter->rows[(*thread)->index].now_ns = view->selection->from_ns;
 	}
-	/* The duration filter drops the calls that are too short for the size limit. */
-	long_calls.min_duration_ns = timeline->min_call_ns;
-	narrowed.selection = &long_calls;
-	error = view_run_flow(&narrowed, FLOW_CALLS, &(struct event_sink){ take, painter }, NULL);
+	error = timeline_run_calls(view, &(struct event_sink){ take, painter });
 	array_for_each(thread, &view->trace->threads)
 		if (!error && selection_has_thread(view->selection, *thread))
 			advance(painter, *thread, view->selection->to_ns);

@@ -23,10 +23,8 @@ static void put_categories(struct timeline *timeline)
 static int put_everything(struct timeline *timeline)
 {
 	const struct view *view = timeline->view;
-	int error = timeline_choose_min_call(view, &timeline->min_call_ns);
+	int error;
 
-	if (error)
-		return error;
 	timeline->min_wait_ns = timeline_choose_min_wait(view);
 	fxt_put_header(&timeline->buffer);
 	put_categories(timeline);

@@ -4,8 +4,8 @@
  * That is Perfetto's word for a bar on a row; the model's `struct slice` is a thread's time on a
  * CPU.
  *
- * view_timeline() in timeline.c has size_limit.c choose what to leave out, and then has the parts
- * drawn one after another: processes.c, scheduling.c, samples.c, marks.c and threads.c. Each
+ * view_timeline() in timeline.c has the parts drawn one after another: processes.c, scheduling.c,
+ * samples.c, marks.c and threads.c, for which size_limit.c chooses what to leave out. Each
  * appends records to one buffer, which writer.c writes out. Perfetto sorts by time, so the parts
  * need not be merged. This header is private to those files.
  */
@@ -48,7 +48,7 @@ struct timeline_row {
 struct timeline {
 	const struct view *view;
 	struct fxt_buffer buffer; /* records that are not yet written out */
-	uint64_t min_call_ns, min_wait_ns; /* shorter calls and waits are left out */
+	uint64_t min_wait_ns; /* shorter waits are left out */
 	uint32_t row_count; /* of synthetic rows so far */
 	struct timeline_row *stream_rows; /* by stream index */
 	uint64_t arrows; /* so far; each needs a number of its own */
@@ -94,11 +94,12 @@ void timeline_put_samples(struct timeline *timeline);
 void timeline_put_marks(struct timeline *timeline);
 
 /*
- * These choose the durations below which calls and waits are left out, and log the choice if it is
- * not the user's. 0 keeps all. The first may decode the whole trace, and returns 0 or the flow's
- * error.
+ * Gives `sink` the view's events, less the calls that are too short for the size limit. Logs that
+ * cutoff, if it is not the user's. Returns 0, or the sink's error.
  */
-int timeline_choose_min_call(const struct view *view, uint64_t *min_ns);
+int timeline_run_calls(const struct view *view, const struct event_sink *sink);
+
+/* The duration below which waits are left out, which is logged likewise. 0 keeps all. */
 uint64_t timeline_choose_min_wait(const struct view *view);
 
 static inline struct fxt_thread timeline_ids(const struct thread *thread)

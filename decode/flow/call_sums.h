@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What an EVENT_CALLS tells of the whole calls that it stands for, function by function. */
+#pragma once
+
+#include "decode/model/trace.h"
+
+struct call_cost {
+	uint64_t ns, instructions;
+};
+
+struct function_sum {
+	const struct function *function;
+	struct call_cost self; /* without its callees */
+	struct call_cost total; /* with them, of those calls that lie in no other of these of it */
+	uint32_t calls;
+	uint32_t instant_calls; /* those that took no time, which `durations` leaves out */
+	uint32_t max_depth; /* 1 for a callee of the thread's innermost frame; 0 without `calls` */
+};
+
+struct call_duration {
+	const struct function *function;
+	uint64_t ns;
+};
+
+struct call_sums {
+	const struct function_sum *functions; /* in the order of their first calls */
+	const struct call_duration *durations;
+	size_t function_count, duration_count;
+};
