@@ -14,6 +14,8 @@ least() {
 row() {
 	"$IPTBPF" record -q --pt=off --no-decode -o small -- "$WORKLOADS/jit" buffered "$1=$count"
 	"$IPTBPF" record -q --pt=off --no-decode -o large -- "$WORKLOADS/jit" buffered "$1=$((10 * count))"
+	# A decoder without the dump would be fast for that reason.
+	cmp large/images/jit-*.dump "$(basename large/images/jit-*.dump)"
 	echo "$(least small) $(least large)" | awk -v count=$count -v words="$2" '{
 		printf "| Decoding %d %s | %d | %.1f times the time (%.2f s), %.1f times the memory |\n",
 			10 * count, words, count, $3 / $1, $3, $4 / $2 }'
