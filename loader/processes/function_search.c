@@ -29,15 +29,24 @@ char *function_whole_name(const char *name)
 	return demangled;
 }
 
+/* `whole` has template arguments, and may have parameters, which the pattern may leave out. */
+static bool matches_arguments(const char *pattern, const char *whole)
+{
+	char *longer = memory_printf("%s(*", pattern);
+	bool matches = !fnmatch(pattern, whole, 0) || !fnmatch(longer, whole, 0);
+
+	free(longer);
+	return matches;
+}
+
 static bool matches_glob(const char *pattern, const char *name)
 {
-	char *whole = function_whole_name(name), *plain;
-	bool is_template, matches = strchr(pattern, '(') && !fnmatch(pattern, whole, 0);
+	bool is_template, matches;
+	char *whole = function_whole_name(name);
+	char *plain = name_without_arguments(whole, &is_template);
 
-	plain = name_without_arguments(whole, &is_template);
-	whole[name_bare_length(whole)] = '\0';
-	matches = matches || !fnmatch(pattern, plain, 0) ||
-		  (strchr(pattern, '<') && !fnmatch(pattern, whole, 0)) ||
+	matches = !fnmatch(pattern, plain, 0) ||
+		  (strpbrk(pattern, "(<") && matches_arguments(pattern, whole)) ||
 		  (!fnmatch("_[ZR]*", pattern, 0) && !fnmatch(pattern, name, 0));
 	free(plain);
 	free(whole);
