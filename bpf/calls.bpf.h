@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * The open calls of the trigger function, and how a hit is sent.
+ * The open calls of the trigger functions, and how a hit is sent.
  *
  * A return probe replaces the return address on the stack, which breaks C++ exceptions, Go and
  * other unwinders. So the loader probes the function's `ret` instructions instead, and a call is
@@ -18,6 +18,16 @@ struct value_key {
 /* Abandoned calls are never removed, so these maps evict their oldest entries. */
 __weak MAP(iptbpf_calls, LRU_HASH, struct call_key, struct probed_call, SIZED_BY_LOADER);
 __weak MAP(iptbpf_values, LRU_HASH, struct value_key, struct captured, SIZED_BY_LOADER);
+
+static __always_inline struct trigger_counts *counts_of(__u32 trigger)
+{
+	return &state.triggers[trigger % MAX_TRIGGERS];
+}
+
+static __always_inline bool is_span(const struct call_key *key)
+{
+	return settings.has_marks && key->level >= FIRST_SPAN_LEVEL;
+}
 
 /* Gives the values that were captured at the call's entry. Any other is left empty. */
 static __always_inline void copy_captured(struct captured *values, const struct call_key *call)
@@ -71,10 +81,12 @@ static __always_inline bool count_slow_call(struct trigger_message *hit, const s
 	 * Of a recursion only the outermost watched call fires. A direct one returns into the
 	 * function itself; the loader recognises an indirect one by its stack.
 	 */
-	if (!state.running || (!call->is_outermost && call->return_address - call->function <
-							      state.trigger_function_bytes))
+	if (!state.running ||
+	    (!call->is_outermost &&
+	     call->return_address - call->function < counts_of(call->trigger)->function_bytes))
 		return false;
 	hit->address = call->function;
+	hit->trigger = call->trigger;
 	hit->begin_ns = call->begin_ns;
 	hit->begin_cpu = call->begin_cpu;
 	hit->return_address = call->return_address;
@@ -87,6 +99,7 @@ static __always_inline bool count_slow_call(struct trigger_message *hit, const s
 		return true;
 	call->is_slow = true;
 	__sync_fetch_and_add(&state.calls.slow, 1);
+	__sync_fetch_and_add(&counts_of(call->trigger)->slow, 1);
 	call->is_stuck = hit->ended == CALL_RUNNING;
 	if (call->is_stuck)
 		__sync_fetch_and_add(&state.calls.stuck, 1);

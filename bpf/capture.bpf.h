@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/calls.bpf.h"
+#include "include/marks.h"
 
 /* Too large for the stack, so an entry begins as a copy of this, and is filled in place. */
 __weak struct captured no_value;
@@ -25,15 +26,42 @@ static __always_inline __u64 argument_register(__u32 index)
 	return value;
 }
 
-static __always_inline void read_value(struct captured *value, int item)
+static __always_inline __u64 register_at(__u16 offset)
+{
+	__u64 value;
+
+	bpf_probe_read_kernel(&value, sizeof(value), (char *)current_user_registers() + offset);
+	return value;
+}
+
+/* Returns false if the operand is in memory that cannot be read. */
+static __always_inline bool read_operand(const struct usdt_operand *operand, __u64 *value)
+{
+	const __u32 bytes = ((operand->bytes - 1) & 7) + 1, unused_bits = 64 - 8 * bytes;
+	const __u64 sum = operand->constant + register_at(operand->base) * operand->base_scale +
+			  register_at(operand->index) * operand->index_scale;
+
+	*value = sum >> operand->skipped_bits;
+	if (operand->is_in_memory && bpf_probe_read_user(value, bytes, (void *)sum))
+		return false;
+	*value <<= unused_bits;
+	*value = operand->is_signed ? (__u64)((__s64)*value >> unused_bits) : *value >> unused_bits;
+	return true;
+}
+
+/* `usdt` is NULL but at a USDT probe. */
+static __always_inline void read_value(struct captured *value, int item,
+				       const struct trigger_mark *usdt)
 {
 	const __u32 source = settings.capture.sources[item];
 	__u64 length;
 
-	if (source == CAPTURE_RETURN)
+	if (source >= CAPTURE_RETURN)
 		bpf_probe_read_kernel(&value->number, sizeof(__u64), &current_user_registers()->ax);
-	else
+	else if (!usdt)
 		value->number = argument_register(source);
+	else if (!read_operand(&usdt->operands[source], &value->number))
+		return;
 	value->has_number = true;
 	if (settings.capture.types[item] != CAPTURE_STRING)
 		return;
@@ -52,7 +80,8 @@ static __always_inline void read_value(struct captured *value, int item)
 }
 
 /* At the call's entry reads its arguments, and with `has_returned` its result. */
-static __always_inline void capture_values(const struct call_key *call, bool has_returned)
+static __always_inline void capture_values(const struct call_key *call, bool has_returned,
+					   const struct trigger_mark *usdt)
 {
 #pragma unroll
 	for (int item = 0; item < CAPTURE_MAX_ITEMS; item++) {
@@ -66,6 +95,6 @@ static __always_inline void capture_values(const struct call_key *call, bool has
 		bpf_map_update_elem(&iptbpf_values, &key, &no_value, BPF_ANY);
 		value = bpf_map_lookup_elem(&iptbpf_values, &key);
 		if (value && is_result == has_returned)
-			read_value(value, item);
+			read_value(value, item, usdt);
 	}
 }

@@ -28,11 +28,12 @@ static __always_inline void report_early_call(const struct stuck_call *stuck)
 	/* The loader tells calls apart by their begin, so each gets another nanosecond. */
 	struct probed_call call = { .begin_ns = state.attached_ns + state.calls.early,
 				    .function = stuck->function,
+				    .trigger = stuck->trigger,
 				    .tid = ids.tid };
 	__u64 end_ns = stuck->exit_ns ?: bpf_ktime_get_ns();
 
 	if (has_feature(FEATURE_UNWOUND_CALLS) && state.running && is_first_sight(ids.tid) &&
-	    count_early_call(end_ns))
+	    count_early_call(call.trigger, end_ns))
 		report_unreturned(&stuck->key, &call, CALL_RUNNING, end_ns);
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Times the calls of the trigger function, and fires on a slow one or on entry. */
+/* Times the calls of the trigger functions, and fires on a slow one or on entry. */
 #pragma once
 
 #include "bpf/aux_pause.bpf.h"
@@ -8,12 +8,13 @@
 #include "bpf/stack.bpf.h"
 #include "bpf/unwinding.bpf.h"
 
+#define DIRECT_CALL_OPCODE 0xe8
 #define GO_STACK_TOP_OFFSET 8 /* of stack.hi, in the runtime's g */
 
 MAP(iptbpf_sites, LRU_HASH, struct code_site, __u64, SIZED_BY_LOADER);
 MAP(iptbpf_latency, ARRAY, __u32, __u64, LATENCY_BUCKETS);
-MAP(iptbpf_durations, ARRAY, __u32, struct duration_counts, 1);
-MAP(iptbpf_longest, PERCPU_ARRAY, __u32, __u64, 1);
+MAP(iptbpf_durations, ARRAY, __u32, struct duration_counts, SIZED_BY_LOADER);
+MAP(iptbpf_longest, PERCPU_ARRAY, __u32, __u64, SIZED_BY_LOADER);
 
 /* A thread's arrival at the start or the end of a call, by whatever kind of probe. */
 struct call_event {
@@ -105,23 +106,85 @@ static __always_inline void learn_return_site(struct task_ids ids, __u64 address
 	send_message(MESSAGE_RETURN_SITE, &message, sizeof(message), SEND_AT_ONCE);
 }
 
-/* Makes the new call its thread's outermost, unless the thread is inside another. */
+/* Makes the new call the one that is watched, unless the thread is inside one of that function. */
 static __always_inline void watch_call(const struct call_key *key, struct probed_call *call)
 {
-	struct call_key previous;
+	const struct probed_call *outer;
+	struct call_key outer_key;
+	bool is_inside;
 
 	/* A goroutine's stack moves, and it runs on any thread. */
 	if (state.trigger_in_go) {
 		state.has_unwatched_calls = true;
 		return;
 	}
-	call->is_inner = look_at_call(call->tid);
-	if (call->is_inner)
-		return;
-	if (outermost_call(call->tid, &previous))
+	/* If the first look finds a call unwound, the second is at the call around that. */
+	is_inside = look_at_call(call->tid) ||
+		    (settings.has_several_triggers && look_at_call(call->tid));
+	outer = outermost_call(call->tid, &outer_key);
+	if (outer && is_inside) {
+		call->outer_triggers = outer->outer_triggers | 1ULL << outer->trigger;
+		call->is_inner = call->outer_triggers >> call->trigger & 1;
+		if (call->is_inner)
+			return;
+		call->outer_slot = outer_key.slot;
+	}
+	if (outer)
 		state.has_unwatched_calls = true;
 	call->is_on_stack = call->is_outermost = true;
 	bpf_map_update_elem(&iptbpf_outermost, &call->tid, key, BPF_ANY);
+}
+
+/* When the return site of the call got its probe, if it follows an indirect call; else NULL. */
+static __always_inline const __u64 *indirect_site_of(const struct probed_call *call)
+{
+	const struct code_site site = { .kind = SITE_INDIRECT, .address = call->return_address };
+
+	return bpf_map_lookup_elem(&iptbpf_sites, &site);
+}
+
+/*
+ * Whether `earlier`, which is open in the slot of the new `call`, has jumped to that. Behind an
+ * indirect call without a probe, it may as well have returned unseen.
+ */
+static __always_inline bool is_tail_call(const struct probed_call *earlier,
+					 const struct probed_call *call)
+{
+	const __u64 *probed_ns;
+	__u8 opcode;
+
+	if (!settings.has_several_triggers || earlier->trigger == call->trigger ||
+	    earlier->return_address != call->return_address ||
+	    !(state.tail_callers >> earlier->trigger & 1))
+		return false;
+	probed_ns = indirect_site_of(earlier);
+	bpf_probe_read_user(&opcode, 1, (void *)(call->return_address - DIRECT_CALL_BYTES));
+	return probed_ns ? *probed_ns <= earlier->begin_ns : opcode == DIRECT_CALL_OPCODE;
+}
+
+/* Counts a call, a span or a USDT probe's hit. Without --slower-than, that fires the trigger. */
+static __always_inline void note_entry(struct pt_regs *registers, const struct call_event *event,
+				       const struct call_key *key, __u8 trigger,
+				       const struct trigger_mark *usdt)
+{
+	__sync_fetch_and_add(&counts_of(trigger)->entered, 1);
+	capture_values(key, false, usdt);
+	if (!settings.slower_than_ns && count_instant_hit())
+		fire(registers,
+		     &(struct trigger_message){
+			     .head = message_head(MESSAGE_TRIGGER, 0, event->hit->ids),
+			     .address = event->function,
+			     .trigger = trigger },
+		     key, true);
+}
+
+static __always_inline void start_timing(const struct probe_hit *hit, const struct call_key *key,
+					 struct probed_call *call)
+{
+	call->begin_cpu = bpf_get_smp_processor_id();
+	call->begin_ns = call->seen_ns = bpf_ktime_get_ns();
+	call->spent_ns = hit->spent_ns + call->begin_ns - hit->time_ns;
+	bpf_map_update_elem(&iptbpf_calls, key, call, BPF_ANY);
 }
 
 static __always_inline int begin_call(struct pt_regs *registers, const struct call_event *event)
@@ -130,6 +193,7 @@ static __always_inline int begin_call(struct pt_regs *registers, const struct ca
 	struct call_key key = call_at(registers, ids.pid, slot_of(registers, event->role));
 	struct probed_call *earlier, call = { .function = event->function,
 					      .return_address = event->return_address,
+					      .trigger = event->role->id,
 					      .tid = ids.tid };
 
 	if (!state.running)
@@ -140,22 +204,19 @@ static __always_inline int begin_call(struct pt_regs *registers, const struct ca
 		earlier->goes_on = false;
 		return 0;
 	}
-	if (call_is_open(earlier))
+	if (call_is_open(earlier) && is_tail_call(earlier, &call)) {
+		earlier->tail_calls += earlier->tail_calls < MAX_TAIL_CALLS;
+		key.level = earlier->tail_calls;
+		call.is_inner = true;
+	} else if (call_is_open(earlier)) {
 		note_call_unwound(&key, earlier);
+	}
 	__sync_fetch_and_add(&state.calls.entered, 1);
 	learn_return_site(ids, call.return_address);
-	if (has_feature(FEATURE_UNWOUND_CALLS))
+	if (has_feature(FEATURE_UNWOUND_CALLS) && !call.is_inner)
 		watch_call(&key, &call);
-	capture_values(&key, false);
-	if (!settings.slower_than_ns && count_instant_hit())
-		fire(registers,
-		     &(struct trigger_message){ .head = message_head(MESSAGE_TRIGGER, 0, ids),
-						.address = call.function },
-		     &key, true);
-	call.begin_cpu = bpf_get_smp_processor_id();
-	call.begin_ns = call.seen_ns = bpf_ktime_get_ns();
-	call.spent_ns = event->hit->spent_ns + call.begin_ns - event->hit->time_ns;
-	bpf_map_update_elem(&iptbpf_calls, &key, &call, BPF_ANY);
+	note_entry(registers, event, &key, call.trigger, NULL);
+	start_timing(event->hit, &key, &call);
 	return 0;
 }
 
@@ -199,13 +260,13 @@ static __always_inline __u32 highest_bit(__u64 value)
 	return bit;
 }
 
-static __always_inline void count_duration(__u64 duration_ns)
+static __always_inline void count_duration(__u32 trigger, __u64 duration_ns)
 {
-	const __u32 zero = 0, bit = highest_bit(duration_ns);
+	const __u32 bit = highest_bit(duration_ns);
 	const __u32 shift = bit > DURATION_STEP_BITS ? bit - DURATION_STEP_BITS : 0;
-	struct duration_counts *fine = bpf_map_lookup_elem(&iptbpf_durations, &zero);
+	struct duration_counts *fine = bpf_map_lookup_elem(&iptbpf_durations, &trigger);
 	__u64 *coarse = bpf_map_lookup_elem(&iptbpf_latency, &bit);
-	__u64 *longest_ns = bpf_map_lookup_elem(&iptbpf_longest, &zero);
+	__u64 *longest_ns = bpf_map_lookup_elem(&iptbpf_longest, &trigger);
 	__u64 bucket = (__u64)shift * DURATION_STEPS + (duration_ns >> shift);
 
 	barrier_var(bucket);
@@ -223,19 +284,18 @@ static __always_inline void count_duration(__u64 duration_ns)
  */
 static __always_inline bool is_older_than_site(const struct probed_call *call)
 {
-	const struct code_site site = { .kind = SITE_INDIRECT, .address = call->return_address };
-	const __u64 *probed_ns = bpf_map_lookup_elem(&iptbpf_sites, &site);
+	const __u64 *probed_ns = indirect_site_of(call);
 
 	return probed_ns && call->begin_ns < *probed_ns;
 }
 
 /* A `ret` has no call. A thread that is younger than the recording may have been forked in one. */
-static __always_inline void count_unmatched_return(const struct message *head)
+static __always_inline void count_unmatched_return(const struct message *head, __u32 trigger)
 {
 	__sync_fetch_and_add(&state.calls.returns_unmatched, 1);
 	if (has_feature(FEATURE_UNWOUND_CALLS) &&
 	    PROBE_NUMBER(current_task(), start_time) < state.attached_ns &&
-	    is_first_sight(head->ids.tid) && count_early_call(head->time_ns))
+	    is_first_sight(head->ids.tid) && count_early_call(trigger, head->time_ns))
 		__sync_fetch_and_add(&state.calls.early_returned, 1);
 }
 
@@ -253,6 +313,38 @@ static __always_inline bool is_returning(struct pt_regs *registers, const struct
 	       call->return_address == return_address;
 }
 
+/* Times one of the calls that end together with their tail-caller, whose snapshot shows them. */
+static __always_inline void end_tail_call(struct call_key key, __u32 level, __u64 end_ns)
+{
+	const struct probed_call *call;
+
+	key.level = level;
+	call = bpf_map_lookup_elem(&iptbpf_calls, &key);
+	if (!call)
+		return;
+	count_duration(call->trigger, end_ns - call->begin_ns);
+	if (settings.slower_than_ns && end_ns - call->begin_ns > settings.slower_than_ns)
+		__sync_fetch_and_add(&counts_of(call->trigger)->slow, 1);
+	bpf_map_delete_elem(&iptbpf_calls, &key);
+}
+
+/* Counts a call or a span that has ended at the time of `hit`, and fires if it was slow. */
+static __always_inline void finish_timing(struct pt_regs *registers, struct trigger_message *hit,
+					  const struct call_key *key, struct probed_call *call)
+{
+	const __u64 duration_ns = hit->head.time_ns - call->begin_ns;
+
+	if (call->is_stuck)
+		__sync_fetch_and_add(&state.calls.stuck, -1);
+	count_duration(call->trigger, duration_ns);
+	if (!settings.slower_than_ns || (duration_ns <= settings.slower_than_ns && !call->is_slow))
+		return;
+	if (count_slow_call(hit, key, call)) {
+		capture_values(key, true, NULL);
+		fire(registers, hit, key, true);
+	}
+}
+
 /* Times a call: at a `ret`, before that runs, or at a return site, where it `has_returned`. */
 static __always_inline int end_call(struct pt_regs *registers, const struct call_event *event,
 				    bool has_returned)
@@ -264,16 +356,18 @@ static __always_inline int end_call(struct pt_regs *registers, const struct call
 	};
 	struct call_key key = call_at(registers, hit.head.ids.pid, slot_of(registers, event->role));
 	struct probed_call call, *stored = bpf_map_lookup_elem(&iptbpf_calls, &key);
-	__u64 duration_ns;
 
 	if (!stored && event->role->is_shared)
 		__sync_fetch_and_add(&state.costs.idle_hits, 1);
 	else if (!stored && state.running && (!has_returned || state.trigger_lacks_rets))
-		count_unmatched_return(&hit.head);
+		count_unmatched_return(&hit.head, event->role->id);
 	if (!stored || !stored->begin_ns || !is_returning(registers, event, stored, has_returned))
 		return 0;
 	call = *stored;
 	bpf_map_delete_elem(&iptbpf_calls, &key);
+	call.seen_ns = hit.head.time_ns;
+	if (!call.is_gone)
+		watch_outer_call(&key, &call, true);
 	if (hit.has_returned && is_older_than_site(&call))
 		return 0;
 	/* A call can seem gone and yet return, as where a runtime copies coroutines' stacks away.
@@ -282,15 +376,9 @@ static __always_inline int end_call(struct pt_regs *registers, const struct call
 		__sync_fetch_and_add(&state.calls.unwound, -1);
 	if (call.is_unsure)
 		__sync_fetch_and_add(&state.calls.unsure, -1);
-	if (call.is_stuck)
-		__sync_fetch_and_add(&state.calls.stuck, -1);
-	duration_ns = hit.head.time_ns - call.begin_ns;
-	count_duration(duration_ns);
-	if (!settings.slower_than_ns || (duration_ns <= settings.slower_than_ns && !call.is_slow))
-		return 0;
-	if (count_slow_call(&hit, &key, &call)) {
-		capture_values(&key, true);
-		fire(registers, &hit, &key, true);
-	}
+	for (__u32 level = 1; level <= MAX_TAIL_CALLS; level++)
+		if (settings.has_several_triggers && level <= call.tail_calls)
+			end_tail_call(key, level, hit.head.time_ns);
+	finish_timing(registers, &hit, &key, &call);
 	return 0;
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The programs of triggers: at uprobes, at hardware breakpoints, and at signals. */
+#include "bpf/marks.bpf.h"
 #include "bpf/timing.bpf.h"
 
 #define SIGNAL_DELIVERED 0
@@ -24,6 +25,8 @@ static __always_inline void handle_probe(struct pt_regs *registers, const struct
 		set_goes_on(registers, &event, false);
 	if ((event.role = role_at(hit, PROBE_ENTRY)))
 		enter(registers, hit, event.role);
+	if (settings.has_marks && (event.role = role_at(hit, PROBE_MARK)))
+		handle_mark(registers, &event);
 	if ((event.role = role_at(hit, PROBE_RETURN)))
 		end_call(registers, &event, false);
 	if ((event.role = role_at(hit, PROBE_JUMP_TO_ENTRY)))

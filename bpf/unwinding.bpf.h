@@ -5,6 +5,8 @@
  * No probe marks those ends. So each thread's outermost call is looked at whenever BPF sees the
  * thread anyway: at a context switch, a timer sample, or the function's next call. The call ended
  * between the last look that found it on the stack and the first that did not.
+ *
+ * While that call is inside a call of another trigger, the inner one is watched in its place.
  */
 #pragma once
 
@@ -43,17 +45,37 @@ static __always_inline bool is_first_sight(__u32 tid)
 }
 
 /* Counts a call that began before the recording, if it was slow even from then until `end_ns`. */
-static __always_inline bool count_early_call(__u64 end_ns)
+static __always_inline bool count_early_call(__u32 trigger, __u64 end_ns)
 {
 	if (end_ns <= state.attached_ns || end_ns - state.attached_ns <= settings.slower_than_ns)
 		return false;
 	__sync_fetch_and_add(&state.calls.entered, 1);
+	__sync_fetch_and_add(&counts_of(trigger)->entered, 1);
 	__sync_fetch_and_add(&state.calls.early, 1);
 	return true;
 }
 
+/* Goes back to watching the call around `call`, which has returned or else has been unwound. */
+static __always_inline void watch_outer_call(const struct call_key *key,
+					     const struct probed_call *call, bool has_returned)
+{
+	const struct call_key outer_key = { .pid = key->pid, .slot = call->outer_slot };
+	struct probed_call *outer;
+
+	if (!settings.has_several_triggers || !call->outer_slot)
+		return;
+	outer = bpf_map_lookup_elem(&iptbpf_calls, &outer_key);
+	if (!outer)
+		return;
+	/* What has unwound the inner call may have unwound this one too. */
+	outer->is_on_stack = has_returned;
+	outer->seen_ns = call->seen_ns;
+	bpf_map_update_elem(&iptbpf_outermost, &call->tid, &outer_key, BPF_ANY);
+}
+
 static __always_inline void note_call_unwound(const struct call_key *key, struct probed_call *call)
 {
+	watch_outer_call(key, call, false);
 	call->is_gone = true;
 	__sync_fetch_and_add(&state.calls.unwound, 1);
 	if (!settings.slower_than_ns || call->is_inner)
@@ -78,7 +100,7 @@ static __always_inline void note_call_cut_off(const struct call_key *key, struct
 		return;
 	if (end_ns > call->begin_ns && end_ns - call->begin_ns > settings.slower_than_ns)
 		report_unreturned(key, call, CALL_RUNNING, end_ns);
-	else if (call->is_on_stack)
+	else if (call->is_on_stack && !is_span(key))
 		__sync_fetch_and_add(&state.calls.cut_off, 1);
 }
 

@@ -1,12 +1,21 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* What the BPF programs and the loader share about the calls of the trigger function. */
+/* What the BPF programs and the loader share about the calls of the trigger functions. */
 #pragma once
 
 #include "include/messages.h"
 
-/* Names one call in progress. */
+#define MAX_TRIGGERS 64 /* a set of them is a __u64 */
+#define NO_TRIGGER 0xff
+
+/* How many further trigger functions one call can pass through by tail calls, and have timed. */
+#define MAX_TAIL_CALLS 3
+#define FIRST_SPAN_LEVEL (MAX_TAIL_CALLS + 1)
+
+/* Names one call in progress, or a span of --until, whose `slot` is its tid unless it is Go's. */
 struct call_key {
-	__u64 pid;
+	__u32 pid;
+	__u32 level; /* N for the slot's Nth tail call; for a span, FIRST_SPAN_LEVEL + its trigger
+		      */
 	__u64 goroutine; /* the address of Go's g, or 0 */
 	__u64 slot; /* where the return address lies; in Go, how far below the stack's top */
 };
@@ -17,16 +26,20 @@ struct probed_call {
 	__u64 spent_ns; /* what probes had cost its thread by `begin_ns` */
 	__u64 function;
 	__u64 return_address;
+	__u64 outer_slot; /* of the watched call of another trigger, inside which it is; or 0 */
+	__u64 outer_triggers; /* the set of those of all such calls */
 	__u32 tid;
 	bool goes_on; /* the next entry at this slot belongs to this call, and is no new one */
-	bool is_inner; /* it was made inside another call, which is the one to fire */
+	bool is_inner; /* another call is the one to fire: an outer one, or its tail-caller */
 	bool is_on_stack; /* its thread was inside it at the last look */
 	bool is_gone; /* it counts as unwound; it stays here in case that proves wrong */
 	bool is_unsure; /* it counts so too */
 	bool is_slow; /* it has been reported */
 	bool is_stuck; /* at first as running */
-	bool is_outermost; /* it is known to be inside no other call that is watched */
-	__u32 begin_cpu;
+	bool is_outermost; /* it is known to be inside no watched call of its own function */
+	__u16 begin_cpu;
+	__u8 trigger;
+	__u8 tail_calls; /* how many further levels its slot has */
 };
 
 /* What the loader passes to iptbpf_stuck. */
@@ -34,7 +47,7 @@ struct stuck_call {
 	struct call_key key;
 	__u64 begin_ns;
 	__u64 exit_ns; /* when its process ended, or 0 */
-	__u64 early_tid, function; /* only for a call that began before the recording */
+	__u64 early_tid, function, trigger; /* only for a call that began before the recording */
 };
 
 static inline bool call_is_open(const struct probed_call *call)
@@ -83,16 +96,23 @@ struct captured {
 
 /* BPF's counts of calls and hits. Each call or hit counts once, however often it is reported. */
 struct call_counts {
-	__u64 entered;
+	__u64 entered; /* only calls, and no spans */
 	__u64 unwound; /* found to be gone without a return */
 	__u64 unsure; /* of those: not slow when last seen, but slow if it lasted until found */
 	__u64 slow;
 	__u64 stuck; /* of those: it was reported as running, and has not returned since */
-	__u64 cut_off; /* its process ended during it, before it was slow */
+	__u64 cut_off; /* its process ended during the call, before it was slow */
 	__u64 early; /* of those entered: it began before the recording, and was slow within it */
 	__u64 early_returned; /* of those: it returned, and so got no hit */
 	__u64 instant_hits; /* entries and signals that fired */
 	__u64 returns_unmatched; /* a `ret` whose call iptbpf_calls had evicted, or never held */
+};
+
+/* What is kept for each trigger apart, besides its entry in iptbpf_durations. */
+struct trigger_counts {
+	__u64 entered; /* calls, spans, or hits of a USDT probe */
+	__u64 slow;
+	__u64 function_bytes; /* set by the loader: the size of the function's smallest clone */
 };
 
 /* Names a return site that has been reported, or one that follows an indirect call. */

@@ -69,6 +69,8 @@ struct probe_settings {
 	bool has_cookies; /* a uprobe's program can ask which of its links has run it */
 	bool kernel_frames; /* in timer samples */
 	bool pauses_pt; /* at a hit; see aux_pause.bpf.h */
+	bool has_several_triggers; /* or may come to have, by a glob */
+	bool has_marks; /* see marks.h */
 	struct capture_list capture;
 };
 
@@ -90,7 +92,8 @@ struct probe_state {
 	bool has_unwatched_calls; /* some open call was no thread's outermost, as in a coroutine */
 	__u64 least_kept_ns; /* a slow call that is no longer than this is only counted */
 	__u64 attached_ns; /* when calls were first timed, if some may have been under way; or 0 */
-	__u64 trigger_function_bytes;
+	__u64 tail_callers; /* the set of triggers whose function can leave by a jump */
+	struct trigger_counts triggers[MAX_TRIGGERS];
 	struct probe_costs costs;
 	__u64 hits_sent;
 	struct call_counts calls;

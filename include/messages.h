@@ -207,7 +207,8 @@ struct trigger_message {
 	bool was_on_stack; /* BPF's last look found the thread inside the call */
 	bool is_update; /* the call has been reported before, as running or unwound */
 	bool is_outermost; /* as in `struct probed_call` */
-	__u8 reserved[3];
+	__u8 trigger; /* its index, unless a signal fired */
+	__u8 reserved[2];
 	__u32 begin_cpu; /* only with `begin_ns` */
 };
 

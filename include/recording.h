@@ -371,9 +371,24 @@ struct record_trigger {
 	const char *captured[RECORD_MAX_CAPTURED];
 };
 
-/* All calls of the trigger function in the session, up to the record's time. */
+/* What a trigger counts. */
+enum trigger_kind {
+	TRIGGER_ON_CALLS,
+	TRIGGER_ON_SPANS, /* each from the trigger to one of --until */
+	TRIGGER_ON_HITS /* of a USDT probe; they have no duration, and so are all untimed */
+};
+
+#define RECORD_MAX_TRIGGERS 64
+
+/*
+ * A trigger's calls in the session, up to the record's time. Trigger 0 stands for all together. If
+ * there are several, each has a record of its own too, and they count from 1.
+ */
 struct record_calls {
-	const char *name; /* the function, demangled */
+	uint64_t trigger;
+	uint32_t kind; /* enum trigger_kind; calls for a mixture */
+	const char *name; /* the function, demangled, or the USDT probe; of several, a list */
+	const char *until; /* what ends its spans */
 	uint64_t timed; /* the sum of the DURATIONS records' counts */
 	uint64_t untimed; /* further calls, which began and were not seen to end */
 	uint64_t max_ns; /* of the longest timed call */
@@ -384,6 +399,7 @@ struct record_calls {
 /* One bucket of the histogram of those calls: `count` took from `least_ns` to `most_ns`. */
 struct record_durations {
 	uint64_t least_ns, most_ns, count;
+	uint64_t trigger; /* as in `struct record_calls` */
 };
 
 /* What the `begin_ns` of a timed call is. */

@@ -42,6 +42,7 @@
 static const struct schema_choices sources = { NAMES("none", "cpu", "thread", "step") };
 static const struct schema_choices gap_causes = { NAMES("overrun", "resume", "size_limit",
 	"write_failed", "cpu_offline", "thread_start", "stopped", "vmx") };
+static const struct schema_choices trigger_kinds = { NAMES("calls", "spans", "hits") };
 static const struct schema_choices trigger_causes = {
 	NAMES("entry", "slow_call", "signal", "by_hand", [SCHEMA_STUCK_CALL] = "stuck_call"),
 	.is_vital = true };
@@ -181,11 +182,15 @@ const struct record_schema record_schemas[] = {
 		FIELD("untimed", UINT64, calls.untimed),
 		FIELD("max_ns", UINT64, calls.max_ns),
 		FIELD("slower_than_ns", UINT64, calls.slower_than_ns),
-		FIELD("slow", UINT64, calls.slow) } },
+		FIELD("slow", UINT64, calls.slow),
+		OPTIONAL_UINT64("trigger", calls.trigger),
+		OPTIONAL_CHOICE("kind", calls.kind, trigger_kinds),
+		OPTIONAL_TEXT("until", calls.until) } },
 	[RECORD_DURATIONS] = { "durations", FORM_EVENT, {
 		FIELD("least_ns", UINT64, durations.least_ns),
 		FIELD("most_ns", UINT64, durations.most_ns),
-		FIELD("count", UINT64, durations.count) } },
+		FIELD("count", UINT64, durations.count),
+		OPTIONAL_UINT64("trigger", durations.trigger) } },
 	[RECORD_COMMAND_LINE] = { "command_line", FORM_EVENT, {
 		FIELD("text", TEXT, command_line.text) } },
 	[RECORD_EARLY_WAKEUP] = { "early_wakeup", FORM_EVENT, {

@@ -144,6 +144,7 @@ void trace_close(struct trace *trace)
 	array_free(&trace->switch_losses);
 	array_free(&trace->jit_replacements);
 	array_free(&trace->marks);
+	array_free(&trace->triggers);
 	array_free(&trace->durations);
 	array_free(&trace->untimed_functions);
 	free_index(trace->index);

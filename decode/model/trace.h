@@ -331,7 +331,9 @@ struct trace {
 	ARRAY(struct record) marks;
 	/* The trigger function's calls in the session so far; `calls.name` is NULL without any. */
 	struct record_calls calls;
-	ARRAY(struct record_durations) durations; /* their histogram, shortest first */
+	ARRAY(struct record_calls) triggers; /* the same for each, if there are several */
+	/* The histograms of all those, each shortest first. */
+	ARRAY(struct record_durations) durations;
 	uint64_t timed_calls; /* how many `calls` all threads have */
 	ARRAY(struct record_untimed_function) untimed_functions; /* their texts are printable */
 

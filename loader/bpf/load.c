@@ -113,6 +113,7 @@ static void size_maps(const struct programs *programs, const struct probe_settin
 {
 	struct iptbpf_bpf *skeleton = programs->skeleton;
 	bool times_calls = settings->features & FEATURE_BIT(FEATURE_CALL_TRIGGER);
+	uint32_t triggers = settings->has_several_triggers ? MAX_TRIGGERS : 1;
 
 	bpf_map__set_max_entries(skeleton->maps.iptbpf_ring, (uint32_t)settings->ring_bytes);
 	bpf_map__set_max_entries(skeleton->maps.iptbpf_scratch, settings->cpu_count + 1);
@@ -121,6 +122,9 @@ static void size_maps(const struct programs *programs, const struct probe_settin
 				 settings->pauses_pt ? MAX_WATCHED_THREADS : 1);
 	bpf_map__set_max_entries(skeleton->maps.iptbpf_calls, times_calls ? MAX_OPEN_CALLS : 1);
 	bpf_map__set_max_entries(skeleton->maps.iptbpf_sites, times_calls ? MAX_RETURN_SITES : 1);
+	bpf_map__set_max_entries(skeleton->maps.iptbpf_durations, triggers);
+	bpf_map__set_max_entries(skeleton->maps.iptbpf_longest, triggers);
+	bpf_map__set_max_entries(skeleton->maps.iptbpf_marks, settings->has_marks ? MAX_MARKS : 1);
 	bpf_map__set_max_entries(skeleton->maps.iptbpf_outermost,
 				 settings->slower_than_ns ? MAX_WATCHED_THREADS : 1);
 	bpf_map__set_max_entries(

@@ -238,24 +238,20 @@ uint64_t programs_missed_runs(const struct programs *programs)
 	return missed;
 }
 
-void programs_read_latencies(const struct programs *programs, uint64_t buckets[LATENCY_BUCKETS])
+void programs_set_mark(struct programs *programs, uint32_t id, const struct trigger_mark *mark)
 {
-	int fd = bpf_map__fd(programs->skeleton->maps.iptbpf_latency);
-
-	for (uint32_t bucket = 0; bucket < LATENCY_BUCKETS; bucket++)
-		if (bpf_map_lookup_elem(fd, &bucket, &buckets[bucket]))
-			buckets[bucket] = 0;
+	bpf_map_update_elem(bpf_map__fd(programs->skeleton->maps.iptbpf_marks), &id, mark, BPF_ANY);
 }
 
-uint64_t programs_read_durations(const struct programs *programs, struct duration_counts *counts)
+uint64_t programs_read_durations(const struct programs *programs, uint32_t trigger,
+				 struct duration_counts *counts)
 {
 	uint64_t *by_cpu = memory_zeroed(programs->cpu_count, sizeof(*by_cpu)), longest_ns = 0;
-	const uint32_t zero = 0;
 
-	if (bpf_map_lookup_elem(bpf_map__fd(programs->skeleton->maps.iptbpf_durations), &zero,
+	if (bpf_map_lookup_elem(bpf_map__fd(programs->skeleton->maps.iptbpf_durations), &trigger,
 				counts))
 		memset(counts, 0, sizeof(*counts));
-	bpf_map_lookup_elem(bpf_map__fd(programs->skeleton->maps.iptbpf_longest), &zero, by_cpu);
+	bpf_map_lookup_elem(bpf_map__fd(programs->skeleton->maps.iptbpf_longest), &trigger, by_cpu);
 	for (size_t cpu = 0; cpu < programs->cpu_count; cpu++)
 		if (by_cpu[cpu] > longest_ns)
 			longest_ns = by_cpu[cpu];
@@ -297,12 +293,13 @@ void programs_report_call(struct programs *programs, const struct call_key *key,
 		&(struct stuck_call){ .key = *key, .begin_ns = begin_ns, .exit_ns = exit_ns });
 }
 
-void programs_report_early_call(struct programs *programs, struct task_ids ids, uint64_t function,
-				uint64_t exit_ns)
+void programs_report_early_call(struct programs *programs, struct task_ids ids, uint32_t trigger,
+				uint64_t function, uint64_t exit_ns)
 {
 	run_stuck_program(programs, &(struct stuck_call){ .key.pid = ids.pid,
 							  .exit_ns = exit_ns,
 							  .early_tid = ids.tid,
+							  .trigger = trigger,
 							  .function = function });
 }
 

@@ -11,6 +11,7 @@
 #include "common/failure.h"
 #include "common/parse.h"
 #include "include/maps.h"
+#include "include/marks.h"
 
 struct bpf_link;
 struct programs;
@@ -106,13 +107,14 @@ void programs_read_counts(const struct programs *programs,
  */
 uint64_t programs_missed_runs(const struct programs *programs);
 
-/* The histogram of the trigger function's calls; see LATENCY_BUCKETS. */
-void programs_read_latencies(const struct programs *programs, uint64_t buckets[LATENCY_BUCKETS]);
+/* The histogram of a trigger's calls. Returns the duration of the longest. */
+uint64_t programs_read_durations(const struct programs *programs, uint32_t trigger,
+				 struct duration_counts *counts);
 
-/* The finer histogram of the same calls. Returns the duration of the longest. */
-uint64_t programs_read_durations(const struct programs *programs, struct duration_counts *counts);
+/* Sets what the PROBE_MARK with that id means. */
+void programs_set_mark(struct programs *programs, uint32_t id, const struct trigger_mark *mark);
 
-/* Calls `visit` for each open call of the trigger function that is not inside another. */
+/* Calls `visit` for each open span, and each open call that is not `is_inner`. */
 typedef void call_visitor(void *context, const struct call_key *key,
 			  const struct probed_call *call);
 void programs_list_calls(const struct programs *programs, call_visitor *visit, void *context);
@@ -128,8 +130,8 @@ void programs_report_call(struct programs *programs, const struct call_key *key,
  * The same for a call of `function` that a stack shows, unless its thread has reached a probe. Then
  * that is a later call, or the early one has ended.
  */
-void programs_report_early_call(struct programs *programs, struct task_ids ids, uint64_t function,
-				uint64_t exit_ns);
+void programs_report_early_call(struct programs *programs, struct task_ids ids, uint32_t trigger,
+				uint64_t function, uint64_t exit_ns);
 
 /* Has the probe after the indirect call at `address` time only calls that begin after `from_ns`. */
 void programs_set_indirect_site(struct programs *programs, uint64_t address, uint64_t from_ns);

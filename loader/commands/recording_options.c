@@ -56,6 +56,7 @@ enum {
 	KEY_MAX_SIZE,
 	KEY_HISTORY_SIZE,
 	KEY_TRIGGER,
+	KEY_UNTIL,
 	KEY_SLOWER_THAN,
 	KEY_STUCK_AFTER,
 	KEY_CAPTURE,
@@ -120,8 +121,11 @@ static const struct argp_option options[] = {
 	  0 },
 
 	{ NULL, 0, NULL, 0, "Triggers, which imply --circular:", 6 },
-	{ "trigger", KEY_TRIGGER, "NAME[@LIB]", 0, "Take a snapshot when this function is called",
+	{ "trigger", KEY_TRIGGER, "SPEC", 0,
+	  "Take a snapshot when this is called: NAME[@LIB], a glob, MODULE+0xADDRESS or usdt:PROVIDER:NAME; may be repeated",
 	  0 },
+	{ "until", KEY_UNTIL, "SPEC", 0,
+	  "Time the span from the --trigger before this option to here, on the same thread", 0 },
 	{ "slower-than", KEY_SLOWER_THAN, "TIME", 0,
 	  "... or rather when a call of it takes longer than TIME", 0 },
 	{ "stuck-after", KEY_STUCK_AFTER, "TIME", 0,
@@ -207,11 +211,10 @@ static error_t parse_trigger_option(int key, char *text, struct recording_argume
 
 	switch (key) {
 	case KEY_TRIGGER:
-		if (trigger->function || !*text || *text == '@')
-			return argument_error(
-				"--trigger takes the name of one function; give it once");
-		trigger->function = text;
-		return 0;
+	case KEY_UNTIL:
+		return trigger_options_add(trigger, text, key == KEY_UNTIL, &failure) ?
+			       failure_log(&failure, EINVAL) :
+			       0;
 	case KEY_SLOWER_THAN:
 		if (argument_duration("--slower-than", text, &trigger->slower_than_ns))
 			return EINVAL;
@@ -433,7 +436,7 @@ static const char *find_trigger_conflict(const struct recording_arguments *argum
 		return "--keep chooses among trigger hits; add --trigger NAME";
 	if (trigger->keep == KEEP_SLOWEST && !times_calls)
 		return "--keep=slowest compares slow calls; add --trigger NAME and --slower-than TIME";
-	return NULL;
+	return trigger_options_conflict(trigger);
 }
 
 /* The message for the first options that do not go together, or NULL. */

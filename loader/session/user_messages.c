@@ -95,14 +95,10 @@ static int summarize_trigger(const struct session *session)
 	uint64_t hits = programs_state(session->programs)->calls.instant_hits +
 			(trigger ? trigger_slow_calls(trigger) : 0);
 	uint64_t skipped = hits - MIN(hits, session->snapshots.kept.count);
+	int error = trigger ? trigger_log_counts(trigger) : 0;
 
-	if (trigger && !trigger_function_name(trigger))
-		return log_failure(
-			-ENOENT,
-			"nothing that the target loaded has a function '%s'; check the name with nm, or install the debug symbols",
-			options->function);
-	if (trigger)
-		trigger_log_counts(trigger);
+	if (error)
+		return error;
 	if (skipped && options->keep == KEEP_SLOWEST)
 		log_info("Of %s hits, the slowest %s kept their snapshots.", text_count(hits).text,
 			 text_count(hits - skipped).text);

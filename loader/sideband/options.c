@@ -61,6 +61,8 @@ struct programs_options sideband_programs_options(const struct sideband_options 
 		.settings = {
 			.ring_bytes = ring_bytes(options),
 			.slower_than_ns = options->trigger.slower_than_ns,
+			.has_several_triggers = options->trigger.has_several,
+			.has_marks = options->trigger.has_spans || options->trigger.has_usdt,
 			.capture = options->trigger.capture,
 			.trigger_signals = options->trigger.signals,
 			.depth = options->depth,

@@ -1,16 +1,19 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The counts and durations of the trigger function's calls, as records and as the closing lines. */
+/* The counts and durations of the triggers' calls, as records and as the closing lines. */
 #pragma once
 
 #include "include/recording.h"
 
 struct trigger;
 
-/* Puts a CALLS record and the DURATIONS records. Does nothing until the function is probed. */
+/* Puts the CALLS and DURATIONS records. Does nothing until something is probed. */
 void trigger_put_counts(const struct trigger *trigger, const struct record_sink *sink);
 
-/* Logs the histogram, and a warning for each way in which a call may have been missed. */
-void trigger_log_counts(const struct trigger *trigger);
+/*
+ * Logs the histograms, and a warning for each way in which a call may have been missed. Returns
+ * -ENOENT if a spec has never matched, and logs that too.
+ */
+int trigger_log_counts(const struct trigger *trigger);
 
 /* How many calls were slow, with a snapshot or without. Of a recursion, only the outermost is. */
 uint64_t trigger_slow_calls(const struct trigger *trigger);

@@ -15,6 +15,7 @@
 struct early_thread {
 	uint32_t tid, pid, cut_stacks;
 	uint64_t function; /* its address, once a stack has shown the thread inside; else 0 */
+	uint8_t trigger; /* of that function */
 	UT_hash_handle hh;
 };
 
@@ -60,16 +61,18 @@ bool early_calls_watches(const struct early_calls *calls, uint32_t tid)
 	return find(calls, tid);
 }
 
-void early_calls_note_stack(struct early_calls *calls, const struct record *sample,
+void early_calls_note_stack(struct early_calls *calls, const struct record *sample, uint8_t trigger,
 			    uint64_t function)
 {
 	struct early_thread *thread = find(calls, sample->tid);
 
-	if (thread && function)
+	if (thread && function) {
 		thread->function = function;
-	else if (thread && (sample->sample.end == STACK_WHOLE ||
-			    (!thread->function && ++thread->cut_stacks > MAX_CUT_STACKS)))
+		thread->trigger = trigger;
+	} else if (thread && (sample->sample.end == STACK_WHOLE ||
+			      (!thread->function && ++thread->cut_stacks > MAX_CUT_STACKS))) {
 		forget(calls, thread);
+	}
 }
 
 static void report(const struct early_calls *calls, const struct early_thread *thread,
@@ -78,7 +81,7 @@ static void report(const struct early_calls *calls, const struct early_thread *t
 	if (thread->function)
 		programs_report_early_call(calls->programs,
 					   (struct task_ids){ thread->pid, thread->tid },
-					   thread->function, exit_ns);
+					   thread->trigger, thread->function, exit_ns);
 }
 
 void early_calls_note_exit(struct early_calls *calls, const struct record *exit)

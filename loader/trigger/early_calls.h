@@ -21,8 +21,9 @@ void early_calls_begin(struct early_calls *calls, const struct task_table *tasks
 /* A thread is watched until a stack shows it outside the function. */
 bool early_calls_watches(const struct early_calls *calls, uint32_t tid);
 
-/* Takes a sample, whose stack has the function at the address `function`, or not if that is 0. */
-void early_calls_note_stack(struct early_calls *calls, const struct record *sample,
+/* Takes a sample, whose stack has the trigger's function at the address `function`, unless that is
+ * 0. */
+void early_calls_note_stack(struct early_calls *calls, const struct record *sample, uint8_t trigger,
 			    uint64_t function);
 
 /* Takes an EXIT record, and has BPF send a hit if the thread ended inside a slow call. */

@@ -7,19 +7,20 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "loader/host/proc.h"
 #include "loader/probes/call_finder.h"
+#include "loader/processes/later_code.h"
 #include "loader/processes/likely_files.h"
 #include "loader/trigger/internal.h"
-
-#define MAX_LISTED 4 /* candidates in the message about an ambiguous name */
+#include "loader/trigger/refusals.h"
 
 /* What is known of a file. Each is read once, however many targets map it. */
 struct file_facts {
-	struct function_matches matches; /* none if the file is not searched */
+	struct spec_matches *matches; /* of each spec */
+	bool *has_probed_callers; /* likewise */
 	bool starts_children;
-	bool has_probed_callers;
 };
 
 struct first_search {
@@ -27,6 +28,7 @@ struct first_search {
 	const struct id_list *pids;
 	struct code_files files; /* of all the targets so far */
 	ARRAY(struct file_facts) facts; /* of each of those */
+	bool may_load_more; /* some target may get code that it has not got yet */
 	struct id_list parents; /* the processes that have a child among the targets or below */
 
 	/* The present target. */
@@ -35,27 +37,6 @@ struct first_search {
 	const char *program; /* a path to it */
 	struct code_files own; /* its files, borrowed from `files` */
 };
-
-/* The distinct functions that a name stands for. Clones of one function count as one. */
-struct candidates {
-	char *list; /* the first MAX_LISTED, each quoted as --trigger would take it */
-	size_t count; /* exact up to MAX_LISTED */
-};
-
-static void add_candidate(struct candidates *candidates, const struct code_file *file,
-			  const struct symbol *function)
-{
-	char *list = candidates->list, *demangled = trigger_whole_name(function);
-	char *name = memory_printf("'%s@%s'", demangled, basename(file->path));
-
-	if (candidates->count <= MAX_LISTED && !(list && strstr(list, name))) {
-		candidates->list = memory_printf("%s%s%s", list ? list : "", list ? ", " : "",
-						 candidates->count++ < MAX_LISTED ? name : "...");
-		free(list);
-	}
-	free(name);
-	free(demangled);
-}
 
 static bool is_file_at(const struct code_file *file, const char *path)
 {
@@ -85,17 +66,35 @@ static bool starts_children(struct binary *binary, bool is_program)
 /* `file` is one of `search->files`. */
 static struct file_facts *facts_of(struct first_search *search, const struct code_file *file)
 {
+	const struct catalog *catalog = &search->trigger->catalog;
+
 	while (search->facts.count < search->files.count) {
 		const struct code_file *new = &search->files.items[search->facts.count];
-		struct file_facts facts = { .starts_children = starts_children(
-						    new->binary,
-						    is_file_at(new, search->program)) };
+		struct file_facts facts = {
+			.matches = memory_zeroed(catalog->specs.count, sizeof(*facts.matches)),
+			.has_probed_callers = memory_zeroed(catalog->specs.count, sizeof(bool)),
+			.starts_children =
+				starts_children(new->binary, is_file_at(new, search->program)),
+		};
 
-		if (trigger_searches(search->trigger, new->path))
-			facts.matches = function_lookup(new->binary, search->trigger->name);
+		for (size_t i = 0; i < catalog->specs.count; i++)
+			facts.matches[i] =
+				catalog_search(&catalog->specs.items[i], new->binary, new->path);
 		array_push(&search->facts, facts);
 	}
 	return &search->facts.items[file - search->files.items];
+}
+
+static size_t index_of(const struct first_search *search, const struct trigger_spec *spec)
+{
+	return (size_t)(spec - search->trigger->catalog.specs.items);
+}
+
+static const struct spec_matches *matches_of(struct first_search *search,
+					     const struct trigger_spec *spec,
+					     const struct code_file *file)
+{
+	return &facts_of(search, file)->matches[index_of(search, spec)];
 }
 
 /* In another mount namespace, the program's path can lead to some file of ours. */
@@ -120,12 +119,18 @@ static bool list_own_files(struct first_search *search)
 	/* A program that has moved all its code has no executable mapping of its own file left. */
 	if (!has_program && search->moment == AT_ATTACH)
 		code_files_find(&search->files, search->program);
+	if (!search->facts.count)
+		array_for_each(spec, &search->trigger->catalog.specs)
+			function_spec_resolve_links(&spec->typed, search->pid, &search->files);
 	search->own.count = 0;
 	array_for_each(file, &search->files)
 		if (is_own(search, file)) {
 			array_push(&search->own, *file);
 			has_children |= facts_of(search, file)->starts_children;
 		}
+	search->may_load_more = search->may_load_more || later_code_is_possible(&search->own) ||
+				(search->moment == BEFORE_EXEC &&
+				 (getenv("LD_PRELOAD") || !access("/etc/ld.so.preload", F_OK)));
 	return has_children;
 }
 
@@ -156,57 +161,57 @@ static void note_command_files(struct first_search *search)
 	free(names);
 }
 
-/* `callers` are the files in which calls of the function are looked for. */
-static int probe_file(struct first_search *search, const struct code_file *file,
-		      struct probe_request request, const struct code_files *callers,
-		      struct failure *failure)
+/* `callers` are the files in which calls of a function are looked for. */
+static int probe_file(struct first_search *search, struct trigger_spec *spec,
+		      const struct code_file *file, struct probe_request request,
+		      const struct code_files *callers, struct failure *failure)
 {
-	struct placement *placement = &search->trigger->placement;
-	struct file_facts *facts = facts_of(search, file);
+	bool *has_callers = &facts_of(search, file)->has_probed_callers[index_of(search, spec)];
+	struct probe_job job = { spec, matches_of(search, spec, file), file->path, request,
+				 .callers = *has_callers ? NULL : callers };
 	int error;
 
-	request.pid = search->pid;
-	request.fd = file->fd;
-	request.binary = file->binary;
-	request.function = &facts->matches;
-	error = trigger_probe(search->trigger, &request, failure);
-	if (!error && !facts->has_probed_callers)
-		placement_probe_callers(placement, &request, callers);
-	facts->has_probed_callers = uprobes_has_entry_for_all(&placement->uprobes, file->fd);
+	job.request.pid = search->pid;
+	job.request.fd = file->fd;
+	job.request.binary = file->binary;
+	error = trigger_probe(search->trigger, &job, failure);
+	*has_callers = uprobes_has_entry_for_all(&search->trigger->placement.uprobes, file->fd);
 	return error;
 }
 
-/* Probes the function if exactly one of the target's files has it. Absence is no failure. */
-static int probe_own_files(struct first_search *search, bool has_children)
+static int probe_own_file(struct first_search *search, struct trigger_spec *spec,
+			  const struct code_file *file, bool has_children)
 {
-	struct probe_request request = { .moment = search->moment };
-	const char *name = search->trigger->name;
-	struct candidates candidates = { 0 };
-	const struct code_file *chosen = NULL;
+	struct probe_request request = { .moment = search->moment,
+					 .is_program = is_file_at(file, search->program) };
 	struct failure failure;
-	int error = 0;
 
-	array_for_each(file, &search->files) {
-		const struct function_matches *matches = &facts_of(search, file)->matches;
-
-		for (size_t i = 0; i < matches->count && is_own(search, file); i++) {
-			add_candidate(&candidates, file, matches->items[i]);
-			chosen = file;
-		}
-	}
-	request.is_program = chosen && is_file_at(chosen, search->program);
 	if (has_children || search->pids->count > 1)
 		request.widening = WIDEN_IF_ALONE;
 	/* Its next fork would widen the probes anyway, but too late for that child. */
 	if (request.is_program && id_list_has(&search->parents, search->pid))
 		request.widening = WIDEN_ALWAYS;
-	if (candidates.count > 1)
-		error = log_failure(-EINVAL, "'%s' names more than one function; choose among %s",
-				    name, candidates.list);
-	else if (chosen && probe_file(search, chosen, request, &search->own, &failure))
-		error = log_failure(-EINVAL, "cannot trigger on '%s': %s; %s", name, failure.cause,
-				    failure.remedy);
-	free(candidates.list);
+	if (probe_file(search, spec, file, request, &search->own, &failure))
+		return log_failure(-EINVAL, "cannot trigger on '%s': %s; %s", spec->typed.name,
+				   failure.cause, failure.remedy);
+	return 0;
+}
+
+/* Probes what the spec matches in the target's files. Absence is no failure. */
+static int probe_own_files(struct first_search *search, struct trigger_spec *spec,
+			   bool has_children)
+{
+	ARRAY(struct file_matches) found = { 0 };
+	int error;
+
+	array_for_each(file, &search->files)
+		if (spec_matches_count(matches_of(search, spec, file)) && is_own(search, file))
+			array_push(&found,
+				   (struct file_matches){ file, matches_of(search, spec, file) });
+	error = refuse_excess(spec, found.items, found.count);
+	array_for_each(one, &found)
+		error = error ?: probe_own_file(search, spec, one->file, has_children);
+	array_free(&found);
 	return error;
 }
 
@@ -220,8 +225,9 @@ static void add_likely_files(struct first_search *search, struct likely_files *l
 	char *argument = NULL;
 	size_t capacity = 0;
 
-	if (search->trigger->library)
-		likely_files_add_words(likely, search->trigger->library);
+	array_for_each(spec, &search->trigger->catalog.specs)
+		if (spec->typed.library)
+			likely_files_add_words(likely, spec->typed.library);
 	if (preloaded)
 		likely_files_add_words(likely, preloaded);
 	for (; command && *command; command++)
@@ -236,19 +242,27 @@ static void add_likely_files(struct first_search *search, struct likely_files *l
 		fclose(arguments);
 }
 
-/* Returns whether any has the function. If it cannot be probed there, loading the file warns. */
-static bool probe_likely_files(struct first_search *search, char *const *command, bool has_children)
+/* Whether the target has the file that NAME@LIBRARY means, so that no other of that name counts. */
+static bool has_named_library(const struct first_search *search, const struct trigger_spec *spec)
 {
-	char *folder = memory_printf("/proc/%u/cwd", search->pid);
-	struct likely_files likely = { &search->files, folder, .vetoes = code_mover_is_named };
-	size_t known = search->files.count;
+	array_for_each(file, &search->own)
+		if (spec->typed.library && function_spec_searches(&spec->typed, file->path))
+			return true;
+	return false;
+}
+
+/*
+ * Probes the spec in the `likely` files, or else refuses it or waits for it. If a match cannot be
+ * probed there, loading the file warns.
+ */
+static int probe_likely_files(struct first_search *search, struct trigger_spec *spec,
+			      const struct code_files *likely, bool is_vetoed, bool has_children)
+{
 	bool is_found = false;
 	struct failure failure;
 
-	add_likely_files(search, &likely, command);
-	note_files(search, &search->files, known);
-	for (size_t i = known; i < search->files.count; i++) {
-		const struct code_file *file = &search->files.items[i];
+	array_for_each(file, likely) {
+		const struct file_matches found = { file, matches_of(search, spec, file) };
 		/* A wrapper's child runs its program at once. Only a script has no files of its
 		 * own. */
 		bool is_wrapped = (has_children || !search->own.count) && !is_library(file);
@@ -258,53 +272,55 @@ static bool probe_likely_files(struct first_search *search, char *const *command
 			.widening = is_wrapped ? WIDEN_ALWAYS : WIDEN_IF_ALONE,
 		};
 
-		if (!facts_of(search, file)->matches.count)
+		if (!spec_matches_count(found.matches) || has_named_library(search, spec))
 			continue;
+		if (spec->typed.has_wildcards && refuse_excess(spec, &found, 1))
+			return -E2BIG;
 		is_found = true;
-		if (!likely.is_vetoed)
-			probe_file(search, file, request, &search->files, &failure);
+		if (!is_vetoed)
+			probe_file(search, spec, file, request, &search->files, &failure);
 	}
-	free(folder);
-	return is_found;
+	return is_found ? 0 : refuse_absence(spec, &search->own, likely, search->may_load_more);
 }
 
-/* Whether the target has the file that NAME@LIBRARY means, so that no other of that name counts. */
-static bool has_named_library(const struct first_search *search)
+/* Looks further for the specs that no target's own files match. */
+static int probe_absent_specs(struct first_search *search, char *const *command, bool has_children)
 {
-	array_for_each(file, &search->own)
-		if (search->trigger->library && trigger_searches(search->trigger, file->path))
-			return true;
-	return false;
-}
-
-/* Decides between refusing an unknown name and waiting for it; see trigger_set. */
-static int explain_absence(const struct trigger *trigger, const struct code_files *own)
-{
-	struct code_files files = { 0 }; /* which borrows from `own` */
-	char *similar;
-	const char *hint =
-		trigger->library ? "" : " For a library that is loaded later, write NAME@LIBRARY";
+	char *folder = memory_printf("/proc/%u/cwd", search->pid);
+	struct likely_files guesses = { &search->files, folder, .vetoes = code_mover_is_named };
+	struct code_files likely = { 0 }; /* the end of `search->files` */
+	size_t known = search->files.count;
+	bool has_guessed = false;
 	int error = 0;
 
-	array_for_each(file, own)
-		if (trigger_searches(trigger, file->path))
-			array_push(&files, *file);
-	similar = function_lookup_suggest(files.items, files.count, trigger->name);
-	if (similar)
-		error = log_failure(-ENOENT, "there is no function '%s'; did you mean %s?%s",
-				    trigger->name, similar, hint);
-	else if (trigger->library && files.count)
-		error = log_failure(
-			-ENOENT,
-			"%s has no function '%s'; check the name with nm, or install its debug symbols",
-			trigger->library, trigger->name);
-	else if (!trigger->library)
-		log_notice(
-			"there is no function '%s' yet; waiting for a library or program that has it",
-			trigger->name);
-	free(similar);
-	array_free(&files);
+	array_for_each(spec, &search->trigger->catalog.specs) {
+		if (spec->is_found || error)
+			continue;
+		if (!has_guessed) {
+			add_likely_files(search, &guesses, command);
+			note_files(search, &search->files, known);
+			likely.count = search->files.count - known;
+			likely.items = likely.count ? search->files.items + known : NULL;
+		}
+		has_guessed = true;
+		error = probe_likely_files(search, spec, &likely, guesses.is_vetoed, has_children);
+	}
+	free(folder);
 	return error;
+}
+
+static void free_search(struct first_search *search)
+{
+	array_for_each(facts, &search->facts) {
+		for (size_t i = 0; i < search->trigger->catalog.specs.count; i++)
+			spec_matches_free(&facts->matches[i]);
+		free(facts->matches);
+		free(facts->has_probed_callers);
+	}
+	id_list_free(&search->parents);
+	array_free(&search->own);
+	array_free(&search->facts);
+	code_files_free(&search->files);
 }
 
 static void add_parents(const struct id_list *pids, struct id_list *parents)
@@ -345,17 +361,13 @@ int trigger_set(struct trigger *trigger, const struct id_list *pids, const char 
 		has_children = list_own_files(&search);
 		if (command)
 			note_command_files(&search);
-		error = probe_own_files(&search, has_children);
-		if (!error && is_last && !trigger->found_name &&
-		    (has_named_library(&search) ||
-		     !probe_likely_files(&search, command, has_children)))
-			error = explain_absence(trigger, &search.own);
+		array_for_each(spec, &trigger->catalog.specs)
+			error = error ?: probe_own_files(&search, spec, has_children);
+		if (!error && is_last)
+			error = probe_absent_specs(&search, command, has_children);
 		free(program);
 	}
 	id_list_free(&descendants);
-	id_list_free(&search.parents);
-	array_free(&search.own);
-	array_free(&search.facts);
-	code_files_free(&search.files);
+	free_search(&search);
 	return error;
 }

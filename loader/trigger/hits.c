@@ -32,8 +32,9 @@ void trigger_note_stack(struct trigger *trigger, const struct record *sample)
 static bool is_nested(struct trigger *trigger, const struct trigger_message *hit)
 {
 	struct hit_stack *stack = &trigger->stacks[hit->head.ids.tid % HIT_STACKS];
-	uint64_t size = programs_state(trigger->programs)->trigger_function_bytes;
+	uint64_t size = programs_state(trigger->programs)->triggers[hit->trigger].function_bytes;
 	uint32_t count = stack->tid == hit->head.ids.tid ? stack->frame_count : 0;
+	uint64_t start;
 
 	stack->tid = 0;
 	if (hit->is_outermost)
@@ -41,7 +42,8 @@ static bool is_nested(struct trigger *trigger, const struct trigger_message *hit
 	/* At a `ret`, frame 0 is the slow call itself. At a return site it is the caller. */
 	for (uint32_t frame = hit->has_returned ? 0 : 1; frame < count; frame++)
 		if (stack->frames[frame] - hit->address < size ||
-		    trigger_function_at(trigger, hit->head.ids.pid, stack->frames[frame] - 1))
+		    trigger_index_at(trigger, hit->head.ids.pid, stack->frames[frame] - 1,
+				     &start) == hit->trigger)
 			return true;
 	return false;
 }
@@ -94,14 +96,15 @@ static bool confirm_slow_call(struct trigger *trigger, const struct trigger_mess
 {
 	struct thread_sightings *seen =
 		sightings_of(&trigger->sightings, record->pid, record->tid, hit->return_address);
+	struct named_trigger *named = &trigger->catalog.triggers.items[hit->trigger];
 	bool was_dismissed = seen && seen->dismissed_begin_ns == hit->begin_ns;
 	bool stands = hit->ended == CALL_RETURNED ? !is_nested(trigger, hit) :
 						    confirm_unreturned(trigger, hit, seen, record);
 
 	if (stands) {
-		trigger->dismissed_hits -= was_dismissed;
+		named->dismissed_hits -= was_dismissed;
 	} else if (!hit->is_update) {
-		trigger->dismissed_hits++;
+		named->dismissed_hits++;
 		trigger->unsure_calls += hit->goroutine && hit->ended == CALL_RUNNING;
 		if (seen)
 			seen->dismissed_begin_ns = hit->begin_ns;
@@ -169,15 +172,19 @@ static void add_captured(struct trigger *trigger, const struct trigger_message *
 bool trigger_describe_call(struct trigger *trigger, const struct trigger_message *hit,
 			   struct record *record)
 {
+	const struct named_trigger *named = &trigger->catalog.triggers.items[hit->trigger];
+
 	record->trigger = (struct record_trigger){
 		.cause = hit->begin_ns ? TRIGGER_SLOW_CALL : TRIGGER_ENTRY,
-		.name = trigger->found_name,
+		.name = named->name,
 		.address = hit->address,
 		.begin_ns = hit->begin_ns,
 		.ended = hit->ended,
 		.gone_ns = hit->gone_ns,
 	};
-	if (hit->begin_ns && !confirm_slow_call(trigger, hit, record))
+	/* No stack shows a span, so nothing can dismiss one. */
+	if (hit->begin_ns && named->kind == TRIGGER_ON_CALLS &&
+	    !confirm_slow_call(trigger, hit, record))
 		return false;
 	add_captured(trigger, hit, record);
 	return true;

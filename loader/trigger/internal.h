@@ -3,7 +3,9 @@
  */
 #pragma once
 
+#include "loader/trigger/catalog.h"
 #include "loader/trigger/early_calls.h"
+#include "loader/trigger/marks.h"
 #include "loader/trigger/placement.h"
 #include "loader/trigger/sightings.h"
 #include "loader/trigger/trigger.h"
@@ -18,14 +20,12 @@ struct hit_stack {
 
 struct trigger {
 	const struct trigger_options *options;
-	char *name; /* as typed, up to the @ */
-	const char *library; /* what follows the @, in the memory of `name`; or NULL */
-	char *found_name; /* demangled; NULL until the function is probed */
+	struct catalog catalog;
 	struct programs *programs;
 	struct placement placement;
-	bool is_loaded; /* a target has a file with the function, and is not only expected to */
-	bool was_running; /* a target had run with that file before it was probed */
-	bool has_inlined_copies;
+	struct marks marks;
+	bool was_running; /* a target had run with a function's file before it was probed */
+	bool has_native_code; /* something that is not Go's has been probed */
 	struct id_list
 		family; /* the targets, as of the latest record; BPF's map is ahead of that */
 	const struct task_table *tasks;
@@ -34,25 +34,31 @@ struct trigger {
 	struct hit_stack stacks[HIT_STACKS]; /* indexed by tid % HIT_STACKS */
 	struct sightings sightings;
 	struct early_calls early;
-	uint64_t dismissed_hits; /* slow calls by BPF's count that were none */
-	uint64_t unsure_calls; /* of those: a goroutine has left it, and nothing tells when */
+	uint64_t unsure_calls; /* dismissed hits of calls that a goroutine has left, nobody knows
+				  when */
 	char captured[CAPTURE_MAX_ITEMS][CAPTURE_FORMATTED_BYTES]; /* of the latest hit */
 	uint64_t trapped_processes; /* how many died of SIGTRAP */
 	uint64_t next_stuck_ns; /* no call can be stuck before then */
 };
 
-/* Whether the function is looked for in the file at `path`. */
-bool trigger_searches(const struct trigger *trigger, const char *path);
+/* A spec's matches in one file, and the process in which to probe them. */
+struct probe_job {
+	struct trigger_spec *spec;
+	const struct spec_matches *matches; /* not empty */
+	const char *path;
+	struct probe_request request; /* without `id` and `function` */
+	const struct code_files *callers; /* in which to look for calls of the functions; or NULL */
+};
 
-/* The function's name, without what the compiler has added to a clone's. The caller frees it. */
-char *trigger_whole_name(const struct symbol *function);
+/* As placement_probe, for matches that may prove unfit. */
+int trigger_probe(struct trigger *trigger, const struct probe_job *job, struct failure *failure);
 
-/* As placement_probe, for a function that may prove unfit. The first success names the trigger. */
-int trigger_probe(struct trigger *trigger, const struct probe_request *request,
-		  struct failure *failure);
+/* As catalog_trigger_at, with the addresses of process `pid`. */
+uint8_t trigger_index_at(const struct trigger *trigger, uint32_t pid, uint64_t address,
+			 uint64_t *start);
 
-/* The start of the function's clone or part that has `address` in the process, or 0 if none has. */
-uint64_t trigger_function_at(const struct trigger *trigger, uint32_t pid, uint64_t address);
+/* Ends the open spans of a thread, given its EXIT record. */
+void trigger_cut_off_spans(struct trigger *trigger, const struct record *exit);
 
 /* Ends the open calls of a process that has exited. BPF itself ends only each thread's outermost.
  */

@@ -8,7 +8,7 @@
 struct call_search {
 	struct programs *programs;
 	uint64_t time_ns;
-	uint64_t pid, count;
+	uint64_t pid, tid, count; /* a `tid` of 0 stands for every thread */
 	bool repeats; /* a call that has had a hit as running gets another */
 };
 
@@ -83,9 +83,27 @@ void trigger_cut_off_calls(struct trigger *trigger, uint32_t pid, uint64_t exit_
 							   .pid = pid });
 }
 
+static void cut_off_span(void *context, const struct call_key *key, const struct probed_call *call)
+{
+	const struct call_search *search = context;
+
+	if (key->level >= FIRST_SPAN_LEVEL && (!search->tid || key->slot == search->tid))
+		cut_off(context, key, call);
+}
+
+void trigger_cut_off_spans(struct trigger *trigger, const struct record *exit)
+{
+	programs_list_calls(trigger->programs, cut_off_span,
+			    &(struct call_search){ .programs = trigger->programs,
+						   .time_ns = exit->time_ns,
+						   .pid = exit->pid,
+						   .tid = exit->task.last ? 0 : exit->tid });
+}
+
 static void count_running(void *context, const struct call_key *key, const struct probed_call *call)
 {
-	((struct call_search *)context)->count += call->is_on_stack && !call->is_slow;
+	((struct call_search *)context)->count +=
+		!key->level && call->is_on_stack && !call->is_slow;
 }
 
 uint64_t trigger_running_calls(const struct trigger *trigger)

@@ -12,6 +12,8 @@
 #define MAX_BATCHED_CALLERS 512
 #define MAX_SINGLE_CALLERS 16 /* removing a perf event takes tens of milliseconds */
 #define UNKNOWN_BIAS UINT64_MAX
+#define NO_UPROBES \
+	"the program moves its code or keeps it writable, where only hardware breakpoints serve"
 
 struct examined_file {
 	struct build_id id;
@@ -113,11 +115,14 @@ static int place_breakpoints(struct placement *placement, const struct probe_req
 {
 	int error;
 
+	if (request->id)
+		return failure_set(failure, -E2BIG, "give only one --trigger, and no glob",
+				   NO_UPROBES ", and they serve one function");
 	if (!breakpoints_suffice(points))
-		return failure_set(
-			failure, -E2BIG, "name a caller or callee that has fewer returns",
-			"the program moves its code or keeps it writable, where only hardware breakpoints serve, and the CPU's %d are too few for this function",
-			MAX_BREAKPOINTS);
+		return failure_set(failure, -E2BIG,
+				   "name a caller or callee that has fewer returns",
+				   NO_UPROBES ", and the CPU's %d are too few for this function",
+				   MAX_BREAKPOINTS);
 	placement->avoids_uprobes = true;
 	/* The breakpoints wait for the mapping, unless the program lies at a fixed address. */
 	if (bias == UNKNOWN_BIAS && !binary_lowest_segment(request->binary).address) {
@@ -138,9 +143,11 @@ static int place_breakpoints(struct placement *placement, const struct probe_req
 }
 
 /* Tells BPF what it must know of the function, however that is probed. */
-static void describe_function(struct placement *placement, const struct probe_request *request)
+static void describe_function(struct placement *placement, const struct probe_request *request,
+			      bool leaves_by_jump)
 {
 	volatile struct probe_state *state = programs_state(placement->uprobes.programs);
+	volatile __u64 *bytes = &state->triggers[request->id].function_bytes;
 
 	/*
 	 * A call counts as recursive if its return address lies within this many bytes of the
@@ -148,9 +155,9 @@ static void describe_function(struct placement *placement, const struct probe_re
 	 * neighbouring function.
 	 */
 	for (size_t i = 0; i < request->function->count; i++)
-		if (!state->trigger_function_bytes ||
-		    request->function->items[i]->size < state->trigger_function_bytes)
-			state->trigger_function_bytes = request->function->items[i]->size;
+		if (!*bytes || request->function->items[i]->size < *bytes)
+			*bytes = request->function->items[i]->size;
+	state->tail_callers |= (uint64_t)leaves_by_jump << request->id;
 	if (binary_is_go(request->binary))
 		state->trigger_in_go = true;
 }
@@ -191,7 +198,7 @@ int placement_probe(struct placement *placement, const struct probe_request *req
 	if (error)
 		return error;
 	points = function_points_of(request->binary, request->function);
-	describe_function(placement, request);
+	describe_function(placement, request, points.leaves_by_jump);
 	placement->exits.are_missed |= points.leaves_by_jump;
 	if (needs_breakpoints(placement, request, &points, &bias))
 		error = place_breakpoints(placement, request, &points, bias, failure);
@@ -202,6 +209,44 @@ int placement_probe(struct placement *placement, const struct probe_request *req
 		error = place_uprobes(placement, request, failure);
 	array_free(&points);
 	return error;
+}
+
+/* Whether uprobes in the file of `request`, of which one is `probe`, could kill the process. */
+static bool forbids_marks(struct placement *placement, const struct probe_request *request,
+			  const struct probe *probe)
+{
+	enum code_mover mover = examine(placement, request->binary);
+	uint64_t address = 0, bias;
+
+	binary_offset_to_address(request->binary, probe->file_offset, &address);
+	if (code_mover_is_asked(request->pid, mover) ||
+	    code_mover_is_writable(request->binary, address))
+		return true;
+	if (request->moment != AT_ATTACH)
+		return mover == MOVER_LIKELY &&
+		       !uprobes_has_entry(&placement->uprobes, request->pid, request->fd);
+	return code_mover_has_moved(request->pid, request->fd, request->binary, address, &bias);
+}
+
+int placement_probe_marks(struct placement *placement, const struct probe_request *request,
+			  struct probes *probes, struct failure *failure)
+{
+	int error = code_mover_check_translator(request->pid, false, failure);
+	struct uprobes *uprobes = &placement->uprobes;
+	uint64_t entries = uprobes->entries;
+
+	if (error || !probes->count ||
+	    (request->is_guess && examine(placement, request->binary) != MOVER_NONE))
+		return error;
+	if (forbids_marks(placement, request, probes->items))
+		return failure_set(failure, -EOPNOTSUPP, "trigger on one function, without --until",
+				   NO_UPROBES);
+	uprobes_widen_early(uprobes, request->fd, request->widening);
+	error = uprobes_add(uprobes, request->pid, request->fd, probes);
+	array_for_each(probe, probes)
+		error = error ?: probe->error;
+	placement->late_files += request->moment == AT_MAPPING && uprobes->entries != entries;
+	return error && error != -ESRCH ? explain_uprobe_error(error, failure) : 0;
 }
 
 /* The caller may be in a file that is copied, while the function is not. */

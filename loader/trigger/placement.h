@@ -48,6 +48,10 @@ void placement_note_file(struct placement *placement, struct binary *binary, boo
 int placement_probe(struct placement *placement, const struct probe_request *request,
 		    struct failure *failure);
 
+/* The same for probes of marks.h, which cannot be breakpoints. `request` needs no function. */
+int placement_probe_marks(struct placement *placement, const struct probe_request *request,
+			  struct probes *probes, struct failure *failure);
+
 /*
  * Finds the direct calls of the function in `files`, up to a limit, so that even the first
  * call from each is timed where its return site must show its end.

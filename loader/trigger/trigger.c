@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Follows the targets and their mappings, and hands the function to placement.c where it appears.
- */
+/* Follows the targets and their mappings, and hands what the specs match there to probing.c. */
 #include "loader/trigger/trigger.h"
 
 #include <errno.h>
@@ -9,22 +8,17 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "common/elf/names.h"
 #include "common/file.h"
-#include "loader/processes/function_lookup.h"
 #include "loader/trigger/internal.h"
 
 struct trigger *trigger_new(const struct trigger_options *options, struct programs *programs,
 			    const struct task_table *tasks, const struct binary_cache *binaries)
 {
 	struct trigger *trigger = memory_new(struct trigger);
-	char *name = memory_string(options->function), *at = strchr(name, '@');
 
-	if (at)
-		*at = '\0';
 	trigger->options = options;
-	trigger->name = name;
-	trigger->library = at ? at + 1 : NULL;
+	catalog_init(&trigger->catalog, options);
+	trigger->marks = (struct marks){ programs, .capture = &options->capture };
 	trigger->programs = programs;
 	trigger->placement.uprobes.programs = programs;
 	trigger->placement.uprobes.owner = OWNER_TRIGGER;
@@ -50,67 +44,9 @@ void trigger_free(struct trigger *trigger)
 	early_calls_clear(&trigger->early);
 	sightings_clear(&trigger->sightings);
 	id_list_free(&trigger->family);
-	free(trigger->found_name);
-	free(trigger->name);
+	marks_clear(&trigger->marks);
+	catalog_clear(&trigger->catalog);
 	free(trigger);
-}
-
-const char *trigger_function_name(const struct trigger *trigger)
-{
-	bool is_real = trigger->is_loaded || programs_state(trigger->programs)->calls.entered;
-
-	return is_real ? trigger->found_name : NULL;
-}
-
-/* The dynamic linker's private copies of libc's functions would make their names ambiguous. */
-bool trigger_searches(const struct trigger *trigger, const char *path)
-{
-	return trigger->library ? code_file_is_named(path, trigger->library) :
-				  !strstr(path, "/ld-linux");
-}
-
-char *trigger_whole_name(const struct symbol *function)
-{
-	char *symbol = memory_string(function->name), *demangled;
-
-	symbol[name_unclone_length(symbol)] = '\0';
-	demangled = name_demangle(symbol);
-	free(symbol);
-	return demangled;
-}
-
-int trigger_probe(struct trigger *trigger, const struct probe_request *request,
-		  struct failure *failure)
-{
-	const struct function_matches *matches = request->function;
-	bool is_cloned = false;
-	int error = 0;
-
-	if (binary_is_32_bit(request->binary))
-		return failure_set(failure, -EOPNOTSUPP, "use --trigger-signal or SIGUSR2",
-				   "it is 32-bit code");
-	if (matches->left_out)
-		return failure_set(failure, -E2BIG, "name one of them as nm shows it, or a caller",
-				   "it has more than %d copies", FUNCTION_LOOKUP_MAX);
-	for (size_t i = 0; !error && i < matches->count; i++)
-		error = function_lookup_check(matches->items[i], failure);
-	error = error ?: placement_probe(&trigger->placement, request, failure);
-	trigger->was_running |= !error && request->moment == AT_ATTACH;
-	trigger->is_loaded |= !error && !request->is_guess;
-	if (error || trigger->found_name)
-		return error;
-	trigger->found_name = name_is_clone(trigger->name) ?
-				      name_demangle(matches->items[0]->name) :
-				      trigger_whole_name(matches->items[0]);
-	for (size_t i = 0; i < matches->count; i++)
-		is_cloned |= strstr(matches->items[i]->name, ".isra.") ||
-			     strstr(matches->items[i]->name, ".constprop.");
-	if (is_cloned && trigger->options->capture.count)
-		log_notice(
-			"the compiler has made a clone of %s, which may take other arguments than the source shows; check what --capture gives, or name a caller",
-			trigger->found_name);
-	trigger->has_inlined_copies = binary_has_inlined_copy(request->binary, matches->items[0]);
-	return 0;
 }
 
 bool trigger_watches(const struct trigger *trigger, uint32_t pid)
@@ -121,36 +57,63 @@ bool trigger_watches(const struct trigger *trigger, uint32_t pid)
 	       !programs_read_target(trigger->programs, pid, &target);
 }
 
+/* Returns whether the file has a match that can be probed. */
+static bool probe_mapping(struct trigger *trigger, struct probe_job job,
+			  const struct mapped_file *mapped, uint32_t parent_pid, int cached_fd)
+{
+	struct spec_matches matches = catalog_search(job.spec, job.request.binary, job.path);
+	size_t count = spec_matches_count(&matches);
+	struct failure failure;
+	int error = 0;
+
+	job.matches = &matches;
+	/* Uprobes belong to an inode, and `cached_fd` may be another copy of the file. */
+	job.request.fd = count ? mapped_file_open(mapped, parent_pid) : -1;
+	if (count > MAX_TRIGGERS)
+		error = failure_set(&failure, -E2BIG, "'iptbpf list' helps to narrow it",
+				    "it has %zu matches, and a trigger takes at most %d", count,
+				    MAX_TRIGGERS);
+	else if (job.request.fd >= 0)
+		error = trigger_probe(trigger, &job, &failure);
+	if (error)
+		log_warning("cannot trigger on '%s' in %s: %s; %s", job.spec->typed.name, job.path,
+			    failure.cause, failure.remedy);
+	/* A file that is out of reach by now may have had its probes beforehand. */
+	trigger->placement.late_files +=
+		error || (count && job.request.fd < 0 &&
+			  !uprobes_has_entry_for_all(&trigger->placement.uprobes, cached_fd));
+	file_close(&job.request.fd);
+	spec_matches_free(&matches);
+	return count && !error;
+}
+
 void trigger_mapped(struct trigger *trigger, const struct mapped_file *mapped, uint32_t parent_pid,
 		    struct cached_binary *cached)
 {
-	struct function_matches matches;
-	struct probe_request request = { .pid = mapped->pid,
-					 .moment = AT_MAPPING,
-					 .binary = cached->binary,
-					 .function = &matches };
-	struct failure failure;
+	struct probe_job job = {
+		.request = { .pid = mapped->pid, .moment = AT_MAPPING, .binary = cached->binary },
+	};
+	bool may_match = false;
 	uint64_t address;
+	char *path;
 
-	if (cached->lacks_trigger || !trigger_searches(trigger, mapped->path) ||
+	if (cached->lacks_trigger ||
 	    !binary_offset_to_address(cached->binary, mapped->file_offset, &address))
 		return;
-	matches = function_lookup(cached->binary, trigger->name);
-	cached->lacks_trigger = !matches.count;
-	request.bias = mapped->start - address;
-	/* Uprobes belong to an inode, and `cached->fd` may be another copy of the file. */
-	request.fd = matches.count ? mapped_file_open(mapped, parent_pid) : -1;
-	if (request.fd >= 0 && trigger_probe(trigger, &request, &failure)) {
-		log_warning("cannot trigger on '%s' in %s: %s; %s", trigger->name, mapped->path,
-			    failure.cause, failure.remedy);
-		cached->lacks_trigger = true;
-		trigger->placement.late_files++;
-	}
-	/* A file that is out of reach by now may have had its probes beforehand. */
-	trigger->placement.late_files +=
-		matches.count && request.fd < 0 &&
-		!uprobes_has_entry_for_all(&trigger->placement.uprobes, cached->fd);
-	file_close(&request.fd);
+	job.request.bias = mapped->start - address;
+	job.path = path = mapped_file_original_path(mapped->path);
+	/* The ends of spans come first, so that none begins without its end. */
+	for (int pass = 0; pass < 2; pass++)
+		array_for_each(spec, &trigger->catalog.specs) {
+			job.spec = spec;
+			/* Under another path, a spec may mean the same file after all. */
+			if (catalog_is_until(spec) == !pass)
+				may_match |=
+					!function_spec_searches(&spec->typed, path) ||
+					probe_mapping(trigger, job, mapped, parent_pid, cached->fd);
+		}
+	cached->lacks_trigger = !may_match;
+	free(path);
 }
 
 void trigger_begin(struct trigger *trigger)
@@ -171,15 +134,16 @@ void trigger_note_stop(struct trigger *trigger, uint32_t pid)
 	trigger->placement.stopped_pid = pid;
 }
 
-/* As trigger_function_at, for the innermost frame of the sample that has the function. */
-static uint64_t function_on_stack(const struct trigger *trigger, const struct record *sample)
+/* Shows early_calls.c the innermost frame of the sample that is in a trigger's function. */
+static void look_for_early_call(struct trigger *trigger, const struct record *sample)
 {
+	uint8_t index = NO_TRIGGER;
 	uint64_t function = 0;
 
-	for (uint32_t i = 0; i < sample->sample.frame_count && !function; i++)
-		function = trigger_function_at(trigger, sample->pid,
-					       sample->sample.frames[i] - (i > 0));
-	return function;
+	for (uint32_t i = 0; i < sample->sample.frame_count && index == NO_TRIGGER; i++)
+		index = trigger_index_at(trigger, sample->pid, sample->sample.frames[i] - (i > 0),
+					 &function);
+	early_calls_note_stack(&trigger->early, sample, index, index == NO_TRIGGER ? 0 : function);
 }
 
 void trigger_follow(struct trigger *trigger, const struct record *record)
@@ -189,9 +153,11 @@ void trigger_follow(struct trigger *trigger, const struct record *record)
 		is_birth ? task_table_find(trigger->tasks, record->task.parent_pid) : NULL;
 
 	if (record->kind == RECORD_SAMPLE && early_calls_watches(&trigger->early, record->tid))
-		early_calls_note_stack(&trigger->early, record, function_on_stack(trigger, record));
+		look_for_early_call(trigger, record);
 	if (record->kind == RECORD_EXIT)
 		early_calls_note_exit(&trigger->early, record);
+	if (record->kind == RECORD_EXIT && trigger->options->has_spans)
+		trigger_cut_off_spans(trigger, record);
 	sightings_follow(&trigger->sightings, record);
 	placement_follow(&trigger->placement, record,
 			 parent && parent->cr3 && parent->cr3 == record->task.cr3);
@@ -242,19 +208,21 @@ void trigger_add_return_site(struct trigger *trigger, uint32_t pid, uint64_t add
 	file_close(&request.fd);
 }
 
-uint64_t trigger_function_at(const struct trigger *trigger, uint32_t pid, uint64_t address)
+uint8_t trigger_index_at(const struct trigger *trigger, uint32_t pid, uint64_t address,
+			 uint64_t *start)
 {
 	const struct record_mapping *mapping = mapping_at(trigger, pid, address);
 	const struct cached_binary *cached =
 		mapping ? binary_cache_by_id(trigger->binaries, mapping->module_id) : NULL;
-	uint64_t bias = mapping ? mapping->start - mapping->image_address : 0;
-	const struct symbol *symbol =
-		cached && !cached->lacks_trigger && trigger_searches(trigger, mapping->path) ?
-			binary_symbol_at(cached->binary, address - bias) :
-			NULL;
-	char *name = symbol ? trigger_whole_name(symbol) : NULL;
-	bool is_inside = name && !strcmp(name, trigger->found_name);
+	uint64_t bias;
+	uint8_t index;
 
-	free(name);
-	return is_inside ? symbol->address + bias : 0;
+	*start = 0;
+	if (!cached || cached->lacks_trigger)
+		return NO_TRIGGER;
+	bias = mapping->start - mapping->image_address;
+	index = catalog_trigger_at(&trigger->catalog, cached->binary, mapping->path, address - bias,
+				   start);
+	*start += bias;
+	return index;
 }

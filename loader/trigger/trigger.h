@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The loader's half of --trigger: finds the function in whatever the targets map, now or later, and
- * puts probes on its entry and its exits. The BPF programs in bpf/triggers.bpf.c run at those
- * probes, time the calls, and decide when to fire.
+ * The loader's half of --trigger: finds the functions and USDT probes in whatever the targets map,
+ * now or later, and puts probes there. The BPF programs in bpf/triggers.bpf.c run at those probes,
+ * time the calls, and decide when to fire.
  */
 #pragma once
 
@@ -29,7 +29,7 @@ void trigger_free(struct trigger *trigger);
  * A name that is not found is waited for, since a library or program that is loaded later may have
  * it. But the name is refused if it resembles another or the given LIBRARY lacks it, because a
  * recording would wait for a typo for ever; NAME@LIBRARY says that a later file is meant. A name
- * that is ambiguous or cannot be probed is refused too. Logs its failure.
+ * that is ambiguous, cannot be probed or can never appear is refused too. Logs its failure.
  */
 int trigger_set(struct trigger *trigger, const struct id_list *pids, const char *command_path,
 		char *const *command);
@@ -86,6 +86,3 @@ bool trigger_has_stuck_call(struct trigger *trigger, uint64_t age_ns, bool is_la
 
 /* Has BPF send a hit for each such call. */
 void trigger_report_stuck_calls(struct trigger *trigger, uint64_t age_ns, bool is_last);
-
-/* The function's demangled name, which the trigger owns. NULL until the function is probed. */
-const char *trigger_function_name(const struct trigger *trigger);

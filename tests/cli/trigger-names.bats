@@ -60,11 +60,11 @@ slow_ones() {
 }
 
 @test "a glob past the limit is refused with its count" {
-	local count
-
-	count=$("$IPTBPF" list libc.so.6 'pthread_*' --long | grep -v ^usdt: | cut -f2 | sort -u | wc -l)
-	assert_refused 1 "'pthread_*' matches $count functions" record --trigger 'pthread_*@libc' -- "$NAMES"
-	assert_contains "$stderr" "at most 64"
+	assert_refused 1 "'many_*' matches 80 functions, and a trigger takes at most 64" \
+		record --trigger 'many_*' -- "$NAMES"
+	assert_refused 1 "at most 64 triggers" record --trigger 'many_[0-5]?' --trigger 'many_6?' -- "$NAMES"
+	record --trigger 'many_[0-5]?' --trigger 'many_60' --trigger 'step_*' --slower-than 1h -- "$NAMES" steps
+	assert_equal "$(ask '.triggers | [length, last.function, last.latency.calls]')" '[64,"step_write",17]'
 }
 
 @test "a name without template arguments is all the instantiations" {

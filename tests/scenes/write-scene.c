@@ -345,7 +345,7 @@ static void do_durations(char *arguments)
 
 	calls.timed += count;
 	calls.max_ns = ns;
-	put_record(RECORD_DURATIONS, (struct record){ .durations = { ns, ns, count } });
+	put_record(RECORD_DURATIONS, (struct record){ .durations = { ns, ns, .count = count } });
 }
 
 static void do_calls(char *arguments)

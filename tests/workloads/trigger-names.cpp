@@ -84,7 +84,20 @@ KEPT int whole_job(void)
 	return step_read(0) + usleep(SLOW_US);
 }
 
-KEPT void open_order(int number)
+/* 80 functions, from many_00 to many_79. */
+#define ONE(n)                  \
+	KEPT int many_##n(void) \
+	{                       \
+		return sink;    \
+	}
+#define TEN(n)    \
+	ONE(n##0) \
+	ONE(n##1) ONE(n##2) ONE(n##3) ONE(n##4) ONE(n##5) ONE(n##6) ONE(n##7) ONE(n##8) ONE(n##9)
+// clang-format off
+TEN(0) TEN(1) TEN(2) TEN(3) TEN(4) TEN(5) TEN(6) TEN(7)
+	// clang-format on
+
+	KEPT void open_order(int number)
 {
 	sink = sink * number;
 }

@@ -300,8 +300,12 @@ int trace_builder_add(struct trace_builder *builder, const struct record *record
 	case RECORD_TRIGGER:
 		return add_trigger_record(builder, &copy);
 	case RECORD_CALLS:
-		trace->calls = record->calls;
-		trace->calls.name = trace_intern_text(trace, record->calls.name);
+		copy.calls.name = trace_intern_text(trace, record->calls.name);
+		copy.calls.until = trace_intern_text(trace, record->calls.until);
+		if (!record->calls.trigger)
+			trace->calls = copy.calls;
+		else if (trace->triggers.count < RECORD_MAX_TRIGGERS)
+			array_push(&trace->triggers, copy.calls);
 		return 0;
 	case RECORD_DURATIONS:
 		array_push(&trace->durations, record->durations);

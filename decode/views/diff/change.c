@@ -157,9 +157,9 @@ struct diff_change change_of_percentile(struct histogram *const durations[SIDE_C
 	return compare_distributions(calls[BEFORE], calls[AFTER], per_mille);
 }
 
-static uint64_t latency_at_rank(void *findings, uint64_t rank)
+static uint64_t trigger_at_rank(void *latency, uint64_t rank)
 {
-	return findings_at_rank(findings, rank);
+	return latency_at_rank(latency, rank);
 }
 
 struct diff_change change_of_latency(const struct comparison *comparison, unsigned int per_mille)
@@ -167,10 +167,10 @@ struct diff_change change_of_latency(const struct comparison *comparison, unsign
 	struct distribution calls[SIDE_COUNT];
 
 	for (size_t which = 0; which < SIDE_COUNT; which++) {
-		const struct findings *findings = &comparison->sides[which].findings;
+		const struct call_latency *latency = &comparison->sides[which].findings.all;
 
-		calls[which] = (struct distribution){ findings->totals.timed, latency_at_rank,
-						      (void *)findings };
+		calls[which] = (struct distribution){ latency->totals.timed, trigger_at_rank,
+						      (void *)latency };
 	}
 	return compare_distributions(calls[BEFORE], calls[AFTER], per_mille);
 }

@@ -252,7 +252,8 @@ static void choose_details(struct comparison *comparison)
 {
 	const struct diff_side *before = &comparison->sides[BEFORE];
 	const struct diff_side *after = &comparison->sides[AFTER];
-	const struct record_calls *old = &before->findings.totals, *new = &after->findings.totals;
+	const struct record_calls *old = &before->findings.all.totals,
+				  *new = &after->findings.all.totals;
 	bool is_stepped = view_is_stepped(&before->view) || view_is_stepped(&after->view);
 
 	comparison->has_calls = before->profile.from_calls && after->profile.from_calls;

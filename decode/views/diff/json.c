@@ -74,8 +74,8 @@ static json_t *describe_side(const struct diff_side *side)
 
 static json_t *describe_latency(const struct comparison *comparison)
 {
-	const struct record_calls *before = &comparison->sides[BEFORE].findings.totals;
-	const struct record_calls *after = &comparison->sides[AFTER].findings.totals;
+	const struct record_calls *before = &comparison->sides[BEFORE].findings.all.totals;
+	const struct record_calls *after = &comparison->sides[AFTER].findings.all.totals;
 
 	if (!comparison->has_latency)
 		return json_null();

@@ -147,10 +147,10 @@ static void print_latency(FILE *out, const struct comparison *comparison)
 		const char *name;
 		unsigned int per_mille;
 	} percentiles[] = { { "p50", 500 }, { "p99", 990 }, { "p99.9", 999 } };
-	const struct record_calls *after = &comparison->sides[AFTER].findings.totals;
+	const struct record_calls *after = &comparison->sides[AFTER].findings.all.totals;
 
 	fprintf(out, "\nAll calls of %s: %s before, %s after\n", after->name,
-		text_count(comparison->sides[BEFORE].findings.totals.timed).text,
+		text_count(comparison->sides[BEFORE].findings.all.totals.timed).text,
 		text_count(after->timed).text);
 	for (size_t i = 0; i < ARRAY_SIZE(percentiles); i++) {
 		struct diff_change change = change_of_latency(comparison, percentiles[i].per_mille);

@@ -31,7 +31,7 @@ struct function_tally {
 
 struct contrast {
 	struct findings *findings;
-	const char *trigger;
+	const char *trigger; /* of the slowest call; other triggers' calls are not compared */
 	uint64_t slow_ns; /* a call that took this long was slow */
 	ARRAY(struct function_tally) functions; /* by index */
 	double kind_ns[SIDE_COUNT][CAUSE_KIND_COUNT], whole_ns[SIDE_COUNT];
@@ -177,14 +177,15 @@ static void for_each_cause(struct contrast *contrast,
 {
 	array_for_each(call, &contrast->findings->calls)
 		array_for_each(cause, &(*call)->time->causes)
-			take(contrast, *cause);
+			if (!strcmp((*call)->function, contrast->trigger))
+				take(contrast, *cause);
 }
 
 void findings_contrast(struct findings *findings, const struct trace *trace)
 {
 	struct contrast contrast = { .findings = findings,
 				     .trigger = findings->calls.items[0]->function,
-				     .slow_ns = findings->totals.slower_than_ns ?: TIME_NEVER };
+				     .slow_ns = findings->all.totals.slower_than_ns ?: TIME_NEVER };
 
 	array_for_each(call, &findings->calls)
 		contrast.slow_ns = MIN(contrast.slow_ns, (*call)->time->ns);

@@ -30,39 +30,60 @@ static struct party party_of(struct findings *findings, const struct thread *thr
 			       function_set_keep_text(&findings->functions, thread->name), NULL };
 }
 
+static struct call_latency copy_latency(struct findings *findings, const struct trace *trace,
+					const struct record_calls *totals)
+{
+	struct call_latency latency = { .totals = *totals };
+
+	latency.totals.name = keep_printable(findings, totals->name);
+	latency.totals.until = *totals->until ? keep_printable(findings, totals->until) : NULL;
+	array_for_each(bucket, &trace->durations)
+		if (bucket->trigger == totals->trigger)
+			array_push(&latency.durations, *bucket);
+	return latency;
+}
+
+static void free_latencies(struct findings *findings)
+{
+	array_free(&findings->all.durations);
+	array_for_each(latency, &findings->triggers)
+		array_free(&latency->durations);
+	array_free(&findings->triggers);
+}
+
 /* Each recording counts the calls until it was written, so the largest count is the latest. */
 static void take_totals(struct findings *findings, const struct trace *trace)
 {
 	if (!trace->calls.name ||
-	    (findings->totals.name && trace->calls.timed < findings->totals.timed))
+	    (findings->all.totals.name && trace->calls.timed < findings->all.totals.timed))
 		return;
-	findings->totals = trace->calls;
-	findings->totals.name = keep_printable(findings, trace->calls.name);
-	findings->durations.count = 0;
-	array_append(&findings->durations, trace->durations.items, trace->durations.count);
+	free_latencies(findings);
+	findings->all = copy_latency(findings, trace, &trace->calls);
+	array_for_each(totals, &trace->triggers)
+		array_push(&findings->triggers, copy_latency(findings, trace, totals));
 }
 
-uint64_t findings_at_rank(const struct findings *findings, uint64_t rank)
+uint64_t latency_at_rank(const struct call_latency *latency, uint64_t rank)
 {
-	uint64_t timed = findings->totals.timed;
+	uint64_t timed = latency->totals.timed;
 
-	for (size_t i = 0; rank < timed && i < findings->durations.count; i++) {
-		const struct record_durations *bucket = &findings->durations.items[i];
+	for (size_t i = 0; rank < timed && i < latency->durations.count; i++) {
+		const struct record_durations *bucket = &latency->durations.items[i];
 
 		if (rank <= bucket->count)
 			return MIN(bucket->least_ns + (bucket->most_ns - bucket->least_ns) / 2,
-				   findings->totals.max_ns);
+				   latency->totals.max_ns);
 		rank -= bucket->count;
 		timed -= bucket->count;
 	}
-	return findings->totals.max_ns;
+	return latency->totals.max_ns;
 }
 
-uint64_t findings_percentile(const struct findings *findings, unsigned int per_mille)
+uint64_t latency_percentile(const struct call_latency *latency, unsigned int per_mille)
 {
-	unsigned __int128 timed = findings->totals.timed;
+	unsigned __int128 timed = latency->totals.timed;
 
-	return findings_at_rank(findings, (uint64_t)((timed * per_mille + 999) / 1000));
+	return latency_at_rank(latency, (uint64_t)((timed * per_mille + 999) / 1000));
 }
 
 struct call_path findings_trigger_stack(struct findings *findings, const struct trace *trace,
@@ -238,7 +259,7 @@ void findings_free(struct findings *findings)
 	array_free(&findings->incidents);
 	array_free(&findings->groups);
 	array_free(&findings->differences);
-	array_free(&findings->durations);
+	free_latencies(findings);
 	wait_stacks_free(&findings->wait_stacks);
 	span_set_free(&findings->slow_spans);
 	function_set_free(&findings->functions);

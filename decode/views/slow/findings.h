@@ -62,12 +62,18 @@ struct difference {
 	double slow_share, other_share; /* from 0 to 1 */
 };
 
+/* The calls of one trigger, or of all. */
+struct call_latency {
+	struct record_calls totals; /* `name` is NULL if unknown, and `until` but for spans */
+	ARRAY(struct record_durations) durations;
+};
+
 struct findings {
 	struct function_set functions;
 	struct wait_stacks wait_stacks;
 	bool is_session;
-	struct record_calls totals; /* of all the trigger's calls; `name` is NULL if unknown */
-	ARRAY(struct record_durations) durations;
+	struct call_latency all;
+	ARRAY(struct call_latency) triggers; /* empty unless there are several */
 	ARRAY(struct slow_call *) calls; /* slowest first */
 	struct span_set slow_spans;
 	size_t other_snapshots; /* of entries and signals, or taken by hand */
@@ -86,10 +92,10 @@ void findings_gather(const struct view *view, struct findings *findings);
 void findings_free(struct findings *findings);
 
 /* The duration of the `rank`th shortest timed call, counted from 1. */
-uint64_t findings_at_rank(const struct findings *findings, uint64_t rank);
+uint64_t latency_at_rank(const struct call_latency *latency, uint64_t rank);
 
 /* The duration that so many thousandths of all timed calls did not exceed; 0 if there are none. */
-uint64_t findings_percentile(const struct findings *findings, unsigned int per_mille);
+uint64_t latency_percentile(const struct call_latency *latency, unsigned int per_mille);
 
 /* As path_describe(), for a stack of the call's, or of a thread that it waited for. */
 static inline char *findings_describe(const struct findings *findings, const struct slow_call *call,

@@ -136,19 +136,19 @@ static json_t *describe_call(const struct slow_call *call)
 	return object;
 }
 
-static json_t *describe_latency(const struct findings *findings)
+static json_t *describe_latency(const struct call_latency *latency)
 {
 	json_t *object = json_object(), *histogram = json_array();
 
-	view_json_set(object, "calls", findings->totals.timed + findings->totals.untimed);
-	view_json_set(object, "p50_ns", findings_percentile(findings, 500));
-	view_json_set(object, "p99_ns", findings_percentile(findings, 990));
-	view_json_set(object, "p999_ns", findings_percentile(findings, 999));
-	view_json_set(object, "max_ns", findings->totals.max_ns);
-	view_json_set(object, "untimed_calls", findings->totals.untimed);
-	view_json_set(object, "slow_calls", findings->totals.slow);
-	view_json_set(object, "slower_than_ns", findings->totals.slower_than_ns);
-	array_for_each(bucket, &findings->durations) {
+	view_json_set(object, "calls", latency->totals.timed + latency->totals.untimed);
+	view_json_set(object, "p50_ns", latency_percentile(latency, 500));
+	view_json_set(object, "p99_ns", latency_percentile(latency, 990));
+	view_json_set(object, "p999_ns", latency_percentile(latency, 999));
+	view_json_set(object, "max_ns", latency->totals.max_ns);
+	view_json_set(object, "untimed_calls", latency->totals.untimed);
+	view_json_set(object, "slow_calls", latency->totals.slow);
+	view_json_set(object, "slower_than_ns", latency->totals.slower_than_ns);
+	array_for_each(bucket, &latency->durations) {
 		json_t *row = json_object();
 
 		view_json_set(row, "least_ns", bucket->least_ns);
@@ -158,6 +158,31 @@ static json_t *describe_latency(const struct findings *findings)
 	}
 	json_object_set_new(object, "histogram", histogram);
 	return object;
+}
+
+static json_t *describe_trigger(const struct call_latency *latency)
+{
+	static const char *const kinds[] = { [TRIGGER_ON_CALLS] = "calls",
+					     [TRIGGER_ON_SPANS] = "spans",
+					     [TRIGGER_ON_HITS] = "hits" };
+	json_t *object = json_pack("{ss}", "function", latency->totals.name);
+
+	if (latency->totals.kind < ARRAY_SIZE(kinds))
+		set_text(object, "kind", kinds[latency->totals.kind]);
+	set_text(object, "until", latency->totals.until);
+	json_object_set_new(object, "latency", describe_latency(latency));
+	return object;
+}
+
+static json_t *describe_triggers(const struct findings *findings)
+{
+	json_t *triggers = json_array();
+
+	array_for_each(latency, &findings->triggers)
+		json_array_append_new(triggers, describe_trigger(latency));
+	if (!findings->triggers.count && findings->all.totals.name)
+		json_array_append_new(triggers, describe_trigger(&findings->all));
+	return triggers;
 }
 
 static json_t *describe_incident(const struct incident *incident)
@@ -221,8 +246,9 @@ void slow_add_json(const struct view *view, json_t *report)
 	findings_gather(view, &findings);
 	if (findings.is_session || findings.calls.count || findings.other_snapshots) {
 		json_object_set_new(report, "latency",
-				    findings.totals.name ? describe_latency(&findings) :
-							   json_null());
+				    findings.all.totals.name ? describe_latency(&findings.all) :
+							       json_null());
+		json_object_set_new(report, "triggers", describe_triggers(&findings));
 		json_object_set_new(report, "slow_calls", calls = json_array());
 		json_object_set_new(report, "root_causes", groups = json_array());
 		array_for_each(call, &findings.calls)

@@ -12,6 +12,7 @@
 
 #define OCTAVES 64
 #define MAX_HISTOGRAM_ROWS 10 /* of one octave each; more would push the causes off the screen */
+#define MAX_HISTOGRAMS 3 /* with more triggers, each has only its percentiles */
 #define BAR "########################################"
 #define HISTOGRAM_LEAD_COLUMNS 34
 #define PLACE_COLUMNS 64 /* of a victim's wait, in a list of calls */
@@ -23,22 +24,22 @@ static int octave_of(uint64_t ns)
 }
 
 /* How many octaves one row of the histogram takes. */
-static int octaves_per_row(const struct findings *findings)
+static int octaves_per_row(const struct call_latency *latency)
 {
 	uint64_t used = 0;
 
-	array_for_each(bucket, &findings->durations)
+	array_for_each(bucket, &latency->durations)
 		used |= (uint64_t) !!bucket->count << octave_of(bucket->least_ns);
 	return __builtin_popcountll(used) > MAX_HISTOGRAM_ROWS ? 2 : 1;
 }
 
-static void print_histogram(const struct page *page)
+static void print_histogram(const struct page *page, const struct call_latency *latency)
 {
 	uint64_t counts[OCTAVES] = { 0 }, most = 0;
 	size_t width = MIN(strlen(BAR), page_room(page, HISTOGRAM_LEAD_COLUMNS));
-	int step = octaves_per_row(page->findings), previous = -1;
+	int step = octaves_per_row(latency), previous = -1;
 
-	array_for_each(bucket, &page->findings->durations) {
+	array_for_each(bucket, &latency->durations) {
 		uint64_t *count = &counts[octave_of(bucket->least_ns) / step];
 
 		*count += bucket->count;
@@ -57,31 +58,37 @@ static void print_histogram(const struct page *page)
 	}
 }
 
-static void print_latency(const struct page *page)
+static void print_latency(const struct page *page, const struct call_latency *latency)
 {
-	const struct findings *findings = page->findings;
-	const struct record_calls *totals = &findings->totals;
+	const struct record_calls *totals = &latency->totals;
 	char *name = short_name_fit(totals->name, page->columns / 2);
 	uint64_t count = totals->timed + totals->untimed;
+	bool has_durations = totals->kind != TRIGGER_ON_HITS;
 	char *text =
-		memory_printf("%s call%s of %s", text_count(count).text, text_plural(count), name);
+		totals->until ?
+			memory_printf("%s span%s from %s to %s", text_count(count).text,
+				      text_plural(count), name, totals->until) :
+			memory_printf("%s %s%s of %s", text_count(count).text,
+				      has_durations ? "call" : "hit", text_plural(count), name);
 	char *tail = NULL;
 
 	if (totals->slower_than_ns)
 		tail = memory_printf("%s slower than %s", text_count(totals->slow).text,
 				     text_duration(totals->slower_than_ns).text);
-	if (totals->untimed) {
+	if (totals->untimed && has_durations) {
 		tail = phrase_append(tail, ", ", text_count(totals->untimed).text);
-		tail = phrase_append(tail, " ", "not seen to return");
+		tail = phrase_append(tail, " ",
+				     totals->until ? "not seen to end" : "not seen to return");
 	}
 	page_print(page, "", text, tail);
 	if (totals->timed)
 		fprintf(page->out, "  p50 %s, p99 %s, p99.9 %s, max %s\n",
-			text_duration(findings_percentile(findings, 500)).text,
-			text_duration(findings_percentile(findings, 990)).text,
-			text_duration(findings_percentile(findings, 999)).text,
+			text_duration(latency_percentile(latency, 500)).text,
+			text_duration(latency_percentile(latency, 990)).text,
+			text_duration(latency_percentile(latency, 999)).text,
 			text_duration(totals->max_ns).text);
-	print_histogram(page);
+	if (page->findings->triggers.count <= MAX_HISTOGRAMS)
+		print_histogram(page, latency);
 	free(name);
 	free(text);
 	free(tail);
@@ -289,10 +296,12 @@ void session_text_print(const struct page *page, uint64_t max_rows)
 	const struct findings *findings = page->findings;
 	size_t count = findings->ordered.count, most = max_rows ?: SIZE_MAX;
 
-	if (findings->totals.name)
-		print_latency(page);
-	else
+	array_for_each(latency, &findings->triggers)
+		print_latency(page, latency);
+	if (!findings->all.totals.name)
 		fputs("This session did not record the durations of all calls.\n", page->out);
+	else if (!findings->triggers.count)
+		print_latency(page, &findings->all);
 	if (findings->other_snapshots)
 		fprintf(page->out, "%s snapshot%s of no slow call; name one to see it.\n",
 			text_count(findings->other_snapshots).text,

@@ -73,7 +73,7 @@ bool slow_print(const struct view *view, uint64_t max_rows)
 	bool said = true;
 
 	findings_gather(view, &findings);
-	if (findings.is_session && (findings.calls.count || findings.totals.name))
+	if (findings.is_session && (findings.calls.count || findings.all.totals.name))
 		session_text_print(&page, max_rows);
 	else if (findings.calls.count)
 		explanation_print(&page, "", findings.calls.items[0]);

@@ -156,12 +156,15 @@ struct call_path call_path_common(struct weighted_path *paths, size_t count)
 	return common;
 }
 
-/* The trigger's name has the parameters and template arguments of only one of its functions. */
+/* The trigger's name has the parameters and template arguments of only one of its functions, or
+ * none. */
 bool call_path_is_trigger(const struct function *function, const char *name)
 {
 	size_t length = name_bare_length(name);
 
-	return !strncmp(function->name, name, length) && name_bare_length(function->name) == length;
+	return (!strncmp(function->name, name, length) &&
+		name_bare_length(function->name) == length) ||
+	       name_is_entry_of(function->name, name);
 }
 
 size_t call_path_trigger_depth(const struct call_path *path, const char *name)

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * USDT probes, and the spans of --until. A span is kept like a call, but no stack shows it, so it
+ * is known by its thread. One that never reaches its end stays open until its thread begins the
+ * next, and then counts as untimed.
+ */
+#pragma once
+
+#include "bpf/timing.bpf.h"
+
+MAP(iptbpf_marks, ARRAY, __u32, struct trigger_mark, SIZED_BY_LOADER);
+
+static __always_inline struct call_key span_at(struct pt_regs *registers, struct task_ids ids,
+					       __u8 trigger)
+{
+	struct call_key key = call_at(registers, ids.pid, 0);
+
+	key.level = FIRST_SPAN_LEVEL + trigger;
+	key.slot = key.goroutine ? 0 : ids.tid;
+	return key;
+}
+
+static __always_inline void end_span(struct pt_regs *registers, const struct probe_hit *probe,
+				     __u8 trigger)
+{
+	struct trigger_message hit = {
+		.head = message_head_at(MESSAGE_TRIGGER, 0, probe->ids, bpf_get_smp_processor_id(),
+					probe->time_ns),
+		.has_returned = true,
+	};
+	const struct call_key key = span_at(registers, probe->ids, trigger);
+	struct probed_call span, *stored = bpf_map_lookup_elem(&iptbpf_calls, &key);
+
+	if (!call_is_open(stored))
+		return;
+	span = *stored;
+	bpf_map_delete_elem(&iptbpf_calls, &key);
+	finish_timing(registers, &hit, &key, &span);
+}
+
+static __always_inline void reach_trigger(struct pt_regs *registers, const struct call_event *event,
+					  const struct trigger_mark *mark)
+{
+	const struct call_key key = span_at(registers, event->hit->ids, mark->trigger);
+	struct probed_call span = { .function = event->function,
+				    .tid = event->hit->ids.tid,
+				    .trigger = mark->trigger,
+				    .is_on_stack = true,
+				    .is_outermost = true };
+
+	if (mark->is_part && call_is_open(bpf_map_lookup_elem(&iptbpf_calls, &key)))
+		return;
+	resume_pt_if_wanted(span.tid);
+	note_entry(registers, event, &key, span.trigger, mark->is_usdt ? mark : NULL);
+	if (mark->begins_span)
+		start_timing(event->hit, &key, &span);
+}
+
+static __always_inline void handle_mark(struct pt_regs *registers, struct call_event *event)
+{
+	const __u32 id = event->role->id;
+	const struct trigger_mark *mark = bpf_map_lookup_elem(&iptbpf_marks, &id);
+
+	if (!mark)
+		return;
+	event->function = registers->ip - event->role->distance;
+	if (mark->ended_trigger != NO_TRIGGER && !(mark->is_part && mark->trigger != NO_TRIGGER))
+		end_span(registers, event->hit, mark->ended_trigger);
+	if (mark->trigger != NO_TRIGGER && state.running)
+		reach_trigger(registers, event, mark);
+}
