@@ -65,7 +65,11 @@ static struct binary *open_elf(Elf *elf)
 
 int binary_open_any_machine(int fd, const struct debug_search *search, struct binary **opened)
 {
-	Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+	/*
+	 * The kernel writes a uprobe's breakpoint into every private mapping of the file that is
+	 * not writable, so a read-only one would show our own probes in place of the code.
+	 */
+	Elf *elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
 
 	*opened = NULL;
 	/* ELF_C_FDREAD lets go of the descriptor. It reads nothing if the file is mapped. */

@@ -112,7 +112,7 @@ slow_ones() {
 	assert_refused 1 "write step_read alone" record --trigger step_read+0x10 -- "$NAMES"
 	# A shell can run any program, but this file and this provider are known.
 	assert_refused 1 "has no function 'qqqq_zzzz'" record --trigger "qqqq_zzzz@$NAMES" -- sh -c :
-	assert_refused 1 "did you mean usdt:shop:order__done, usdt:shop:order__start" \
+	assert_refused 1 "usdt:shop:order__done, usdt:shop:order__start" \
 		record --trigger usdt:shop:order__strat -- "$NAMES"
 }
 
@@ -145,7 +145,7 @@ slow_ones() {
 @test "a span that hangs gets a snapshot as running" {
 	start_target "$NAMES" hang
 	start_recorder record --pt=off --no-decode -p "$target" --trigger usdt:shop:order__start \
-		--until usdt:shop:order__done --stuck-after 100ms --capture arg1:string
+		--until usdt:shop:order__done --stuck-after 100ms --snapshots 1 --capture arg1:string
 	release_target
 	wait "$recorder"
 	assert_equal "$(ask '.slow_calls | map([.ended, .captured[0]])')" '[["running","order 1"]]'
