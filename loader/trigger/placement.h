@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "loader/probes/breakpoints.h"
 #include "loader/probes/code_movers.h"
-#include "loader/trigger/breakpoints.h"
 #include "loader/trigger/exits.h"
 
 /* To start without probes, zero it and set `programs` in its first two fields. */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Each breakpoint of each thread is a perf event, at which a BPF program runs. */
-#include "loader/trigger/breakpoints.h"
+#include "loader/probes/breakpoints.h"
 
 #include <bpf/libbpf.h>
 #include <errno.h>
