@@ -5,8 +5,8 @@
 #include <fnmatch.h>
 
 /* The C library itself loads modules for character sets and for the name service. */
-#define LOADERS                                                                              \
-	"@(dl?(m)open|?(f)exec[lv]*|posix_spawn*|system|popen|wordexp|syscall|setlocale|"    \
+#define LOADERS                                                                           \
+	"@(dl?(m)open|?(f)exec[lv]*|posix_spawn*|system|popen|wordexp|syscall|setlocale|" \
 	"iconv_open|initgroups|get@(pw|gr|sp|host|serv|proto|net|addr|name)*)"
 
 /* These offer such functions, and use them only for a caller that imports one too. */
@@ -47,8 +47,9 @@ static bool may_bring_code(const struct code_files *files, const struct code_fil
 
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
 		uint32_t type = gelf_getshdr(section, &header) ? header.sh_type : SHT_NULL;
-		Elf_Data *data =
-			type == SHT_DYNSYM || type == SHT_DYNAMIC ? elf_getdata(section, NULL) : NULL;
+		Elf_Data *data = type == SHT_DYNSYM || type == SHT_DYNAMIC ?
+					 elf_getdata(section, NULL) :
+					 NULL;
 
 		for (int i = 1; type == SHT_DYNSYM && data && gelf_getsym(data, i, &symbol); i++)
 			if (symbol.st_shndx == SHN_UNDEF &&

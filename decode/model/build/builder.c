@@ -239,6 +239,17 @@ static void set_end(struct trace_builder *builder, const struct record *record)
 	builder->switches_until_ns = record->end.switches_until_ns;
 }
 
+static int add_calls(struct trace *trace, struct record_calls calls)
+{
+	calls.name = trace_intern_text(trace, calls.name);
+	calls.until = trace_intern_text(trace, calls.until);
+	if (!calls.trigger)
+		trace->calls = calls;
+	else if (trace->triggers.count < RECORD_MAX_TRIGGERS)
+		array_push(&trace->triggers, calls);
+	return 0;
+}
+
 int trace_builder_add(struct trace_builder *builder, const struct record *record)
 {
 	struct trace *trace = builder->trace;
@@ -300,13 +311,7 @@ int trace_builder_add(struct trace_builder *builder, const struct record *record
 	case RECORD_TRIGGER:
 		return add_trigger_record(builder, &copy);
 	case RECORD_CALLS:
-		copy.calls.name = trace_intern_text(trace, record->calls.name);
-		copy.calls.until = trace_intern_text(trace, record->calls.until);
-		if (!record->calls.trigger)
-			trace->calls = copy.calls;
-		else if (trace->triggers.count < RECORD_MAX_TRIGGERS)
-			array_push(&trace->triggers, copy.calls);
-		return 0;
+		return add_calls(trace, record->calls);
 	case RECORD_DURATIONS:
 		array_push(&trace->durations, record->durations);
 		return 0;
