@@ -16,6 +16,9 @@ int trigger_options_add(struct trigger_options *options, const char *text, bool 
 		return failure_set(failure, -EINVAL, "name fewer",
 				   "--trigger and --until can be given %d times in all",
 				   MAX_TRIGGER_SPECS);
+	if (text[function_spec_length(text)])
+		return failure_set(failure, -EINVAL, "give the option once for each",
+				   "'%.200s' is a list", text);
 	if (function_spec_parse(text, &spec, failure))
 		return -EINVAL;
 	options->specs[options->spec_count++] =

@@ -108,6 +108,7 @@ slow_ones() {
 	assert_refused 1 "there is no function 'qqqq_zzzz'" record --trigger qqqq_zzzz -- "$NAMES"
 	assert_refused 1 "there is no function 'qq*zz'" record --trigger main --trigger 'qq*zz' -- "$NAMES"
 	assert_refused 1 "there is no USDT probe 'usdt:qq:zz'" record --trigger usdt:qq:zz -- "$NAMES"
+	assert_refused 2 "give the option once for each" record --trigger step_read,step_write -- "$NAMES"
 	assert_refused 1 "has no file 'libnone'" record --trigger step_read@libnone -- "$NAMES"
 	assert_refused 1 "write step_read alone" record --trigger step_read+0x10 -- "$NAMES"
 	# A shell can run any program, but this file and this provider are known.
@@ -125,6 +126,9 @@ slow_ones() {
 	assert_equal "$(slow_ones '.captured == ["order 7", -7] and .duration_ns >= 3e8')" 1
 	assert_equal "$(slow_ones '.captured == ["order 107", -107] and .duration_ns >= 3e8')" 1
 	assert_equal "$(ask '.triggers[0] | [.kind, .until]')" '["spans","usdt:shop:order__done"]'
+	run -0 "$IPTBPF" report iptbpf.data
+	assert_contains "$output" "40 spans from usdt:shop:order__start to usdt:shop:order__done"
+	assert_contains "$output" "No stack shows a span"
 }
 
 @test "a span can run between functions, beside a trigger on calls, and in a child" {

@@ -74,3 +74,21 @@ hold_row_lock() {
 		grep -E "^    .* tid $victim +blocked in .*(XactLockTableWait|LockTuple|heap_lock_tuple)" <<<"$output"
 	done
 }
+
+@test "a slow query is timed between the server's USDT probes, with its text" {
+	local query='select pg_sleep(1.2), $$a "quoted" text$$' probe=usdt:postgresql
+
+	start_postgresql
+	start_recorder record --pt=off -p "$server" --with-children --trigger $probe:query__start \
+		--until $probe:query__done --until $probe:transaction__abort --capture arg1:string \
+		--slower-than 1s --stuck-after 5min --snapshots 100
+	# The query that fails reaches no query__done. The first gives a late probe time to arrive.
+	psql -XAtq -c 'select pg_sleep(0.3)' -c 'select 1 / 0' -c "$query" -c 'select 1'
+	stop_recorder
+
+	assert_equal "$(ask_report '.slow_calls[] | select(.captured[0] == $query) |
+		[.function, .ended, .duration_ns >= 1.2e9, (main_cause.stack | index("pg_sleep") != null)] | join(" ")' \
+		--arg query "$query")" "$probe:query__start returned true true"
+	assert_between "$(ask_report .latency.calls)" 3 4
+	assert_equal "$(ask_report .latency.untimed_calls)" 0
+}

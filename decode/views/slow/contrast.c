@@ -184,11 +184,15 @@ static void for_each_cause(struct contrast *contrast,
 void findings_contrast(struct findings *findings, const struct trace *trace)
 {
 	struct contrast contrast = { .findings = findings,
-				     .trigger = findings->calls.items[0]->function,
 				     .slow_ns = findings->all.totals.slower_than_ns ?: TIME_NEVER };
+	const struct slow_call *slowest = findings->calls.items[0];
 
-	array_for_each(call, &findings->calls)
+	array_for_each(call, &findings->calls) {
 		contrast.slow_ns = MIN(contrast.slow_ns, (*call)->time->ns);
+		if ((*call)->time->ns > slowest->time->ns)
+			slowest = *call;
+	}
+	contrast.trigger = slowest->function;
 	for_each_cause(&contrast, add_slow);
 	/* Without timer samples, or without the trigger on the stacks, the picture is partial. */
 	if (trace->start.sample_hz && contrast.slow_in_trigger_ns > contrast.slow_with_stack_ns / 2)

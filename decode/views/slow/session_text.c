@@ -256,6 +256,14 @@ static void print_group(const struct page *page, const struct cause_group *group
 	free(lead);
 }
 
+static bool is_span(const struct findings *findings, const char *name)
+{
+	array_for_each(latency, &findings->triggers)
+		if (latency->totals.until && !strcmp(latency->totals.name, name))
+			return true;
+	return findings->all.totals.until;
+}
+
 static void print_differences(const struct page *page)
 {
 	static const char *const kind_words[CAUSE_KIND_COUNT] = {
@@ -267,8 +275,16 @@ static void print_differences(const struct page *page)
 	};
 	const struct findings *findings = page->findings;
 	const char *stacks = "samples and waits";
+	const char *compared = findings->calls.items[0]->function;
 
 	fputc('\n', page->out);
+	if (is_span(findings, compared)) {
+		fputs("No stack shows a span, so slow ones are not compared with the others.\n",
+		      page->out);
+		return;
+	}
+	if (findings->triggers.count)
+		page_print(page, "Only one trigger's calls are compared: ", compared, NULL);
 	if (!findings->is_compared) {
 		fprintf(page->out, "Other calls have too few %s to compare with: %s.\n", stacks,
 			text_count(findings->other_stacks).text);
