@@ -13,6 +13,7 @@ enum urgency {
 	 * three quarters full, so that overload loses detail before it loses who is who.
 	 */
 	SEND_BULK,
+	SEND_BULK_AT_ONCE, /* is dropped likewise, but wakes the loader */
 	SEND_AT_ONCE, /* wakes the loader, and may fill the ring */
 };
 
@@ -58,23 +59,27 @@ static __always_inline void count_message(enum message_kind kind, bool dropped)
 		__sync_fetch_and_add(&counts[kind].dropped, 1);
 }
 
-static __always_inline void send_message(enum message_kind kind, void *message, __u64 size,
+/* Returns whether the message was sent. */
+static __always_inline bool send_message(enum message_kind kind, void *message, __u64 size,
 					 enum urgency urgency)
 {
 	__u64 flags = BPF_RB_FORCE_WAKEUP;
+	bool is_dropped;
 
-	if (urgency == SEND_BULK) {
+	if (urgency != SEND_AT_ONCE) {
 		__u64 fill = ring_fill_bytes(), eighth = settings.ring_bytes / 8;
 
 		if (!has_room_for_bulk(fill, size)) {
 			count_message(kind, true);
-			return;
+			return false;
 		}
 		/* Wake the loader only on crossing into another eighth; its timer does the rest. */
-		if ((fill ^ (fill + size + sizeof(__u64))) < eighth)
+		if (urgency == SEND_BULK && (fill ^ (fill + size + sizeof(__u64))) < eighth)
 			flags = BPF_RB_NO_WAKEUP;
 	}
-	count_message(kind, bpf_ringbuf_output(&iptbpf_ring, message, size, flags));
+	is_dropped = bpf_ringbuf_output(&iptbpf_ring, message, size, flags);
+	count_message(kind, is_dropped);
+	return !is_dropped;
 }
 
 /*

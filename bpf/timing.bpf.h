@@ -9,7 +9,6 @@
 #include "bpf/unwinding.bpf.h"
 
 #define DIRECT_CALL_OPCODE 0xe8
-#define GO_STACK_TOP_OFFSET 8 /* of stack.hi, in the runtime's g */
 
 MAP(iptbpf_sites, LRU_HASH, struct code_site, __u64, SIZED_BY_LOADER);
 MAP(iptbpf_latency, ARRAY, __u32, __u64, LATENCY_BUCKETS);

@@ -13,6 +13,7 @@
 #include "bpf/calls.bpf.h"
 
 #define DIRECT_CALL_BYTES 5
+#define GO_STACK_TOP_OFFSET 8 /* of stack.hi, in the runtime's g */
 #define EXIT_SYSTEM_CALL 60 /* which ends only the calling thread */
 /* A stack pointer that is further than this from a call's slot is taken to be on another stack. */
 #define SAME_STACK_BYTES (8ULL << 20)

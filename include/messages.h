@@ -30,6 +30,7 @@ enum message_kind {
 	MESSAGE_OCCUPANT,
 	MESSAGE_MIGRATION,
 	MESSAGE_THROTTLE,
+	MESSAGE_CALL, /* an entry or an exit for --calls; see call_message.h */
 	MESSAGE_KIND_COUNT,
 	MESSAGE_TASK = MESSAGE_KIND_COUNT, /* comes from the iterator, which cannot lose any */
 };

@@ -13,6 +13,7 @@
 enum probe_owner {
 	OWNER_CALIBRATION,
 	OWNER_TRIGGER,
+	OWNER_CALLS,
 	OWNER_COUNT
 };
 

@@ -25,7 +25,7 @@
 #define MAX_MEMORY_GIB 65536
 
 /* One for each map, program and link, and a few that libbpf holds for a moment. */
-#define DESCRIPTORS_TO_LOAD 70
+#define DESCRIPTORS_TO_LOAD 72
 
 #define ANY_STACKS                                                         \
 	(FEATURE_BIT(FEATURE_SAMPLES) | FEATURE_BIT(FEATURE_WAIT_STACKS) | \
@@ -64,6 +64,7 @@ static const struct feature_row {
 				    .programs = { "iptbpf_look" } },
 	[FEATURE_STUCK_CALLS] = { .name = "snapshots of stuck calls",
 				  .programs = { "iptbpf_stuck" } },
+	[FEATURE_TIMED_CALLS] = { .name = "timed calls", .programs = { "iptbpf_time" } },
 	[FEATURE_SIGNAL_TRIGGER] = { .name = "triggers on signals",
 				     .programs = { "iptbpf_signal" } },
 	[FEATURE_WAIT_STACKS] = { .name = "stacks of waits",
@@ -125,6 +126,10 @@ static void size_maps(const struct programs *programs, const struct probe_settin
 	bpf_map__set_max_entries(skeleton->maps.iptbpf_durations, triggers);
 	bpf_map__set_max_entries(skeleton->maps.iptbpf_longest, triggers);
 	bpf_map__set_max_entries(skeleton->maps.iptbpf_marks, settings->has_marks ? MAX_MARKS : 1);
+	if (settings->features & FEATURE_BIT(FEATURE_TIMED_CALLS)) {
+		bpf_map__set_max_entries(skeleton->maps.iptbpf_entries, MAX_WATCHED_THREADS);
+		bpf_map__set_max_entries(skeleton->maps.iptbpf_callers, MAX_RETURN_SITES);
+	}
 	bpf_map__set_max_entries(skeleton->maps.iptbpf_outermost,
 				 settings->slower_than_ns ? MAX_WATCHED_THREADS : 1);
 	bpf_map__set_max_entries(

@@ -26,6 +26,7 @@ struct multi_attributes {
 static const char *const program_names[] = {
 	[OWNER_CALIBRATION] = "iptbpf_idle",
 	[OWNER_TRIGGER] = "iptbpf_trigger",
+	[OWNER_CALLS] = "iptbpf_time",
 };
 
 _Static_assert(ARRAY_SIZE(program_names) == OWNER_COUNT, "an owner lacks its program");

@@ -55,6 +55,8 @@ enum {
 	KEY_BUFFER_LIMIT,
 	KEY_MAX_SIZE,
 	KEY_HISTORY_SIZE,
+	KEY_CALLS,
+	KEY_OVERHEAD,
 	KEY_TRIGGER,
 	KEY_UNTIL,
 	KEY_SLOWER_THAN,
@@ -90,6 +92,13 @@ static const struct argp_option options[] = {
 	  "Time waits, but take no stack for them or their wakers", 0 },
 	{ "depth", KEY_DEPTH, "N", 0, "Keep at most N frames (default 127, at most 255)", 0 },
 	{ "kernel", KEY_KERNEL, NULL, 0, "Include the kernel, in samples and in PT", 0 },
+
+	{ NULL, 0, NULL, 0, "Calls without Processor Trace:", 4 },
+	{ "calls", KEY_CALLS, "LIST", 0,
+	  "Time every call of these functions (names, globs, @LIBRARY) with uprobes; auto chooses them from the samples",
+	  0 },
+	{ "overhead", KEY_OVERHEAD, "PERCENT", 0,
+	  "What probes may cost the target (default 5 for --calls; 100 for no limit)", 0 },
 
 	{ NULL, 0, NULL, 0, "Processor Trace:", 4 },
 	{ "pt", KEY_PT, "USE", 0,
@@ -204,6 +213,19 @@ static error_t parse_output_path(char *path, const char **result)
 	return *path ? 0 : argument_error("-o cannot be empty; name a folder");
 }
 
+static error_t parse_overhead(const char *text, double *fraction)
+{
+	char *end;
+
+	*fraction = strtod(text, &end) / 100;
+	end += strspn(end, " ");
+	if (*fraction > 0 && *fraction <= 1 && !end[*end == '%'])
+		return 0;
+	return argument_error(
+		"--overhead cannot be '%s'; give a percentage above 0 and up to 100, such as 5 or 0.5",
+		text);
+}
+
 static error_t parse_trigger_option(int key, char *text, struct recording_arguments *arguments)
 {
 	struct trigger_options *trigger = &arguments->session.sideband.trigger;
@@ -237,6 +259,8 @@ static error_t parse_trigger_option(int key, char *text, struct recording_argume
 		return capture_parse(text, &trigger->capture, &failure) ?
 			       failure_log(&failure, EINVAL) :
 			       0;
+	case KEY_OVERHEAD:
+		return parse_overhead(text, &trigger->overhead);
 	case KEY_KEEP:
 		arguments->has_keep = true;
 		return argument_choice("--keep", text,
@@ -250,6 +274,7 @@ static error_t parse_trigger_option(int key, char *text, struct recording_argume
 static error_t parse_sideband_option(int key, char *text, struct recording_arguments *arguments)
 {
 	struct sideband_options *sideband = &arguments->session.sideband;
+	struct failure failure;
 
 	switch (key) {
 	case 'F':
@@ -266,6 +291,10 @@ static error_t parse_sideband_option(int key, char *text, struct recording_argum
 	case KEY_COMMAND_LINES:
 		sideband->command_lines = true;
 		return 0;
+	case KEY_CALLS:
+		return calls_options_parse(text, &sideband->calls, &failure) ?
+			       failure_log(&failure, EINVAL) :
+			       0;
 	case KEY_PIN:
 		sideband->pin_path = text;
 		return 0;
@@ -415,6 +444,7 @@ void recording_arguments_free(struct recording_arguments *arguments)
 	id_list_free(&source->tids);
 	array_free(&source->config);
 	array_free(&source->filters);
+	calls_options_free(&arguments->session.sideband.calls);
 }
 
 static const char *find_trigger_conflict(const struct recording_arguments *arguments)
@@ -437,6 +467,19 @@ static const char *find_trigger_conflict(const struct recording_arguments *argum
 	if (trigger->keep == KEEP_SLOWEST && !times_calls)
 		return "--keep=slowest compares slow calls; add --trigger NAME and --slower-than TIME";
 	return trigger_options_conflict(trigger);
+}
+
+static const char *find_calls_conflict(const struct session_options *session, bool has_target)
+{
+	if (!calls_choice_of(&session->sideband.calls))
+		return NULL;
+	if (session->pt == PT_ON || session->pt == PT_STEP)
+		return "--calls is for recording without PT, which has every call already; leave out --calls or --pt";
+	if (session->source.system_wide && !has_target)
+		return "--calls needs a process to probe; add -p PID or -- COMMAND";
+	if (session->sideband.calls.is_auto && !session->sideband.sample_hz)
+		return "--calls auto chooses from samples; leave out -F 0, or name the functions";
+	return NULL;
 }
 
 /* The message for the first options that do not go together, or NULL. */
@@ -463,7 +506,7 @@ static const char *find_conflict(const struct recording_arguments *arguments)
 		return "--mode=thread follows threads, not CPUs; use it with 'record'";
 	if (!source->system_wide && (source->cpus.count || source->cgroup))
 		return "-C and --cgroup select from the whole machine; leave out -p and -t, or use 'system-wide'";
-	return find_trigger_conflict(arguments);
+	return find_calls_conflict(session, has_target) ?: find_trigger_conflict(arguments);
 }
 
 /*
@@ -497,6 +540,8 @@ error_t recording_arguments_complete(struct recording_arguments *arguments)
 		session->source.kind = SOURCE_THREAD;
 	complete_times(&session->sideband.trigger);
 	session->source.circular |= trigger_is_set(&session->sideband.trigger);
+	if (calls_choice_of(&session->sideband.calls))
+		session->pt = PT_OFF;
 	session->sideband.stepped = session->pt == PT_STEP;
 	session->sideband.sampled_cpus = &session->source.cpus;
 	session->sideband.sampled_cgroup = session->source.cgroup;

@@ -226,12 +226,15 @@ static void plan_return_sites(const struct planning *planning, struct function_p
 {
 	struct probe probe;
 
-	array_for_each(end, calls)
-		if (plan_return_site(planning->binary, *end, planning->options, &probe) ==
-		    SITE_IS_FIT)
+	array_for_each(end, calls) {
+		enum site_fitness fitness =
+			plan_return_site(planning->binary, *end, planning->options, &probe);
+
+		if (fitness == SITE_IS_FIT || (fitness == SITE_IS_POOR && plan->leaves_by_jump &&
+					       planning->options->takes_poor_sites))
 			array_push(&plan->return_sites, probe);
-		else
-			plan->lacks_return_site = true;
+		plan->lacks_return_site |= fitness != SITE_IS_FIT;
+	}
 }
 
 static void plan_entry(const struct planning *planning, const struct planned_entry *entry,

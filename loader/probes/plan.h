@@ -20,6 +20,7 @@ struct plan_options {
 	bool passes_pointers; /* an entry's probe may follow an access that can wait for a page */
 	bool enters_inside; /* no PROBE_CALL, at which the function is not on the stack yet */
 	bool avoids_calls; /* no probe moves onto a call, as a shadow stack demands */
+	bool takes_poor_sites; /* of a function that leaves by a jump, where no `ret` can serve */
 	size_t most_callers; /* a function with more direct calls gets no `return_sites` */
 };
 

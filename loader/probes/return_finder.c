@@ -255,6 +255,26 @@ static void follow_table(struct search *search, uint64_t table, size_t item_byte
 	}
 }
 
+/* A Go function that has recovered from a panic goes on at a call to which no branch leads. */
+static void reach_recoveries(struct search *search, const struct region *region)
+{
+	for (uint64_t at = region->range.begin; region->instructions && at < region->range.end;
+	     at++) {
+		const struct symbol *callee = NULL;
+		struct instruction call = { 0 };
+		struct decoded decoded;
+
+		if (region->instructions[at - region->range.begin])
+			call = decode_at(search->binary, at, &decoded);
+		if (call.size && call.kind == INSTRUCTION_CALL)
+			callee = binary_symbol_at(search->binary,
+						  at + call.size +
+							  (uint64_t)(int64_t)call.displacement);
+		if (callee && !strcmp(callee->name, "runtime.deferreturn"))
+			reach(search, at);
+	}
+}
+
 static void search_from(struct search *search)
 {
 	const struct symbol *symbol = search->symbol;
@@ -262,6 +282,8 @@ static void search_from(struct search *search)
 	add_region(search,
 		   (struct address_range){ symbol->address, symbol->address + symbol->size });
 	reach(search, symbol->address);
+	if (search->regions.count && binary_is_go(search->binary))
+		reach_recoveries(search, search->regions.items);
 	while (search->pending.count || (search->jumps_indirectly && search->tables.count))
 		if (search->pending.count) {
 			visit(search, search->pending.items[--search->pending.count]);

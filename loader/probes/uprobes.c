@@ -176,6 +176,23 @@ int uprobes_add(struct uprobes *uprobes, uint32_t pid, int file_fd, struct probe
 	return error;
 }
 
+int uprobes_explain(int error, struct failure *failure)
+{
+	if (error == -EACCES || error == -EPERM)
+		return failure_set(failure, error, "run with sudo, or add CAP_SYS_ADMIN",
+				   "uprobes are not permitted");
+	if (error == -ENOENT)
+		return failure_set(failure, error, "use one built with CONFIG_UPROBE_EVENTS",
+				   "this kernel has no uprobes");
+	if (error == -EOPNOTSUPP)
+		return failure_set(failure, error, "name a caller",
+				   "the kernel cannot probe its first instruction");
+	if (error == -E2BIG)
+		return failure_set(failure, error, "name fewer functions",
+				   "that takes more than %d uprobes", MAX_PROBE_SITES);
+	return failure_set(failure, error, "--verbose shows why", "the kernel refuses the uprobe");
+}
+
 void uprobes_remove(struct uprobes *uprobes, int file_fd, const struct probes *probes)
 {
 	struct probed_file *file = file_of(uprobes, file_fd);

@@ -45,6 +45,9 @@ struct uprobes {
  */
 int uprobes_add(struct uprobes *uprobes, uint32_t pid, int file_fd, struct probes *probes);
 
+/* Words an error of uprobes_add, and returns it. */
+int uprobes_explain(int error, struct failure *failure);
+
 /*
  * Takes these roles away in all processes, and detaches the instructions that have none left. The
  * other probes miss no hit.

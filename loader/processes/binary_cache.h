@@ -22,6 +22,7 @@ struct cached_binary {
 	/* For the cache's users to set. */
 	bool is_held; /* the output knows of it, and must be told when it closes */
 	bool lacks_trigger; /* it has no trigger function that can be probed */
+	bool lacks_timed; /* likewise for the functions of --calls */
 
 	/* The cache's own. */
 	struct timespec modified; /* the file's mtime when it was opened */

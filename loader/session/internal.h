@@ -155,6 +155,7 @@ uint64_t session_traced_ns(const struct session *session);
 /* routing.c: what the sideband, the source and the output hand to each other. */
 
 struct sideband_host session_sideband_host(struct session *session);
+struct calls_host session_calls_host(struct session *session);
 struct source_host session_source_host(struct session *session);
 
 /* Tells the source of `gone_threads`. A snapshot comes first: it may need a crashed thread's PT. */

@@ -5,6 +5,7 @@
  * and pauses are noted for later. Only a birth reaches the source at once, to lose the least PT.
  */
 #include "loader/session/internal.h"
+#include "loader/trigger/trigger.h"
 
 /* Whether the newborn thread is traced. A process of which -t chose some threads gets no more. */
 static bool follows_births(const struct session *session, const struct record *fork)
@@ -65,6 +66,39 @@ static void use_image(void *context, const struct image_use *use)
 struct sideband_host session_sideband_host(struct session *session)
 {
 	return (struct sideband_host){ { take_from_sideband, session }, use_image, session };
+}
+
+static void need_code(void *context, uint32_t pid, uint64_t address, uint64_t time_ns)
+{
+	process_tracker_need_code(&((struct session *)context)->processes, pid, address, time_ns);
+}
+
+static bool is_in_trigger(void *trigger, uint32_t pid, uint64_t address)
+{
+	return trigger_holds(trigger, pid, address);
+}
+
+struct calls_host session_calls_host(struct session *session)
+{
+	struct sideband_options *options = &session->sideband_options;
+	struct trigger *trigger = session->processes.trigger;
+
+	return (struct calls_host){
+		.options = &options->calls,
+		.overhead = options->trigger.overhead,
+		.history_bytes = session->source_options.circular ?
+					 session->options->output.history_bytes :
+					 0,
+		.keeps_only_slow = options->trigger.slower_than_ns,
+		.system_wide = options->system_wide,
+		.programs = session->programs,
+		.tasks = &session->processes.tasks,
+		.binaries = &session->processes.binaries,
+		.trigger = { trigger && !options->trigger.has_spans ? is_in_trigger : NULL,
+			     trigger },
+		.records = { take_from_sideband, session },
+		.need_code = need_code,
+	};
 }
 
 static void take_from_source(void *context, const struct record *record)

@@ -134,6 +134,7 @@ static void tick(struct session *session, uint64_t number)
 	drain_source(session);
 	session_collect(session);
 	session_check_stuck_calls(session);
+	calls_tick(session->processes.calls);
 	sideband_report_losses(session->sideband);
 	if (number % TICKS_A_SECOND == 0)
 		process_tracker_tidy(&session->processes);
@@ -239,6 +240,7 @@ static void release_command(struct session *session)
 static void release_bpf(struct session *session)
 {
 	trigger_free(session->processes.trigger);
+	calls_free(session->processes.calls);
 	sideband_destroy(session->sideband);
 	programs_destroy(session->programs);
 	process_tracker_free(&session->processes);

@@ -157,6 +157,8 @@ static int load_programs(struct session *session)
 		session->processes.trigger =
 			trigger_new(&options->trigger, session->programs, &session->processes.tasks,
 				    &session->processes.binaries);
+	if (calls_choice_of(&options->calls))
+		session->processes.calls = calls_new(session_calls_host(session));
 	error = sideband_create(options, session->programs, &session->processes,
 				&session->sideband);
 	return error || !options->pin_path ? error :
@@ -351,6 +353,7 @@ static int create_output(struct session *session)
 		.tool_version = IPTBPF_VERSION,
 		.kernel_release = kernel.release,
 		.left_out = session->left_out,
+		.calls = calls_choice_of(&session->sideband_options.calls),
 	};
 	error = output_create(&options->output, &start, &session->output);
 	if (!error)
@@ -374,14 +377,19 @@ static int set_trigger(struct session *session)
 			 0;
 }
 
+static int set_calls(struct session *session)
+{
+	return calls_set(session->processes.calls, &session->targets.pids, session->command.path,
+			 session->options->command);
+}
+
 int session_set_up(struct session *session)
 {
 	/* The command is forked early, to keep the signals and limits that we were given. */
 	static int (*const steps[])(struct session *) = {
-		check_proc,    check_cpus,    prepare_command, take_over_signals,
-		find_targets,  open_control,  create_sideband, add_descendants,
-		set_trigger,   create_source, create_freezer,  check_interruption,
-		create_output,
+		check_proc,    check_cpus,	prepare_command,    take_over_signals, find_targets,
+		open_control,  create_sideband, add_descendants,    set_trigger,       set_calls,
+		create_source, create_freezer,	check_interruption, create_output,
 	};
 	const char *pt_absence = NULL;
 	int error;

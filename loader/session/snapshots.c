@@ -126,6 +126,7 @@ static int write_recording(struct session *session, const struct record *hit, bo
 	if (session->processes.trigger)
 		trigger_put_counts(session->processes.trigger,
 				   &(struct record_sink){ put_in_output, session->output });
+	calls_close_recording(session->processes.calls, hit, wanted_since_ns(session, hit));
 	session_put_clock(session);
 	process_tracker_tidy(&session->processes);
 	runtimes_close_recording(session->processes.runtimes);

@@ -125,6 +125,7 @@ void session_summarize(struct session *session)
 	const struct output_totals *totals = output_totals(session->output);
 	uint64_t stuck = sideband_waiting_throughout(session->sideband);
 	char pt[64] = "", snapshots[48] = "", waiting[80] = "", *verdict;
+	struct calls_losses lost;
 
 	if (has_trigger && summarize_trigger(session))
 		session->ledger.failed = true;
@@ -132,6 +133,9 @@ void session_summarize(struct session *session)
 		session->ledger.missed_calls = trigger_missed_calls(session->processes.trigger);
 		session->ledger.late_children = trigger_late_children(session->processes.trigger);
 	}
+	session->ledger.failed |= calls_summarize(session->processes.calls, &lost) != 0;
+	session->ledger.missed_calls += lost.missed_exits;
+	session->ledger.late_children = MAX(session->ledger.late_children, lost.late_children);
 	if (session->programs) {
 		const volatile struct probe_state *probes = programs_state(session->programs);
 

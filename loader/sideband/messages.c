@@ -28,6 +28,7 @@ enum record_kind message_record_kind(enum message_kind kind)
 		[MESSAGE_OCCUPANT] = RECORD_OCCUPANT,
 		[MESSAGE_MIGRATION] = RECORD_MIGRATION,
 		[MESSAGE_THROTTLE] = RECORD_THROTTLE,
+		[MESSAGE_CALL] = RECORD_TIMED_CALL,
 	};
 
 	_Static_assert(ARRAY_SIZE(kinds) == MESSAGE_KIND_COUNT,
@@ -200,6 +201,10 @@ static bool take(struct message_reader *reader, const struct message *message)
 		return is_in_run && take_sample(reader, body);
 	case MESSAGE_TRIGGER:
 		return is_in_run && take_trigger(reader, body);
+	case MESSAGE_CALL:
+		if (is_in_run)
+			calls_take(reader->tracker->calls, body);
+		break;
 	case MESSAGE_RETURN_SITE:
 		trigger_add_return_site(reader->tracker->trigger, message->ids.pid,
 					((const struct trigger_message *)body)->return_address);

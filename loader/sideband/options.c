@@ -46,6 +46,7 @@ static uint32_t wanted_features(const struct sideband_options *options)
 	       bit_if(options->trigger.function, FEATURE_CALL_TRIGGER) |
 	       bit_if(options->trigger.slower_than_ns, FEATURE_UNWOUND_CALLS) |
 	       bit_if(options->trigger.slower_than_ns, FEATURE_STUCK_CALLS) |
+	       bit_if(calls_choice_of(&options->calls), FEATURE_TIMED_CALLS) |
 	       bit_if(options->trigger.signals, FEATURE_SIGNAL_TRIGGER) |
 	       (schedules && options->wait_stacks ? WAIT_FEATURES : 0) |
 	       bit_if(schedules && options->wait_stacks, FEATURE_WAKEUP_SOURCES) |
@@ -72,7 +73,7 @@ struct programs_options sideband_programs_options(const struct sideband_options 
 			.features = wanted_features(options),
 		},
 		.required = options->required_features | FEATURE_BIT(FEATURE_CALL_TRIGGER) |
-			    FEATURE_BIT(FEATURE_SIGNAL_TRIGGER),
+			    FEATURE_BIT(FEATURE_SIGNAL_TRIGGER) | FEATURE_BIT(FEATURE_TIMED_CALLS),
 	};
 
 	file_names_choose_calls(&wanted.settings);

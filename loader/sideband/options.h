@@ -7,6 +7,7 @@
 
 #include "common/parse.h"
 #include "loader/bpf/programs.h"
+#include "loader/calls/options.h"
 #include "loader/trigger/options.h"
 
 /* --stacks, in the order of its choices. */
@@ -32,6 +33,7 @@ struct sideband_options {
 	uint64_t ring_bytes; /* 0: the default */
 	const char *pin_path; /* NULL: the maps are not pinned */
 	struct trigger_options trigger;
+	struct calls_options calls;
 };
 
 /* What to load for such a recording. */

@@ -221,6 +221,12 @@ static void need_binaries(struct process_tracker *tracker, const struct record *
 	}
 }
 
+void process_tracker_need_code(struct process_tracker *tracker, uint32_t pid, uint64_t address,
+			       uint64_t time_ns)
+{
+	need_binaries(tracker, &(struct record){ .pid = pid, .time_ns = time_ns }, &address, 1);
+}
+
 void process_tracker_note_run(struct process_tracker *tracker, uint32_t pid)
 {
 	struct live_process *process;
@@ -249,6 +255,7 @@ void process_tracker_put(struct process_tracker *tracker, const struct record *r
 		tracker->command_pid = 0;
 	if (tracker->trigger)
 		trigger_follow(tracker->trigger, record);
+	calls_follow(tracker->calls, record);
 	record_sink_put(&tracker->host.records, record);
 	runtimes_follow(tracker->runtimes, record);
 }
@@ -293,6 +300,8 @@ static void add_mapping(void *context, const struct mapped_file *mapped)
 	if (cached && tracker->trigger &&
 	    (!tracker->system_wide || trigger_watches(tracker->trigger, mapped->pid)))
 		trigger_mapped(tracker->trigger, mapped, process->parent_pid, cached);
+	if (cached)
+		calls_mapped(tracker->calls, mapped, process->parent_pid, cached);
 	if (!is_known(process, &record.mapping))
 		process_tracker_put(tracker, &record);
 	runtimes_mapped(tracker->runtimes, mapped, cached);

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "loader/calls/calls.h"
 #include "loader/processes/binary_cache.h"
 #include "loader/processes/outsiders.h"
 #include "loader/runtimes/runtimes.h"
@@ -18,6 +19,7 @@ struct process_tracker {
 	bool system_wide;
 	bool keeps_command_lines;
 	struct trigger *trigger; /* is told of mappings, forks and exits; NULL without --trigger */
+	struct calls *calls; /* likewise, for --calls */
 	struct runtimes *runtimes; /* NULL until process_tracker_add_runtimes() */
 	uint32_t command_pid; /* until its exec it is a copy of the recorder, and is not scanned */
 
@@ -35,6 +37,10 @@ void process_tracker_free(struct process_tracker *tracker);
 
 /* Applies any record to the table of tasks, notes the binaries that it needs, and passes it on. */
 void process_tracker_put(struct process_tracker *tracker, const struct record *record);
+
+/* Tells the output that data of `time_ns` refers to the binary at this address. */
+void process_tracker_need_code(struct process_tracker *tracker, uint32_t pid, uint64_t address,
+			       uint64_t time_ns);
 
 /* Puts a MAPPING record for new executable memory of a known process, and saves its binary. */
 void process_tracker_add_mapping(struct process_tracker *tracker, const struct mapped_file *mapped);

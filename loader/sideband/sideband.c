@@ -213,6 +213,7 @@ void sideband_start(struct sideband *sideband)
 				&(struct record){ .kind = RECORD_RESTART,
 						  .time_ns = sideband->reader.run_begin_ns,
 						  .span.begin_ns = sideband->stopped_ns });
+	calls_set_running(sideband->tracker->calls, true);
 	programs_state(sideband->programs)->running = true;
 	sideband_list_tasks(sideband);
 	perf_events_set_sampling(sideband->perf_events, true);
@@ -234,6 +235,7 @@ void sideband_stop(struct sideband *sideband)
 		return;
 	stop_sending(sideband);
 	sideband_drain(sideband);
+	calls_set_running(sideband->tracker->calls, false);
 	message_reader_stop(&sideband->reader, clock_now_ns());
 }
 
@@ -303,6 +305,7 @@ void sideband_end(struct sideband *sideband)
 		if (totals.emitted == totals.written + totals.dropped)
 			break;
 	}
+	calls_set_running(sideband->tracker->calls, false);
 	losses_report(&sideband->losses);
 }
 

@@ -36,6 +36,7 @@ struct trigger_options {
 	uint64_t signals; /* bit N - 1 stands for signal N */
 	uint64_t snapshots; /* how many hits are kept */
 	enum keep_policy keep;
+	double overhead; /* a fraction: what probes may cost; 0 if not given, 1 for no limit */
 };
 
 /* Adds a spec, whose text must outlast the options. Returns 0 or -EINVAL. */

@@ -66,20 +66,6 @@ void placement_note_file(struct placement *placement, struct binary *binary, boo
 					 (!is_program || mapping_calls_locate_code(binary)));
 }
 
-static int explain_uprobe_error(int error, struct failure *failure)
-{
-	if (error == -EACCES || error == -EPERM)
-		return failure_set(failure, error, "run with sudo, or add CAP_SYS_ADMIN",
-				   "uprobes are not permitted");
-	if (error == -ENOENT)
-		return failure_set(failure, error, "use one built with CONFIG_UPROBE_EVENTS",
-				   "this kernel has no uprobes");
-	if (error == -EOPNOTSUPP)
-		return failure_set(failure, error, "name a caller",
-				   "the kernel cannot probe its first instruction");
-	return failure_set(failure, error, "--verbose shows why", "the kernel refuses the uprobe");
-}
-
 static int place_uprobes(struct placement *placement, const struct probe_request *request,
 			 struct failure *failure)
 {
@@ -98,7 +84,7 @@ static int place_uprobes(struct placement *placement, const struct probe_request
 	error = exits_probe_function(&placement->exits, uprobes, function, request->pid,
 				     request->fd);
 	placement->late_files += request->moment == AT_MAPPING && uprobes->entries != entries;
-	return error && error != -ESRCH ? explain_uprobe_error(error, failure) : 0;
+	return error && error != -ESRCH ? uprobes_explain(error, failure) : 0;
 }
 
 /* The kernel takes a process's perf events away when an exec gives it other ids. */
@@ -246,7 +232,7 @@ int placement_probe_marks(struct placement *placement, const struct probe_reques
 	array_for_each(probe, probes)
 		error = error ?: probe->error;
 	placement->late_files += request->moment == AT_MAPPING && uprobes->entries != entries;
-	return error && error != -ESRCH ? explain_uprobe_error(error, failure) : 0;
+	return error && error != -ESRCH ? uprobes_explain(error, failure) : 0;
 }
 
 /* The caller may be in a file that is copied, while the function is not. */

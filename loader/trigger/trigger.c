@@ -226,3 +226,10 @@ uint8_t trigger_index_at(const struct trigger *trigger, uint32_t pid, uint64_t a
 	*start += bias;
 	return index;
 }
+
+bool trigger_holds(const struct trigger *trigger, uint32_t pid, uint64_t address)
+{
+	uint64_t start;
+
+	return trigger_index_at(trigger, pid, address, &start) != NO_TRIGGER;
+}

@@ -64,6 +64,9 @@ void trigger_follow(struct trigger *trigger, const struct record *record);
  */
 void trigger_add_return_site(struct trigger *trigger, uint32_t pid, uint64_t address);
 
+/* Whether the address of process `pid` lies in the function of any trigger. */
+bool trigger_holds(const struct trigger *trigger, uint32_t pid, uint64_t address);
+
 /* Keeps the stack of a sample that BPF took at a hit, which arrives just before the hit itself. */
 void trigger_note_stack(struct trigger *trigger, const struct record *sample);
 

@@ -5,6 +5,7 @@
 
 load ../support/lab
 load ../support/blame
+load ../support/calls
 load ../support/snapshots
 load ../support/waits
 
@@ -240,6 +241,17 @@ count_fib() {
 	assert_clean_recording
 	assert_contains "$(<log)" $'\n4,876 calls of fib:'
 	assert_equal "$(snapshot_count)" 0
+}
+
+time_calls() {
+	iptbpf record --no-decode --calls t_catch,t_doomed,t_leaf --overhead 100 -- \
+		"$WORKLOADS/call-trees" throw 2 2>log
+}
+
+@test "timed calls nest, and an exception ends one" {
+	in_lab time_calls
+	assert_clean_recording
+	assert_equal "$(tree_of iptbpf.data)" "t_catch(t_doomed! t_leaf) t_catch(t_doomed! t_leaf)"
 }
 
 count_moved_code() {

@@ -3,6 +3,7 @@
 # shellcheck disable=SC2016,SC2034 # jq expands its own variables; teardown reads STOP_SIGNAL.
 
 load ../support/helpers
+load ../support/calls
 load ../support/servers
 
 STOP_SIGNAL=INT
@@ -91,4 +92,19 @@ hold_row_lock() {
 		--arg query "$query")" "$probe:query__start returned true true"
 	assert_between "$(ask_report .latency.calls)" 3 4
 	assert_equal "$(ask_report .latency.untimed_calls)" 0
+}
+
+# sorts_deeply: runs a slow query, and asks whether any slow call has a tree of four levels.
+sorts_deeply() {
+	psql -XAtc 'select count(distinct aid) from pgbench_accounts where abalance = 0' >>answers
+	has_deep_call standard_ExecutorRun
+}
+
+@test "--calls auto gives a slow query a tree, in each new backend" {
+	start_postgresql
+	start_recorder record --no-decode -p "$server" --with-children --trigger PortalRun \
+		--slower-than 5ms --snapshots 1000 --calls auto
+	wait_until sorts_deeply
+	stop_recorder
+	assert_every_line '^100000$' cat answers
 }

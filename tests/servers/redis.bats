@@ -3,6 +3,7 @@
 # shellcheck disable=SC2016,SC2034 # jq expands its own variables; teardown reads STOP_SIGNAL.
 
 load ../support/helpers
+load ../support/calls
 load ../support/servers
 
 STOP_SIGNAL=TERM
@@ -65,4 +66,21 @@ assert_slow_log_agrees() {
 	assert_equal "$(own_causes 'max_by(.ns) |
 		[.kind, .system_call, (.stack | any(. == "rdbSaveBackground"))] | join(" ")')" \
 		"system_call clone true"
+}
+
+# runs_script_deeply: runs a slow script, and asks whether any slow call has a tree of four levels.
+runs_script_deeply() {
+	redis eval 'return #redis.call("keys", "*")' 0 >/dev/null
+	has_deep_call evalCommand
+}
+
+@test "--calls auto gives a slow script a tree" {
+	start_server "$UNPACKED/usr/bin/redis-server" --bind 127.0.0.1 --port "$port" --save '' \
+		--enable-debug-command local --loglevel warning
+	redis debug populate 100000
+	start_recorder record --no-decode -p "$server" --trigger processCommand --slower-than 10ms \
+		--snapshots 1000 --calls auto
+	wait_until runs_script_deeply
+	stop_recorder
+	assert_equal "$(redis dbsize)" 100000
 }

@@ -29,6 +29,11 @@ teardown_file() {
 	[[ ! ${UNPACKED:-} ]] || rm -r "$UNPACKED"
 }
 
+choose_port() {
+	while port=$((20000 + RANDOM % 10000)) &&
+		grep -q "$(printf ':%04X ' "$port")" /proc/net/tcp; do :; done
+}
+
 # Sets $home to a folder for the server, and $port to one that nothing uses.
 setup() {
 	common_setup
@@ -36,8 +41,7 @@ setup() {
 	[[ ${UNPACKED:-} ]] || skip "needs apt-get, for Debian's servers"
 	home=$(mktemp -d "$UNPACKED/home.XXXXXX")
 	chown 65534 "$home"
-	while port=$((20000 + RANDOM % 10000)) &&
-		grep -q "$(printf ':%04X ' "$port")" /proc/net/tcp; do :; done
+	choose_port
 }
 
 # A server that is killed leaves its workers behind, so it is asked to end first.

@@ -2,6 +2,8 @@
 /* The `json` report: every row of the profile. docs/decoding.md describes the keys. */
 #include "decode/views/json.h"
 
+#include <sys/param.h>
+
 #include "decode/views/report/profile.h"
 #include "decode/views/slow/slow.h"
 
@@ -103,6 +105,8 @@ static json_t *describe_row(const struct profile *profile, struct profile_row *r
 	if (profile->from_probes) {
 		view_json_set(object, "probe_ns", row->total.probe_ns);
 		view_json_set(object, "self_probe_ns", row->self.probe_ns);
+		view_json_set(object, "untimed_calls",
+			      row->calls - MIN(row->calls, row->durations.count));
 	}
 	add_period(profile, object, "period", &row->total);
 	add_period(profile, object, "self_period", &row->self);

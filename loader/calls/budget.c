@@ -1,0 +1,243 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* A token bucket, and the choice of the functions to drop once it is empty. */
+#include "loader/calls/budget.h"
+
+#include <sys/param.h>
+#include <time.h>
+
+#include "common/clock.h"
+#include "common/text.h"
+
+#define SAVED_NS NS_PER_S /* the bucket holds the share of so much CPU time */
+#define IDLE_PART 10 /* targets that sleep still count as using this part of one CPU */
+#define MEMORY_NS NS_PER_S /* "recent" costs fade in about this time */
+#define OVERDRAFT_NS (2 * NS_PER_MS) /* beyond this, the review comes at once */
+/* A trap's cost is measured in a loop. Amid a program's own work, it also spoils the caches. */
+#define COLD_FACTOR 1.5
+#define LEAST_LENGTH_NS (100 * NS_PER_MS) /* a rate is judged over at least this time */
+/* Parts of the allowance: what a drop leaves; what `auto` may use; and up to which it tries more.
+ */
+#define AIM 0.6
+#define AUTO_LIMIT 0.75
+#define AUTO_ROOM 0.4
+#define BURST_COST_NS NS_PER_MS
+#define BURST_FACTOR 5 /* a burst is too dense if its probes take so many times their share */
+#define HOT_RETS_SHARE 0.004 /* of the time: from here on, probes on `ret`s are worth moving */
+
+struct cpu_clock {
+	uint32_t pid;
+	clockid_t id;
+	uint64_t read_ns;
+	UT_hash_handle hh;
+};
+
+void budget_init(struct budget *budget, double share, bool has_savings)
+{
+	*budget = (struct budget){ .share = share < 1 ? share : 0, .reviewed_ns = clock_now_ns() };
+	if (has_savings)
+		budget->balance_ns = budget->share * SAVED_NS;
+}
+
+void budget_free(struct budget *budget)
+{
+	hash_free(budget->clocks, free);
+}
+
+/* 0 if the process is gone. */
+static uint64_t read_clock(const struct cpu_clock *clock)
+{
+	struct timespec time;
+
+	if (clock_gettime(clock->id, &time))
+		return 0;
+	return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
+}
+
+static void watch_process(struct budget *budget, uint32_t pid)
+{
+	struct cpu_clock *clock;
+	clockid_t id;
+
+	HASH_FIND_INT(budget->clocks, &pid, clock);
+	if (clock || clock_getcpuclockid((pid_t)pid, &id))
+		return;
+	clock = memory_new(struct cpu_clock);
+	clock->pid = pid;
+	clock->id = id;
+	clock->read_ns = read_clock(clock);
+	HASH_ADD_INT(budget->clocks, pid, clock);
+}
+
+/* The CPU time that the processes have used since the last call. */
+static uint64_t take_cpu_time(struct budget *budget)
+{
+	struct cpu_clock *clock = budget->clocks, *next;
+	uint64_t used_ns = 0;
+
+	/* The table is built anew from the processes that live on. */
+	HASH_CLEAR(hh, budget->clocks);
+	for (; clock; clock = next) {
+		uint64_t now_ns = read_clock(clock);
+
+		next = clock->hh.next;
+		if (now_ns && now_ns >= clock->read_ns) {
+			used_ns += now_ns - clock->read_ns;
+			clock->read_ns = now_ns;
+			HASH_ADD_INT(budget->clocks, pid, clock);
+		} else {
+			free(clock);
+		}
+	}
+	return used_ns;
+}
+
+static void drop(const struct budget *budget, struct timed_function *function, double calls,
+		 double length_ns)
+{
+	function->calls_per_second = (uint64_t)(calls * NS_PER_S / MAX(length_ns, 1)) ?: 1;
+	timed_function_give_up(function,
+			       memory_printf("too hot for --overhead=%g, at %s calls a second",
+					     budget->share * 100,
+					     text_count(function->calls_per_second).text));
+}
+
+/*
+ * Drops a function of `auto`'s that is called in a tight loop, and returns whether it has. The
+ * savings might pay for that, but the probes would distort the very calls that are of interest.
+ */
+static bool drop_if_dense(const struct budget *budget, struct timed_function *function,
+			  const struct call_message *message, uint64_t cost_ns)
+{
+	struct burst *burst = &function->burst;
+	double length_ns;
+
+	if (burst->tid != message->head.ids.tid || burst->cost_ns >= BURST_COST_NS)
+		*burst = (struct burst){ message->head.time_ns, .tid = message->head.ids.tid };
+	burst->cost_ns += cost_ns;
+	burst->calls += message->step == STEP_ENTRY;
+	length_ns = (double)(message->head.time_ns - burst->begin_ns);
+	if (burst->cost_ns < BURST_COST_NS ||
+	    (double)burst->cost_ns < BURST_FACTOR * budget->share * length_ns)
+		return false;
+	drop(budget, function, (double)burst->calls, length_ns);
+	return true;
+}
+
+bool budget_charge(struct budget *budget, struct timed_function *function,
+		   const struct call_message *message)
+{
+	uint64_t cost_ns = (uint64_t)(message->cost_ns * COLD_FACTOR);
+
+	if (function) {
+		function->cost_ns += (double)cost_ns;
+		function->calls += message->step == STEP_ENTRY;
+	}
+	if (!budget->share)
+		return false;
+	watch_process(budget, message->head.ids.pid);
+	budget->spent_ns += cost_ns;
+	if (function && function->is_chosen && !function->reason &&
+	    drop_if_dense(budget, function, message, cost_ns))
+		return true;
+	return (double)budget->spent_ns > MAX(budget->balance_ns, 0) + OVERDRAFT_NS;
+}
+
+/* The share of the time that its probes have taken lately. */
+static double rate_of(const struct timed_function *function)
+{
+	return function->reason ? 0 : function->cost_ns / MAX(function->length_ns, LEAST_LENGTH_NS);
+}
+
+/* A named function goes after all that `auto` chose. Those go by their cost for what they show. */
+static int compare_dispensable(const void *left, const void *right)
+{
+	const struct timed_function *a = *(struct timed_function *const *)left;
+	const struct timed_function *b = *(struct timed_function *const *)right;
+
+	return COMPARE(b->is_chosen, a->is_chosen) ?:
+		       COMPARE(rate_of(b) / (b->value + 1), rate_of(a) / (a->value + 1));
+}
+
+/* A named function goes only once the savings are spent. */
+static void drop_hottest(struct budget *budget, const struct timed_functions *functions)
+{
+	const double allowed = budget->allowed_ns / budget->length_ns;
+	ARRAY(struct timed_function *) active = { 0 };
+	double rate = 0;
+
+	array_for_each(function, &functions->all)
+		if (rate_of(*function) > 0) {
+			array_push(&active, *function);
+			rate += rate_of(*function);
+		}
+	if (rate > AUTO_LIMIT * allowed)
+		array_sort(&active, compare_dispensable);
+	else
+		active.count = 0;
+	array_for_each(item, &active) {
+		struct timed_function *function = *item;
+
+		/* All the functions that cost as little as this fit together. */
+		if (rate <= AIM * allowed ||
+		    rate_of(function) <= AIM * allowed / (double)active.count ||
+		    (!function->is_chosen && budget->balance_ns >= 0))
+			continue;
+		rate -= rate_of(function);
+		drop(budget, function, function->calls, function->length_ns);
+	}
+	budget->use = rate / allowed;
+	array_free(&active);
+}
+
+/* Returns whether it has made any function cheaper, whose cost must then be measured anew. */
+static bool cheapen_hot(struct timed_functions *functions)
+{
+	bool has_changed = false;
+
+	array_for_each(item, &functions->all) {
+		struct timed_function *function = *item;
+
+		if (!function->has_rets || rate_of(function) < HOT_RETS_SHARE)
+			continue;
+		timed_functions_cheapen(functions, function);
+		if (!function->has_rets) {
+			function->cost_ns = function->calls = function->length_ns = 0;
+			has_changed = true;
+		}
+	}
+	return has_changed;
+}
+
+void budget_review(struct budget *budget, struct timed_functions *functions)
+{
+	const uint64_t now_ns = clock_now_ns(), length_ns = now_ns - budget->reviewed_ns;
+	const uint64_t used_ns = take_cpu_time(budget);
+	const uint64_t work_ns = used_ns - MIN(used_ns, budget->spent_ns);
+	const double allowed_ns = budget->share * (double)MAX(work_ns, length_ns / IDLE_PART);
+	const double kept = (double)MEMORY_NS / (double)(MEMORY_NS + length_ns);
+
+	budget->balance_ns = MIN(budget->balance_ns + allowed_ns - (double)budget->spent_ns,
+				 budget->share * SAVED_NS);
+	budget->allowed_ns += allowed_ns;
+	budget->length_ns += (double)length_ns;
+	budget->spent_ns = 0;
+	budget->reviewed_ns = now_ns;
+	array_for_each(function, &functions->all)
+		(*function)->length_ns += (double)length_ns;
+	if (!cheapen_hot(functions) && budget->allowed_ns > 0)
+		drop_hottest(budget, functions);
+	budget->allowed_ns *= kept;
+	budget->length_ns *= kept;
+	array_for_each(function, &functions->all) {
+		(*function)->cost_ns *= kept;
+		(*function)->calls *= kept;
+		(*function)->length_ns *= kept;
+	}
+}
+
+enum budget_room budget_room(const struct budget *budget)
+{
+	if (budget->balance_ns < 0)
+		return ROOM_FOR_NONE;
+	return budget->use < AUTO_ROOM ? ROOM_FOR_ANY : ROOM_FOR_SLOW;
+}

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Keeps the probes of --calls within --overhead, which is a share of the CPU time that the targets
+ * use for their own work. What they do not spend is saved, up to a limit, to pay for a burst.
+ */
+#pragma once
+
+#include "loader/calls/timed_functions.h"
+
+struct budget {
+	double share; /* 0 for no limit */
+	double balance_ns; /* negative while the probes have cost too much */
+	double allowed_ns, length_ns; /* recent ones, like a function's `cost_ns` */
+	double use; /* the part of the allowance that the remaining functions have used lately */
+	uint64_t spent_ns; /* since the last review */
+	uint64_t reviewed_ns;
+	struct cpu_clock *clocks; /* of the processes that have reached a probe, by pid */
+};
+
+/* A `share` of 1 is no limit. With `has_savings`, a short burst can be paid for at once. */
+void budget_init(struct budget *budget, double share, bool has_savings);
+void budget_free(struct budget *budget);
+
+/* Charges a hit to a function, which may be NULL. Returns whether a review cannot wait. */
+bool budget_charge(struct budget *budget, struct timed_function *function,
+		   const struct call_message *message);
+
+/* Gives a `reason` to the functions that are too hot. Call it at least ten times a second. */
+void budget_review(struct budget *budget, struct timed_functions *functions);
+
+/* Which further functions may be tried. */
+enum budget_room {
+	ROOM_FOR_NONE,
+	ROOM_FOR_SLOW, /* those that slow calls have shown */
+	ROOM_FOR_ANY
+};
+
+enum budget_room budget_room(const struct budget *budget);

@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Finds where a file throws an exception, or begins a longjmp. A probe there tells how long the
+ * calls lasted that this ends. It lies on the call, and so in no library that others use.
+ */
+#pragma once
+
+#include "loader/probes/plan.h"
+
+/* Adds a PROBE_MARK with this `id` for each, up to a limit. */
+void throws_plan(struct binary *binary, uint16_t id, struct probes *probes);

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The functions of --calls, and their probes in each process.
+ *
+ * A probe on a `ret` sees every return but is dear, and one in a caller is cheap but sees only the
+ * returns to that place. So a function whose callers are all known has probes in them. Any other
+ * begins with its `ret`s, while its entries show its callers, and changes over if it is called
+ * often.
+ */
+#pragma once
+
+#include "loader/calls/call_stacks.h"
+#include "loader/calls/timed_files.h"
+#include "loader/processes/binary_cache.h"
+
+struct timed_function {
+	char *name;
+	uint64_t address; /* the file's own, of its first symbol */
+	struct timed_file *file;
+	struct function_plan plan; /* its `function` is NULL */
+	ARRAY(struct caller_site *) sites; /* to which it is known to return */
+	bool is_chosen; /* by `auto`, and not by name */
+	bool has_rets, has_sites; /* which of the two are probed */
+	bool is_removed; /* it has a `reason`, and its probes are gone */
+	bool needs_rets; /* some caller has no fit place for a probe */
+	uint64_t rets_ns; /* when its `ret`s got their probes */
+
+	/* Set once it has lost its probes. */
+	uint64_t untimed_ns;
+	char *reason;
+	uint64_t calls_per_second;
+
+	/* For the budget, and for calls.c. */
+	double cost_ns, calls, length_ns; /* recent ones, and the time in which they arose */
+	struct burst {
+		uint64_t begin_ns, cost_ns, calls;
+		uint32_t tid;
+	} burst; /* its latest hits, as far as they are of one thread */
+	double value; /* what `auto` has seen of it in samples */
+	uint64_t needed_ns; /* when the output was last told that it needs the function's file */
+};
+
+/* A function that is to be timed. */
+struct wanted_function {
+	const char *name;
+	struct function_matches matches;
+	bool is_chosen; /* it then begins without probes on its `ret`s, since it may be hot */
+	struct timed_function *timed; /* the result; NULL if the limit is reached */
+};
+
+/* To start, zero it, set the first two fields, and prepare `files`. */
+struct timed_functions {
+	const struct task_table *tasks;
+	const struct binary_cache *binaries;
+	struct timed_files files;
+	ARRAY(struct timed_function *) all; /* by id */
+	struct process_callers *processes; /* the return addresses that each has shown, by pid */
+};
+
+/*
+ * Gives the process the probes of the `wanted` functions, and of all that the file has already. A
+ * function that cannot be probed gets a `reason`. Returns 0, or a negative errno if the file can
+ * have no probes in this process. A process that is gone is no failure.
+ */
+int timed_functions_add(struct timed_functions *functions, const struct timed_code *code,
+			struct wanted_function *wanted, size_t count, struct failure *failure);
+
+/* Notes that a call of the function, begun at `time_ns`, will return to this address of `pid`. */
+struct call_exits timed_functions_note_caller(struct timed_functions *functions,
+					      struct timed_function *function, uint32_t pid,
+					      uint64_t return_address, uint64_t time_ns);
+
+/* Moves the probes of a function from its `ret`s to its callers, if they are all fit for that. */
+void timed_functions_cheapen(struct timed_functions *functions, struct timed_function *function);
+
+/* Takes the probes of the functions that have been given a `reason`. */
+void timed_functions_remove_untimed(struct timed_functions *functions);
+
+/* Gives a function a `reason`, which it owns from then on, unless it has one. */
+void timed_function_give_up(struct timed_function *function, char *reason);
+
+/* Takes any record, and follows forks, execs and exits. */
+void timed_functions_follow(struct timed_functions *functions, const struct record *record);
+
+/* Removes all probes, and frees all. */
+void timed_functions_clear(struct timed_functions *functions);
