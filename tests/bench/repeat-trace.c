@@ -32,6 +32,7 @@
 #define INTERRUPT_BYTES_APART 12000
 #define HANDLER_ADDRESS 0xffffffff81000000
 #define HANDLER_BRANCHES 50
+#define SEEN_INSTRUCTIONS (1 << 18)
 
 /* Shifting the TSC by a multiple of this leaves the TMA and MTC packets true. */
 #define CRYSTAL_WRAP_TICKS (TRACING_TICKS_PER_CRYSTAL * 65536ULL)
@@ -44,6 +45,10 @@ struct source {
 	bool has_filter, has_interrupts;
 	size_t interrupted_at_bytes;
 	uint32_t cpus;
+	struct seen_instruction {
+		uint64_t address;
+		struct instruction instruction;
+	} *seen; /* a cache, by address */
 };
 
 /* The program's own code has the lowest addresses. */
@@ -67,8 +72,14 @@ static void encode_step(struct source *source, uint64_t target)
 {
 	const struct event *last = &source->last;
 	struct code_view view = { last->space, last->space };
-	struct instruction instruction = code_instruction(&view, last->address, 64);
+	struct seen_instruction *seen = &source->seen[last->address % SEEN_INSTRUCTIONS];
 	struct tracing_cpu *cpu = &source->cpu;
+
+	if (seen->address != last->address)
+		*seen = (struct seen_instruction){ last->address,
+						   code_instruction(&view, last->address, 64) };
+
+	struct instruction instruction = seen->instruction;
 
 	cpu->tsc++;
 	if (!is_traced(source, last->space, target)) {
@@ -238,7 +249,8 @@ static void write_perf_data(struct source *source, uint32_t repetitions)
 
 int main(int argc, char **argv)
 {
-	struct source source = { 0 };
+	static struct seen_instruction seen[SEEN_INSTRUCTIONS];
+	struct source source = { .seen = seen };
 	struct flow_totals totals;
 	struct trace *trace;
 

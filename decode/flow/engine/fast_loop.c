@@ -117,7 +117,10 @@ take_tip(struct fast_engine *fast, struct walk *walk, struct loop_registers *at,
 	target = fast_loop_find_block(fast, walk, tip->address);
 	if (!target)
 		return NULL;
-	walk->defers_tips |= at->bit != at->end_bit;
+	if (__builtin_expect(at->bit != at->end_bit, 0))
+		walk->defers_tips = true;
+	else
+		at->bit = tip->bit; /* the same, but the processor need not wait for earlier paths */
 	at->end_bit = ++at->tip < last->tip ? tip[1].bit : last->bit;
 	return target;
 }

@@ -25,6 +25,7 @@ static int put_everything(struct timeline *timeline)
 	const struct view *view = timeline->view;
 	int error;
 
+	timeline->spooler = spooler_new(view->out, view->flow.jobs != 1);
 	timeline->min_wait_ns = timeline_choose_min_wait(view);
 	fxt_put_header(&timeline->buffer);
 	put_categories(timeline);
@@ -33,7 +34,8 @@ static int put_everything(struct timeline *timeline)
 	timeline_put_samples(timeline);
 	timeline_put_marks(timeline);
 	error = timeline_put_threads(timeline);
-	timeline_flush(timeline);
+	spooler_write(timeline->spooler, &timeline->buffer);
+	spooler_free(timeline->spooler);
 	return error;
 }
 

@@ -6,12 +6,12 @@
  *
  * view_timeline() in timeline.c has the parts drawn one after another: processes.c, scheduling.c,
  * samples.c, marks.c and threads.c, for which size_limit.c chooses what to leave out. Each
- * appends records to one buffer, which writer.c writes out. Perfetto sorts by time, so the parts
+ * appends records to one buffer, which spooler.c writes out. Perfetto sorts by time, so the parts
  * need not be merged. This header is private to those files.
  */
 #pragma once
 
-#include "common/fxt/writer.h"
+#include "decode/views/timeline/spooler.h"
 #include "decode/views/view.h"
 
 /* Perfetto drops slices that nest deeper than 254. Waits and marks need the last few levels. */
@@ -47,6 +47,7 @@ struct timeline_row {
 /* A timeline that is being written. */
 struct timeline {
 	const struct view *view;
+	struct spooler *spooler;
 	struct fxt_buffer buffer; /* records that are not yet written out */
 	uint64_t min_wait_ns; /* shorter waits are left out */
 	uint32_t row_count; /* of synthetic rows so far */
@@ -56,9 +57,6 @@ struct timeline {
 	uint64_t waits_without_holders; /* since that sum reached its limit */
 	uint64_t calls, too_deep_calls, ptwrites, samples; /* counted for the closing messages */
 };
-
-/* Writes the buffer to the view's output. */
-void timeline_flush(struct timeline *timeline);
 
 /* Flushes a large buffer, and then returns -EIO if the output has failed. Otherwise returns 0. */
 int timeline_flush_if_full(struct timeline *timeline);

@@ -8,22 +8,12 @@
 #include "common/text.h"
 #include "decode/views/timeline/timeline.h"
 
-#define FLUSH_WORDS 32768
+#define FLUSH_WORDS 65536
 #define FIRST_SYNTHETIC_ID 5000000 /* above any pid that Linux gives out */
-
-void timeline_flush(struct timeline *timeline)
-{
-	fwrite(timeline->buffer.items, sizeof(uint64_t), timeline->buffer.count,
-	       timeline->view->out);
-	timeline->buffer.count = 0;
-}
 
 int timeline_flush_if_full(struct timeline *timeline)
 {
-	if (timeline->buffer.count < FLUSH_WORDS)
-		return 0;
-	timeline_flush(timeline);
-	return view_output_status(timeline->view);
+	return timeline->buffer.count < FLUSH_WORDS ? 0 : spooler_write(timeline->spooler, &timeline->buffer);
 }
 
 void timeline_open_row(struct timeline *timeline, struct timeline_row *row,
