@@ -10,15 +10,19 @@
 #define PSB "\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82"
 #define MAX_STATUS_PACKETS 256 /* bounds the search if damage has taken the PSBEND */
 
-/* Wherever a PSB begins, one of every eighth byte begins a word that lies within it. */
+/* Wherever a PSB begins, it holds the four bytes at one of every so many offsets. */
+#define PROBE_BYTES_APART (PSB_SIZE - sizeof(uint32_t) + 1)
+
 static size_t find_pattern(const uint8_t *bytes, size_t from, size_t end)
 {
-	for (size_t at = from; at + sizeof(uint64_t) <= end; at += sizeof(uint64_t)) {
-		uint64_t word = quick_packet_word(bytes + at);
+	for (size_t at = from; at + sizeof(uint32_t) <= end; at += PROBE_BYTES_APART) {
+		uint32_t probe;
 
-		if (__builtin_expect(word != PSB_WORD && word != __builtin_bswap64(PSB_WORD), 1))
+		memcpy(&probe, bytes + at, sizeof(probe));
+		if (__builtin_expect((probe | 0x80808080) != 0x82828282, 1))
 			continue;
-		for (size_t begin = at - MIN(at - from, sizeof(word) - 1); begin <= at; begin++)
+		for (size_t begin = at - MIN(at - from, PROBE_BYTES_APART - 1); begin <= at;
+		     begin++)
 			if (begin + PSB_SIZE <= end && !memcmp(bytes + begin, PSB, PSB_SIZE))
 				return begin;
 	}

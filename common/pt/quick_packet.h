@@ -100,7 +100,8 @@ static inline bool quick_packet_extended(const uint8_t *at, struct pt_packet *pa
  * Returns whether it could read the packet, which must not lie in a PEBS block. Up to eight PADs in
  * a row are read as one. The caller checks that the packet ends within its trace.
  */
-static inline __attribute__((always_inline)) bool quick_packet_read(const uint8_t *at, struct pt_packet *packet)
+static inline __attribute__((always_inline)) bool quick_packet_read(const uint8_t *at,
+								    struct pt_packet *packet)
 {
 	uint64_t word = quick_packet_word(at);
 

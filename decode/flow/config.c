@@ -62,6 +62,8 @@ void flow_config_init(struct flow_config *config, const struct trace *trace,
 	config->decodes_guests = trace->input == INPUT_RAW;
 	config->lacks_tnt = trace->pt_config.config & CONFIG_NO_TNT;
 	find_uprobes(config);
+	config->has_plain_runs =
+		!config->has_uprobes && !trace->pt_config.kernel && !trace->jit_replacements.count;
 	config->guest_time = guest_time_new(trace);
 	choose_errata(config);
 	choose_timing(config);

@@ -23,6 +23,7 @@ struct flow_config {
 	bool is_cpu_unknown; /* the CPU that wrote the trace is not in the table of errata */
 	bool has_trampoline; /* some process has one, so each run must be checked for it */
 	bool has_uprobes; /* the input shows that the kernel may have run a thread's instructions */
+	bool has_plain_runs; /* no run needs splitting, as for ring 0, uprobes or replaced code */
 	bool lacks_tnt; /* the CPU was told to write no TNT packets */
 	bool decodes_guests; /* the images are also those of any virtual machine in the trace */
 	struct guest_time *guest_time;

@@ -7,21 +7,16 @@ set -euo pipefail
 source "${0%/*}/decoder.bash"
 
 cat >work.cpp <<'CPP'
-template <int N> struct Steps {
-	template <class T> static T sum(const T *values, int count)
-	{
-		T total = Steps<N - 1>::sum(values + 1, count - 1);
-		for (int i = 0; i < count; i += N)
-			total += values[i] * N;
-		return total;
-	}
-};
-template <> struct Steps<0> {
-	template <class T> static T sum(const T *, int) { return 0; }
-};
+template <class T> T sum(const T *values, int count)
+{
+	T total = 0;
+	for (int i = 0; i < count; i++)
+		total += values[i];
+	return total;
+}
 double both(const double *reals, const long *integers, int count)
 {
-	return Steps<3>::sum(reals, count) + Steps<2>::sum(integers, count);
+	return sum(reals, count) + sum(integers, count);
 }
 CPP
 step cc1plus "$(g++ -print-prog-name=cc1plus)" -quiet -O2 work.cpp -o work.s

@@ -48,7 +48,7 @@ struct source {
 	struct seen_instruction {
 		uint64_t address;
 		struct instruction instruction;
-	} *seen; /* a cache, by address */
+	} * seen; /* a cache, by address */
 };
 
 /* The program's own code has the lowest addresses. */

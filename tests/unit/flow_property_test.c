@@ -480,6 +480,7 @@ static void after_missing_code_only_what_ran_is_listed(void **state)
 		for (uint32_t i = 0; i < THREADS; i++)
 			invented += count_invented(world, i);
 		assert_true(world->settings.defer_tips || invented == before);
+		assert_int_equal(world->rig.totals.refused_bytes, 0);
 		errors += world->rig.totals.errors;
 		free_world(world);
 	}

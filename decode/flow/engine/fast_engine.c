@@ -15,18 +15,25 @@
  */
 #define STEPS_PER_BIT_OR_TIP 64
 
+static bool is_view_of(const struct numbered_view *known, const struct walk *walk)
+{
+	return known->view.user == walk->view.user && known->view.kernel == walk->view.kernel &&
+	       known->mode == walk->run->mode;
+}
+
 /* Sets `view_number` for the walk's spaces and mode. A view that is not remembered gets a new one.
  */
 static void number_view(struct fast_engine *fast, const struct walk *walk)
 {
-	size_t hash = (uintptr_t)walk->view.user * 0x9e3779b97f4a7c15 >> 32;
-	struct numbered_view *known = &fast->views[hash % ARRAY_SIZE(fast->views)];
+	if (fast->view && is_view_of(fast->view, walk))
+		return;
 
-	if (known->view.user != walk->view.user || known->view.kernel != walk->view.kernel ||
-	    known->mode != walk->run->mode)
+	size_t hash = (uintptr_t)walk->view.user * 0x9e3779b97f4a7c15 >> 32;
+	struct numbered_view *known = fast->view = &fast->views[hash % ARRAY_SIZE(fast->views)];
+
+	if (!is_view_of(known, walk))
 		*known = (struct numbered_view){ walk->view, walk->run->mode, ++fast->views_seen };
-	if (fast->view_number != known->number)
-		memset(fast->returns, 0, sizeof(fast->returns));
+	memset(fast->returns, 0, sizeof(fast->returns));
 	fast->view_number = known->number;
 }
 

@@ -64,9 +64,8 @@ take_paths(struct fast_engine *fast, const uint8_t *bits, struct loop_registers 
 	do {
 		uint64_t outcomes = outcomes_from(bits, at->bit);
 		uint32_t count = MIN(at->end_bit - at->bit, WINDOW_BITS);
-		/* As in a TNT packet, a 1 before the outcomes tells how many they are. */
-		uint32_t window = (outcomes >> 1 | 1ULL << 63) >> (63 - count);
-		uint64_t key = (uintptr_t)at->block << (WINDOW_BITS + 1) | window;
+		uint32_t window = count << WINDOW_BITS | outcomes >> (64 - count);
+		uint64_t key = (uintptr_t)at->block << (WINDOW_BITS + 4) | window;
 		size_t slot = (uintptr_t)at->block >> 4 ^ window * 0x9e3779b1 >> 16;
 		struct path *path = &fast->paths[slot % ARRAY_SIZE(fast->paths)];
 
@@ -120,7 +119,8 @@ take_tip(struct fast_engine *fast, struct walk *walk, struct loop_registers *at,
 	if (__builtin_expect(at->bit != at->end_bit, 0))
 		walk->defers_tips = true;
 	else
-		at->bit = tip->bit; /* the same, but the processor need not wait for earlier paths */
+		at->bit =
+			tip->bit; /* the same, but the processor need not wait for earlier paths */
 	at->end_bit = ++at->tip < last->tip ? tip[1].bit : last->bit;
 	return target;
 }

@@ -36,7 +36,7 @@ struct fast_engine {
 		struct code_view view;
 		uint8_t mode;
 		uint64_t number;
-	} views[64];
+	} views[64], *view; /* the present one, or NULL */
 	uint64_t view_number, views_seen; /* the present view's number, and the highest so far */
 
 	/*

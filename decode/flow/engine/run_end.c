@@ -41,7 +41,8 @@ static bool leaves_on_condition(const struct walk *walk, const struct walked_bra
 }
 
 /* A TIP.PGD without an address. */
-static bool disables(const struct walk *walk, const struct walked_branch *branch, uint64_t *target)
+static __attribute__((noinline)) bool disables(const struct walk *walk,
+					       const struct walked_branch *branch, uint64_t *target)
 {
 	const struct trace *trace = walk->config->trace;
 
@@ -80,7 +81,8 @@ static bool awaits_tip(const struct walk *walk, const struct walked_branch *bran
 	       !(bits_left && branch->kind == INSTRUCTION_RETURN);
 }
 
-static bool ends_run(const struct walk *walk, const struct walked_branch *branch, uint64_t *target)
+static inline __attribute__((always_inline)) bool
+ends_run(const struct walk *walk, const struct walked_branch *branch, uint64_t *target)
 {
 	const struct run *run = walk->run;
 

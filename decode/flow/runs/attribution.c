@@ -251,22 +251,38 @@ static void keep_within(struct attributor *attributor, uint64_t begin_ns, uint64
 		attributor->stream = NULL;
 }
 
-static void attribute_anew(struct attributor *attributor, const struct flow_config *config,
-			   const struct stream *stream, const struct psb_segment *segment,
-			   const struct run *run)
+static __attribute__((noinline)) void attribute_anew(struct attributor *attributor,
+						     const struct flow_config *config,
+						     const struct stream *stream,
+						     const struct psb_segment *segment,
+						     const struct run *run)
 {
 	const struct attribution *result = &attributor->result;
 	const struct slice *first;
 
-	*attributor = (struct attributor){ attribution_of_run(config, stream, segment, run), stream,
-					   0, TIME_NEVER };
+	*attributor =
+		(struct attributor){ .result = attribution_of_run(config, stream, segment, run),
+				     .stream = stream,
+				     .to_ns = TIME_NEVER };
 	keep_within(attributor, result->view.user->begin_ns, result->view.user->end_ns);
 	keep_within(attributor, result->view.kernel->begin_ns, result->view.kernel->end_ns);
 	if (result->slice)
 		keep_within(attributor, result->slice->begin_ns, result->slice->end_ns);
-	if (config->trace->pt_config.kernel || result->other_candidate ||
+
+	bool is_tid_reused = stream->id.per_thread &&
+			     attribution_of_stream(config->trace, stream, 0) !=
+				     attribution_of_stream(config->trace, stream, TIME_NEVER);
+
+	if (config->trace->pt_config.kernel || is_tid_reused || result->other_candidate ||
 	    (!result->slice && attribution_slices(config->trace, stream, 0, TIME_NEVER, &first)))
 		attributor->stream = NULL;
+}
+
+static bool holds(const struct attributor *attributor, const struct stream *stream,
+		  uint64_t from_ns, uint64_t to_ns)
+{
+	return attributor->stream == stream && from_ns >= attributor->from_ns &&
+	       to_ns <= attributor->to_ns;
 }
 
 void attributor_take(struct attributor *attributor, const struct flow_config *config,
@@ -281,12 +297,11 @@ void attributor_take(struct attributor *attributor, const struct flow_config *co
 	result->begin_ns = begin_ns;
 	result->end_ns = end_ns;
 	result->latest_begin_ns = latest_ns;
-	if (attributor->stream != stream || MIN(begin_ns, latest_ns) < attributor->from_ns ||
-	    MAX(end_ns, latest_ns) > attributor->to_ns ||
-	    (stream->id.per_thread &&
-	     result->thread != attribution_of_stream(config->trace, stream,
-						     running_window(result, segment, run).from_ns)))
+	uint64_t from_ns = MIN(begin_ns, latest_ns), to_ns = MAX(end_ns, latest_ns);
+
+	if (!holds(attributor, stream, from_ns, to_ns))
 		attribute_anew(attributor, config, stream, segment, run);
+	attributor->is_steady = holds(attributor, stream, from_ns, to_ns);
 }
 
 uint16_t attribution_find_cpu(const struct attribution *attribution)

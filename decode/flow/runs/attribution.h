@@ -38,6 +38,8 @@ struct attributor {
 	/* Any run of `stream`, unless that is NULL, has the same result within these two times. */
 	const struct stream *stream;
 	uint64_t from_ns, to_ns;
+	bool is_steady; /* the last run lay within them, so the next with its times has its result
+			 */
 };
 
 /* Sets the attributor's `result` for `run`. Like all functions here, it only reads the trace. */

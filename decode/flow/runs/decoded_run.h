@@ -20,7 +20,10 @@ enum decoded_run_kind {
 	DECODED_ERROR,
 };
 
-/* A run after decoding, or a gap or error. An error divides a run into several of these. */
+/*
+ * A run after decoding, or a gap or error. An error divides a run into several of these. Runs that
+ * only an address filter parts, with no timing packet between them, make a single one.
+ */
 struct decoded_run {
 	enum decoded_run_kind kind;
 	struct attribution attribution; /* a gap lasts from its `begin_ns` to its `end_ns` */

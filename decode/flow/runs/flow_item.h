@@ -8,6 +8,7 @@
 
 #include "decode/flow/code/code.h"
 
+/* The branches come first. */
 enum flow_item_kind {
 	ITEM_NONE, /* only as the result of flow_item_kind_of() */
 	ITEM_CALL,
@@ -16,6 +17,7 @@ enum flow_item_kind {
 	ITEM_INDIRECT_JUMP, /* to another function */
 	ITEM_FAR_CALL, /* such as a system call, into traced code */
 	ITEM_FAR_RETURN, /* such as sysret or iret */
+	ITEM_REENTRY, /* the thread is back from outside the address filter, at `target` */
 	ITEM_INSTRUCTION,
 	ITEM_PTWRITE,
 };
@@ -40,6 +42,12 @@ struct flow_item {
 	bool to_entry, to_plain_entry; /* of the target, as in struct code_location */
 	bool leaves_trace; /* the branch ends the run, and its target is not traced */
 };
+
+/* Whether the item ends a call if its target is that call's return address. */
+static inline bool flow_item_may_return(const struct flow_item *item)
+{
+	return (item->kind == ITEM_RETURN) | (item->kind == ITEM_REENTRY);
+}
 
 /* Instructions, and the near calls and returns among them. */
 struct flow_counts {

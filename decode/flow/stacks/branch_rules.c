@@ -313,11 +313,27 @@ static void call_far(struct thread_state *state, const struct flow_item *item)
 	      0);
 }
 
+/* The thread comes back from code outside the address filter, by a return, call or unwind. */
+static void reenter(struct thread_state *state, struct code_location location)
+{
+	struct call_stack *stack = &state->stack;
+	size_t depth = frame_search_return(stack, location.address, NEARBY_FRAMES);
+
+	if (!stack->frames.count)
+		restart(state, location, location.is_entry ? 0 : EVENT_NOT_CALLED);
+	else if (depth > 1)
+		call_stack_leave_to(stack, depth - 1, 0);
+	else if (location.is_entry)
+		enter(state, location, (struct frame){ 0 }, 0);
+	else if (!frame_search_unwind(state, location, STACK_MAX_DEPTH))
+		restart(state, location, EVENT_NOT_CALLED);
+}
+
 void branch_rules_apply(struct thread_state *state, const struct flow_item *item)
 {
 	enum flow_item_kind kind = item->kind;
 
-	if (!state->stack.frames.count && kind != ITEM_INSTRUCTION && kind != ITEM_PTWRITE) {
+	if (!state->stack.frames.count && kind < ITEM_REENTRY) {
 		if (state->awaits_thunk_target && !item->leaves_trace)
 			restart(state, target_of(item), item->to_entry ? 0 : EVENT_NOT_CALLED);
 		return;
@@ -336,6 +352,9 @@ void branch_rules_apply(struct thread_state *state, const struct flow_item *item
 	case ITEM_JUMP:
 	case ITEM_INDIRECT_JUMP:
 		branch_near(state, item);
+		break;
+	case ITEM_REENTRY:
+		reenter(state, target_of(item));
 		break;
 	case ITEM_FAR_CALL:
 		call_far(state, item);
@@ -358,20 +377,6 @@ void branch_rules_follow(struct thread_state *state, const struct flow_item *ite
 		stack->now.instructions = instructions + item->instructions;
 		branch_rules_apply(state, item);
 	}
-}
-
-/* The thread comes back from code outside the address filter, by a return, call or unwind. */
-static void reenter(struct thread_state *state, struct code_location location)
-{
-	struct call_stack *stack = &state->stack;
-	size_t depth = frame_search_return(stack, location.address, NEARBY_FRAMES);
-
-	if (depth > 1)
-		call_stack_leave_to(stack, depth - 1, 0);
-	else if (location.is_entry)
-		enter(state, location, (struct frame){ 0 }, 0);
-	else if (!frame_search_unwind(state, location, STACK_MAX_DEPTH))
-		restart(state, location, EVENT_NOT_CALLED);
 }
 
 void branch_rules_resume(struct thread_state *state, const struct decoded_run *decoded)

@@ -107,8 +107,7 @@ static const struct flow_item *follow_while_room(struct call_stack *stack,
 	for (; item < end && depth < max_depth; item++, taken++) {
 		uint64_t address = item->target; /* or a call's `return_address`, in one load */
 		bool is_call = item->kind == ITEM_CALL;
-		bool matches = (item->kind == ITEM_RETURN) & (depth > 1) &
-			       !frames[depth - 1].flags &
+		bool matches = flow_item_may_return(item) & (depth > 1) & !frames[depth - 1].flags &
 			       (frames[depth - 1].return_address == address);
 
 		if (!((is_call & item->to_plain_entry) | matches))

@@ -107,6 +107,26 @@ static enum flow_reason run_engines(struct run_decoder *decoder)
 	return reason;
 }
 
+/* Completes the decoded run of a walk that has ended, with `error` or without. */
+static inline void end_decoded_run(struct run_decoder *decoder, struct decoded_run *decoded,
+				   enum flow_reason error)
+{
+	struct walk *walk = &decoder->walk;
+
+	decoded->item_count = (uint32_t)walk->unit->flow_items.count - decoded->first_item;
+	decoded->counts = walk->counts;
+	decoded->end = error ? END_CUT : walk->run->end;
+	if (walk->trampoline.is_called) {
+		decoded->end = END_INTERRUPT;
+		trampoline_enter(walk);
+	}
+	decoded->end_address = walk->address;
+	if (walk->run->end != END_BRANCH && !address_is_kernel(walk->address))
+		decoder->last_stop_address = walk->address;
+	if (error)
+		decoded->attribution.end_ns = walk_time_ns(walk);
+}
+
 /*
  * Walks the run from the packet at `offset`, and adds the decoded run, unless an error came before
  * its first instruction. Returns that error's reason, or REASON_NONE.
@@ -127,7 +147,7 @@ static enum flow_reason add_walk(struct run_decoder *decoder, uint32_t offset)
 		decoded->start = *walk_locate(walk, walk->address);
 	decoded->begin = is_first ? run->begin : BEGIN_MIDWAY;
 	decoded->mode = run->mode;
-	decoded->first_item = unit->flow_items.count;
+	decoded->first_item = (uint32_t)unit->flow_items.count;
 	/* The stepper begins a segment for each call of the function that it traces. */
 	decoded->starts_afresh = walk->config->trace->start.source == SOURCE_STEP &&
 				 decoded->begin == BEGIN_ENABLE &&
@@ -136,19 +156,27 @@ static enum flow_reason add_walk(struct run_decoder *decoder, uint32_t offset)
 
 	enum flow_reason error = run_engines(decoder);
 
-	decoded->item_count = unit->flow_items.count - decoded->first_item;
-	decoded->counts = walk->counts;
-	decoded->end = error ? END_CUT : run->end;
-	if (walk->trampoline.is_called) {
-		decoded->end = END_INTERRUPT;
-		trampoline_enter(walk);
-	}
-	decoded->end_address = walk->address;
-	if (run->end != END_BRANCH && !address_is_kernel(walk->address))
-		decoder->last_stop_address = walk->address;
-	if (error)
-		decoded->attribution.end_ns = walk_time_ns(walk);
+	end_decoded_run(decoder, decoded, error);
 	unit->decoded_runs.count += !error || walk->counts.instructions;
+	return error;
+}
+
+/* As add_walk(), for a run that goes on in the unit's last decoded run. */
+static inline enum flow_reason join_walk(struct run_decoder *decoder)
+{
+	struct walk *walk = &decoder->walk;
+	struct work_unit *unit = walk->unit;
+	uint64_t instructions = walk->counts.instructions;
+
+	if (walk->config->options.detail != FLOW_COUNTS)
+		walk_add_item(walk,
+			      flow_item_to(ITEM_REENTRY, *walk_locate(walk, walk->address), 0));
+
+	enum flow_reason error = run_engines(decoder);
+
+	if (!error || walk->counts.instructions > instructions)
+		end_decoded_run(decoder, &unit->decoded_runs.items[unit->decoded_runs.count - 1],
+				error);
 	return error;
 }
 
@@ -212,16 +240,40 @@ static bool skip_run(struct run_decoder *decoder, const struct run *run)
 	return true;
 }
 
-/* Returns the run's first bit that belongs to the next run, as some do after a deferred TIP. */
-static uint32_t walk_run(struct run_decoder *decoder, struct run *run)
+static inline void begin_walk(struct walk *walk, const struct run *run)
 {
-	struct walk *walk = &decoder->walk;
-
 	walk->run = run;
 	walk->cursor = run->first;
 	walk->known_offset = run->begin_offset;
 	walk->known_bit = run->first.bit;
 	walk->address = run->begin_address;
+}
+
+/*
+ * After the run's first walk has ended with `error`, adds that, and walks on wherever it can.
+ * Returns as walk_run() does.
+ */
+static uint32_t walk_past_errors(struct run_decoder *decoder, enum flow_reason error)
+{
+	struct walk *walk = &decoder->walk;
+	uint32_t offset = walk->run->begin_offset;
+
+	while (error && !decoder->was_refused) {
+		add_walk_error(decoder, error);
+		offset = error == REASON_TOO_LONG ? 0 : resync_find(walk, offset);
+		if (!offset)
+			return walk->run->last.bit;
+		error = add_walk(decoder, offset);
+	}
+	return walk->cursor.bit;
+}
+
+/* Returns the run's first bit that belongs to the next run, as some do after a deferred TIP. */
+static uint32_t walk_run(struct run_decoder *decoder, struct run *run)
+{
+	struct walk *walk = &decoder->walk;
+
+	begin_walk(walk, run);
 	if (walk->config->has_uprobes && add_probed(decoder))
 		return run->last.bit;
 	if (walk->config->has_trampoline && code_in_trampoline(&walk->view, walk->address)) {
@@ -230,15 +282,10 @@ static uint32_t walk_run(struct run_decoder *decoder, struct run *run)
 			return run->last.bit;
 		run->begin = BEGIN_ENABLE; /* the thread is back from a uprobe */
 	}
-	for (uint32_t offset = run->begin_offset; offset;) {
-		enum flow_reason error = add_walk(decoder, offset);
 
-		if (!error || decoder->was_refused)
-			return walk->cursor.bit;
-		add_walk_error(decoder, error);
-		offset = error == REASON_TOO_LONG ? 0 : resync_find(walk, offset);
-	}
-	return run->last.bit;
+	enum flow_reason error = add_walk(decoder, run->begin_offset);
+
+	return error ? walk_past_errors(decoder, error) : walk->cursor.bit;
 }
 
 /*
@@ -268,7 +315,7 @@ static uint32_t decode_code(struct run_decoder *decoder, struct run *run, const 
 	walk->view = decoder->attributor.result.view;
 	if (walk->config->has_trampoline)
 		trampoline_prepare(walk, run, later);
-	if (!uprobes_split_at_slot(walk, run, &in_slot))
+	if (walk->config->has_plain_runs || !uprobes_split_at_slot(walk, run, &in_slot))
 		return walk_run(decoder, run);
 	in_slot.first.bit = walk_run(decoder, run);
 	return walk_run(decoder, &in_slot);
@@ -315,7 +362,8 @@ static uint32_t decode_slices(struct run_decoder *decoder, const struct run *sca
 	struct run run = *scanned, rest;
 
 	run.first.bit = first_bit;
-	for (; attribution_split_run(walk->config, walk->unit->stream, segment, &run, &rest);
+	for (; !walk->config->has_plain_runs &&
+	       attribution_split_run(walk->config, walk->unit->stream, segment, &run, &rest);
 	     run = rest)
 		rest.first.bit = decode_code(decoder, &run, end);
 	return decode_code(decoder, &run, scanned + 1);
@@ -332,17 +380,65 @@ void run_decoder_begin_segment(struct run_decoder *decoder)
 	decoder->last_stop_address = 0;
 	decoder->deferred_bits = 0;
 	decoder->was_refused = false;
+	decoder->joinable = NULL;
+}
+
+/* Whether the run, just decoded, has left the address filter before any timing packet came. */
+static inline bool is_joinable(const struct run_decoder *decoder, const struct run *run)
+{
+	const struct walk *walk = &decoder->walk;
+	const struct work_unit *unit = walk->unit;
+
+	if (run->end != END_FILTER || run->first.time_point != run->last.time_point ||
+	    !walk->config->has_plain_runs || walk->log || !decoder->attributor.is_steady ||
+	    unit->decoded_runs.count != decoder->joinable_count)
+		return false;
+
+	const struct decoded_run *last = &unit->decoded_runs.items[unit->decoded_runs.count - 1];
+
+	return last->kind == DECODED_RUN && last->attribution.thread && last->end == END_FILTER &&
+	       !last->end_address;
+}
+
+/* Whether the run has all but its code in common with the one before, and so needs no attribution.
+ */
+static inline bool joins_last(const struct run_decoder *decoder, const struct run *run)
+{
+	const struct run *last = decoder->joinable;
+
+	return last && run->begin == BEGIN_ENABLE &&
+	       run->last.time_point == last->last.time_point && run->mode == last->mode &&
+	       run->in_guest == last->in_guest &&
+	       decoder->walk.unit->decoded_runs.count == decoder->joinable_count;
+}
+
+static inline void decode_run(struct run_decoder *decoder, const struct run *run)
+{
+	struct walk *walk = &decoder->walk;
+	uint32_t bit;
+
+	if (joins_last(decoder, run)) {
+		begin_walk(walk, run);
+
+		enum flow_reason error = join_walk(decoder);
+
+		bit = error ? walk_past_errors(decoder, error) : walk->cursor.bit;
+	} else {
+		decoder->joinable_count = walk->unit->decoded_runs.count + 1;
+		bit = decode_slices(decoder, run, run->first.bit - decoder->deferred_bits);
+	}
+	decoder->deferred_bits = run->end == END_BRANCH ? run->last.bit - bit : 0;
+	decoder->joinable = is_joinable(decoder, run) ? run : NULL;
 }
 
 void run_decoder_take(struct run_decoder *decoder, const struct run *run)
 {
-	if (run->break_reason) {
+	if (run->break_reason)
 		decode_break(decoder, run);
-	} else if (run->is_lone_ptwrite) {
+	else if (run->is_lone_ptwrite)
 		decode_lone_ptwrite(decoder, run);
-	} else {
-		uint32_t bit = decode_slices(decoder, run, run->first.bit - decoder->deferred_bits);
-
-		decoder->deferred_bits = run->end == END_BRANCH ? run->last.bit - bit : 0;
-	}
+	else
+		decode_run(decoder, run);
+	if (run->break_reason || run->is_lone_ptwrite)
+		decoder->joinable = NULL;
 }

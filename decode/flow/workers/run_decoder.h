@@ -14,6 +14,9 @@ struct run_decoder {
 	 * probed instruction.
 	 */
 	uint64_t last_stop_address;
+	/* The segment's last run, if one that follows at the same time may join its decoded run. */
+	const struct run *joinable;
+	size_t joinable_count; /* how many decoded runs the unit has, if nothing came between */
 	uint32_t deferred_bits; /* how many of the last run's bits belong to the next */
 	/* The fast engine has refused a run, so the segment's results are void; and it is left out.
 	 */

@@ -28,7 +28,8 @@ struct tally {
 
 struct open_frame {
 	struct span_frame frame;
-	uint32_t tally; /* its index */
+	struct tally *tally;
+	uint32_t depth; /* its index */
 };
 
 struct summer {
@@ -54,6 +55,8 @@ struct summer *summer_new(const struct flow_config *config)
 	struct summer *summer = memory_new(struct summer);
 
 	summer->config = config;
+	for (uint32_t depth = 0; depth <= SPAN_MAX_DEPTH; depth++)
+		summer->frames[depth].depth = depth;
 	return summer;
 }
 
@@ -115,7 +118,9 @@ static void end_span(struct summer *summer, uint32_t run, uint32_t item)
 	span->last_run = run;
 	span->end_item = item;
 	span->end_ns = summer->now_ns;
-	span->events = 2 * span->events + summer->depth;
+	span->events = summer->depth;
+	array_for_each(index, &summer->called)
+		span->events += 2 * summer->tallies.items[*index].sum.calls;
 	if (span->events >= SPAN_MIN_EVENTS)
 		keep_span(summer);
 	else
@@ -126,11 +131,16 @@ static void end_span(struct summer *summer, uint32_t run, uint32_t item)
 	summer->has_span = false;
 }
 
-static __attribute__((noinline)) void add_tally(struct summer *summer,
+/* It may move the tallies of the open frames, which lie before `end`. */
+static __attribute__((noinline)) void add_tally(struct summer *summer, const struct open_frame *end,
 						const struct function *function)
 {
-	while (summer->tallies.count <= function->index)
-		array_push(&summer->tallies, (struct tally){ 0 });
+	if (summer->tallies.count <= function->index) {
+		while (summer->tallies.count <= 2 * (size_t)function->index)
+			array_push(&summer->tallies, (struct tally){ 0 });
+		for (struct open_frame *open = summer->frames + 1; open < end; open++)
+			open->tally = &summer->tallies.items[open->frame.function->index];
+	}
 	summer->tallies.items[function->index].sum.function = function;
 	array_push(&summer->called, function->index);
 }
@@ -141,20 +151,19 @@ static inline void enter(struct summer *summer, struct open_frame *open,
 	uint32_t index = function->index;
 
 	if (index >= summer->tallies.count || !summer->tallies.items[index].sum.function)
-		add_tally(summer, function);
-	summer->tallies.items[index].open_frames++;
-	open->tally = index;
+		add_tally(summer, open, function);
+	open->tally = &summer->tallies.items[index];
+	open->tally->open_frames++;
 	open->frame.function = function;
 	open->frame.at_entry = now;
 	open->frame.in_callees = (struct call_cost){ 0 };
 }
 
-/* Until end_span(), the span's `events` counts the calls that have ended. */
-static inline void leave(struct summer *summer, uint32_t depth, struct call_cost now)
+static inline void leave(struct summer *summer, struct open_frame *open, struct call_cost now)
 {
-	const struct span_frame *frame = &summer->frames[depth].frame;
-	struct call_cost *in_caller = &summer->frames[depth - 1].frame.in_callees;
-	struct tally *tally = &summer->tallies.items[summer->frames[depth].tally];
+	const struct span_frame *frame = &open->frame;
+	struct call_cost *in_caller = &open[-1].frame.in_callees;
+	struct tally *tally = open->tally;
 	typeof(summer->unit->sums.durations) *durations = &summer->unit->sums.durations;
 	uint64_t ns = now.ns - frame->at_entry.ns;
 	uint64_t instructions = now.instructions - frame->at_entry.instructions;
@@ -168,10 +177,9 @@ static inline void leave(struct summer *summer, uint32_t depth, struct call_cost
 	tally->sum.total.instructions += instructions & if_outermost;
 	tally->sum.calls++;
 	tally->sum.instant_calls += !ns;
-	tally->sum.max_depth = MAX(tally->sum.max_depth, depth);
+	tally->sum.max_depth = MAX(tally->sum.max_depth, open->depth);
 	durations->items[durations->count] = (struct call_duration){ frame->function, ns };
 	durations->count += ns != 0;
-	summer->span.events++;
 }
 
 static bool is_plain_call(const struct flow_item *item)
@@ -179,21 +187,19 @@ static bool is_plain_call(const struct flow_item *item)
 	return item->kind == ITEM_CALL && item->to_plain_entry;
 }
 
-/* Takes a jump from the frame at `depth`. Returns false if its meaning depends on other frames. */
-static bool take_jump(struct summer *summer, uint32_t depth, const struct flow_item *item,
+/* Takes a jump from the frame `top`. Returns false if its meaning depends on other frames. */
+static bool take_jump(struct summer *summer, struct open_frame *top, const struct flow_item *item,
 		      struct call_cost now)
 {
-	struct open_frame *top = &summer->frames[depth];
-
 	if (item->kind != ITEM_JUMP && item->kind != ITEM_INDIRECT_JUMP)
 		return false;
 	if (item->function->thunk)
 		return !item->leaves_trace;
-	if (!depth || !item->to_entry || !item->to_plain_entry || item->function->is_cold_part ||
-	    top->frame.function->is_cold_part)
+	if (!top->depth || !item->to_entry || !item->to_plain_entry ||
+	    item->function->is_cold_part || top->frame.function->is_cold_part)
 		return false;
 	if (item->function != top->frame.function) {
-		leave(summer, depth, now);
+		leave(summer, top, now);
 		enter(summer, top, item->function, now);
 		top->frame.is_tail_call = true;
 	}
@@ -205,7 +211,7 @@ static const struct flow_item *take_items(struct summer *summer, const struct fl
 					  const struct flow_item *end, uint64_t limit_ns)
 {
 	uint64_t now_ns = summer->now_ns, instructions = summer->span.passed.instructions;
-	uint32_t depth = summer->depth;
+	struct open_frame *top = &summer->frames[summer->depth];
 
 	for (; item < end; item++) {
 		struct call_cost now = { MAX(now_ns, MIN(item->time_ns, limit_ns)),
@@ -213,22 +219,20 @@ static const struct flow_item *take_items(struct summer *summer, const struct fl
 
 		if (now.ns > summer->until_ns)
 			break;
-		if (is_plain_call(item) && depth < SPAN_MAX_DEPTH) {
-			struct open_frame *open = &summer->frames[++depth];
-
-			enter(summer, open, item->function, now);
-			open->frame.return_address = item->return_address;
-			open->frame.is_tail_call = false;
-		} else if (item->kind == ITEM_RETURN && depth &&
-			   summer->frames[depth].frame.return_address == item->target) {
-			leave(summer, depth--, now);
-		} else if (!take_jump(summer, depth, item, now)) {
+		if (is_plain_call(item) && top->depth < SPAN_MAX_DEPTH) {
+			enter(summer, ++top, item->function, now);
+			top->frame.return_address = item->return_address;
+			top->frame.is_tail_call = false;
+		} else if (flow_item_may_return(item) && top->depth &&
+			   top->frame.return_address == item->target) {
+			leave(summer, top--, now);
+		} else if (!take_jump(summer, top, item, now)) {
 			break;
 		}
 		now_ns = now.ns;
 	}
 	summer->now_ns = now_ns;
-	summer->depth = depth;
+	summer->depth = top->depth;
 	return item;
 }
 
@@ -292,7 +296,7 @@ static bool cross(struct summer *summer, const struct decoded_run *last,
 		return false;
 	flow_counts_add(&summer->span.passed, &last->counts);
 	if (!last->end_address)
-		leave(summer, summer->depth--,
+		leave(summer, &summer->frames[summer->depth--],
 		      (struct call_cost){ now_ns, summer->span.passed.instructions });
 	return true;
 }

@@ -37,7 +37,10 @@ static char *find_debian_package(const char *path)
 	char *package = NULL;
 	glob_t lists;
 
-	if (glob(DPKG_FOLDER "*.list", GLOB_NOSORT, NULL, &lists))
+	/* Reading all lists takes as long as decoding a megabyte, so it needs some chance of a
+	 * match. */
+	if (fnmatch("/@(usr|lib*|bin|sbin|opt)/*", path, FNM_EXTMATCH) != 0 ||
+	    glob(DPKG_FOLDER "*.list", GLOB_NOSORT, NULL, &lists))
 		return NULL;
 	for (size_t i = 0; i < lists.gl_pathc && !package; i++) {
 		if (!lists_file(lists.gl_pathv[i], path))

@@ -47,7 +47,8 @@ struct spooler *spooler_new(FILE *out, bool has_thread)
 	sem_init(&spooler->is_full, 0, 0);
 	sem_init(&spooler->is_free, 0, 1);
 	/* A thread that cannot be created is no failure: writing only takes longer. */
-	spooler->has_thread = has_thread && pthread_create(&spooler->thread, NULL, work, spooler) == 0;
+	spooler->has_thread =
+		has_thread && pthread_create(&spooler->thread, NULL, work, spooler) == 0;
 	return spooler;
 }
 

@@ -13,7 +13,9 @@
 
 int timeline_flush_if_full(struct timeline *timeline)
 {
-	return timeline->buffer.count < FLUSH_WORDS ? 0 : spooler_write(timeline->spooler, &timeline->buffer);
+	return timeline->buffer.count < FLUSH_WORDS ?
+		       0 :
+		       spooler_write(timeline->spooler, &timeline->buffer);
 }
 
 void timeline_open_row(struct timeline *timeline, struct timeline_row *row,
