@@ -35,7 +35,7 @@ static __always_inline void end_span(struct pt_regs *registers, const struct pro
 		return;
 	span = *stored;
 	bpf_map_delete_elem(&iptbpf_calls, &key);
-	finish_timing(registers, &hit, &key, &span);
+	finish_timing(probe, &hit, &key, &span);
 }
 
 static __always_inline void reach_trigger(struct pt_regs *registers, const struct call_event *event,

@@ -130,6 +130,40 @@ static __always_inline struct thread_cost *begin_hit(struct probe_hit *hit, __u6
 	return begin_charge(hit);
 }
 
+/* Not inlined, so that its message takes no room in the stack frame that the handler adds to. */
+static __noinline __attribute__((unused)) int report_cost(const struct probe_hit *hit)
+{
+	struct message report = message_head(MESSAGE_PROBE_COST, sizeof(report), hit->ids);
+
+	send_message(MESSAGE_PROBE_COST, &report, sizeof(report), SEND_AT_ONCE);
+	return 0;
+}
+
+/* Tells the loader if the trigger's probes have taken more than their share for long enough. */
+static __always_inline void charge_trigger(const struct probe_hit *hit, struct thread_cost *cost,
+					   __u64 hit_ns)
+{
+	const __u64 now_ns = hit->time_ns;
+	__u64 allowed_ns =
+		(now_ns - cost->since_ns) / 256 * state.costs.share / (WHOLE_SHARE / 256);
+
+	if (cost->trigger_ns - cost->trigger_before_ns <= allowed_ns ||
+	    now_ns < state.costs.ignored_ns) {
+		cost->since_ns = now_ns;
+		cost->trigger_before_ns = cost->trigger_ns;
+		cost->hits_before = cost->trigger_hits;
+		allowed_ns = 0;
+	}
+	cost->trigger_ns += hit_ns;
+	cost->trigger_hits++;
+	cost->last_ns = now_ns;
+	if (cost->trigger_ns - cost->trigger_before_ns < allowed_ns + COST_ALLOWANCE_NS ||
+	    now_ns - cost->reported_ns < state.costs.report_interval_ns)
+		return;
+	cost->reported_ns = now_ns;
+	report_cost(hit);
+}
+
 /*
  * Charges the thread for the program so far, and for `trap_ns` in the kernel. A program can be
  * preempted, and the time that others then run is not the probe's.
@@ -141,6 +175,8 @@ static __always_inline void end_hit(const struct probe_hit *hit, struct thread_c
 	const __u64 hit_ns = trap_ns + (program_ns < LONGEST_PROGRAM_NS ? program_ns : 0);
 
 	cost->spent_ns += hit_ns;
+	if (owner == OWNER_TRIGGER)
+		charge_trigger(hit, cost, hit_ns);
 }
 
 static __always_inline __u64 trap_cost_ns(const struct probe_site *site)

@@ -213,6 +213,8 @@ static __always_inline void capture_user_stack(struct sample_space *space, struc
 	space->message.has_user_stack = true;
 	store_registers(space->message.registers, registers);
 	space->message.probed_ip = task_probed_ip(task, registers->ip);
+	if (!space->message.probed_ip && is_in_probe(&space->message, registers, saved))
+		space->message.probed_ip = trapped_ip(registers->ip, reach == AS_CURRENT_TASK);
 	space->message.is_32_bit = (__u16)registers->cs == USER_32_BIT_CS;
 	find_fiber(space->index, reach, PROBE_NUMBER(task, thread.fsbase));
 	follow_frame_pointers(space, reach, registers->bp, registers->sp);

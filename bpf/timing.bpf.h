@@ -15,6 +15,13 @@ MAP(iptbpf_latency, ARRAY, __u32, __u64, LATENCY_BUCKETS);
 MAP(iptbpf_durations, ARRAY, __u32, struct duration_counts, SIZED_BY_LOADER);
 MAP(iptbpf_longest, PERCPU_ARRAY, __u32, __u64, SIZED_BY_LOADER);
 
+#define MAX_DEFERRED_HITS 256
+
+/* By tid, from fire() until send_deferred_hit() at the end of the same program. */
+MAP(iptbpf_deferred, HASH, __u32, struct deferred_hit, MAX_DEFERRED_HITS);
+
+struct deferred_hit no_hit;
+
 /* A thread's arrival at the start or the end of a call, by whatever kind of probe. */
 struct call_event {
 	const struct probe_hit *hit;
@@ -51,18 +58,49 @@ static __always_inline void send_trigger_stack(void *context, struct task_ids id
 	}
 }
 
-/* `own_stack` says that the current task is the one that the hit is about. */
-static __always_inline void fire(void *context, struct trigger_message *hit,
-				 const struct call_key *call, bool own_stack)
+/*
+ * `own_stack` says that the current task is the one that the hit is about. Timing a call and taking
+ * a stack together need more than BPF's 512 bytes of stack, so a hit that gets one is only stored.
+ */
+static __always_inline void fire(struct trigger_message *hit, const struct call_key *call,
+				 bool own_stack)
 {
+	const __u32 *tid = &hit->head.ids.tid;
+	struct deferred_hit *deferred = NULL;
+
 	/* A pause before the function's `ret` would cut the end of the call off its trace. */
 	if (own_stack && (!hit->begin_ns || hit->has_returned))
-		pause_pt(hit->head.ids.tid);
+		pause_pt(*tid);
 	announce_hit(hit);
 	if (has_feature(FEATURE_TRIGGER_STACKS) && own_stack &&
-	    ring_fill_bytes() < settings.ring_bytes / 2)
-		send_trigger_stack(context, hit->head.ids);
-	send_hit(hit, call);
+	    ring_fill_bytes() < settings.ring_bytes / 2) {
+		if (!call)
+			send_trigger_stack(NULL, hit->head.ids);
+		else if (!bpf_map_update_elem(&iptbpf_deferred, tid, &no_hit, BPF_NOEXIST))
+			deferred = bpf_map_lookup_elem(&iptbpf_deferred, tid);
+	}
+	if (!deferred) {
+		send_hit(hit, call);
+		return;
+	}
+	deferred->message = *hit;
+	deferred->call = *call;
+	__sync_fetch_and_add(&state.hits_deferred, 1);
+}
+
+/* Sends the stack and then the hit that fire() has stored for this thread, if any. */
+static __noinline int send_deferred_hit(const struct probe_hit *probe)
+{
+	const struct deferred_hit *deferred =
+		bpf_map_lookup_elem(&iptbpf_deferred, &probe->ids.tid);
+
+	if (!deferred)
+		return 0;
+	send_trigger_stack(NULL, probe->ids);
+	send_hit(&deferred->message, &deferred->call);
+	bpf_map_delete_elem(&iptbpf_deferred, &probe->ids.tid);
+	__sync_fetch_and_add(&state.hits_deferred, -1);
+	return 0;
 }
 
 /* Counts an entry or a signal, and returns whether to send it. A burst gets only one snapshot. */
@@ -78,24 +116,24 @@ static __always_inline bool count_instant_hit(void)
 
 static __always_inline struct code_site site_at(__u64 address, enum site_kind kind)
 {
-	struct task_struct *task = current_task();
-	struct task_struct *leader = PROBE_POINTER(task, group_leader);
+	struct task_struct *task = typed_current_task();
+	struct task_struct *leader = TYPED_POINTER(task, group_leader);
 	struct code_site site = { .kind = kind, .address = address };
 
-	site.process = PROBE_NUMBER(leader, start_time);
+	site.process = TYPED_NUMBER(leader, start_time);
 	if (has_feature(FEATURE_CATCH_UP)) /* which is left out if the kernel lacks the field */
-		site.exec_count = PROBE_NUMBER(task, self_exec_id);
+		site.exec_count = TYPED_NUMBER(task, self_exec_id);
 	return site;
 }
 
 /*
  * Reports each new return address. The loader knows a call on a stack by it, and places a probe
- * there if the function's own `ret`s do not serve; see loader/trigger/exits.h.
+ * there if the function's own `ret`s do not serve; see loader/probes/exits.h.
  */
 static __always_inline void learn_return_site(struct task_ids ids, __u64 address)
 {
 	struct code_site site = site_at(address, SITE_RETURN);
-	struct trigger_message message = { .return_address = address };
+	struct site_message message = { .return_address = address };
 	const __u64 unused = 0;
 
 	if (bpf_map_lookup_elem(&iptbpf_sites, &site) ||
@@ -109,7 +147,7 @@ static __always_inline void learn_return_site(struct task_ids ids, __u64 address
 static __always_inline void watch_call(const struct call_key *key, struct probed_call *call)
 {
 	const struct probed_call *outer;
-	struct call_key outer_key;
+	struct call_key outer_key, *watched;
 	bool is_inside;
 
 	/* A goroutine's stack moves, and it runs on any thread. */
@@ -131,7 +169,12 @@ static __always_inline void watch_call(const struct call_key *key, struct probed
 	if (outer)
 		state.has_unwatched_calls = true;
 	call->is_on_stack = call->is_outermost = true;
-	bpf_map_update_elem(&iptbpf_outermost, &call->tid, key, BPF_ANY);
+	/* In place, since replacing an entry of an LRU map takes two locks. */
+	watched = bpf_map_lookup_elem(&iptbpf_outermost, &call->tid);
+	if (watched)
+		*watched = *key;
+	else
+		bpf_map_update_elem(&iptbpf_outermost, &call->tid, key, BPF_ANY);
 }
 
 /* When the return site of the call got its probe, if it follows an indirect call; else NULL. */
@@ -169,11 +212,10 @@ static __always_inline void note_entry(struct pt_regs *registers, const struct c
 	__sync_fetch_and_add(&counts_of(trigger)->entered, 1);
 	capture_values(key, false, usdt);
 	if (!settings.slower_than_ns && count_instant_hit())
-		fire(registers,
-		     &(struct trigger_message){
-			     .head = message_head(MESSAGE_TRIGGER, 0, event->hit->ids),
-			     .address = event->function,
-			     .trigger = trigger },
+		fire(&(struct trigger_message){ .head = message_head(MESSAGE_TRIGGER, 0,
+								     event->hit->ids),
+						.address = event->function,
+						.trigger = trigger },
 		     key, true);
 }
 
@@ -328,19 +370,26 @@ static __always_inline void end_tail_call(struct call_key key, __u32 level, __u6
 }
 
 /* Counts a call or a span that has ended at the time of `hit`, and fires if it was slow. */
-static __always_inline void finish_timing(struct pt_regs *registers, struct trigger_message *hit,
-					  const struct call_key *key, struct probed_call *call)
+static __always_inline void finish_timing(const struct probe_hit *probe,
+					  struct trigger_message *hit, const struct call_key *key,
+					  struct probed_call *call)
 {
 	const __u64 duration_ns = hit->head.time_ns - call->begin_ns;
 
 	if (call->is_stuck)
 		__sync_fetch_and_add(&state.calls.stuck, -1);
+	/* A goroutine may have begun it on another thread, whose account is another. */
+	hit->probe_ns = call->tid == probe->ids.tid ? probe->spent_ns - call->spent_ns :
+						      state.costs.emulated_ns;
+	if (hit->probe_ns > duration_ns)
+		hit->probe_ns = duration_ns;
+	__sync_fetch_and_add(&counts_of(call->trigger)->probe_ns, hit->probe_ns);
 	count_duration(call->trigger, duration_ns);
 	if (!settings.slower_than_ns || (duration_ns <= settings.slower_than_ns && !call->is_slow))
 		return;
 	if (count_slow_call(hit, key, call)) {
 		capture_values(key, true, NULL);
-		fire(registers, hit, key, true);
+		fire(hit, key, true);
 	}
 }
 
@@ -378,6 +427,6 @@ static __always_inline int end_call(struct pt_regs *registers, const struct call
 	for (__u32 level = 1; level <= MAX_TAIL_CALLS; level++)
 		if (settings.has_several_triggers && level <= call.tail_calls)
 			end_tail_call(key, level, hit.head.time_ns);
-	finish_timing(registers, &hit, &key, &call);
+	finish_timing(event->hit, &hit, &key, &call);
 	return 0;
 }

@@ -15,7 +15,8 @@ static __always_inline void enter(struct pt_regs *registers, const struct probe_
 	begin_call(registers, &event);
 }
 
-static __always_inline void handle_probe(struct pt_regs *registers, const struct probe_hit *hit)
+/* It is not inlined, so that its stack frame is gone when a hit is sent. */
+static __noinline int take_roles(struct pt_regs *registers, const struct probe_hit *hit)
 {
 	struct call_event event = { .hit = hit };
 
@@ -38,39 +39,71 @@ static __always_inline void handle_probe(struct pt_regs *registers, const struct
 		event.function = event.return_address + hit->site->callee_distance;
 		begin_call(registers, &event);
 	}
+	return 0;
+}
+
+static __always_inline void handle_probe(struct pt_regs *registers, const struct probe_hit *hit)
+{
+	if (state.costs.is_suspended)
+		return;
+	take_roles(registers, hit);
+	if (state.hits_deferred)
+		send_deferred_hit(hit);
 }
 
 PROBE_PROGRAM(iptbpf_trigger, OWNER_TRIGGER, handle_probe)
 
-/*
- * At hardware breakpoints. The context of a perf event begins with the registers, and its program
- * cannot be preempted. After an exec, another program's code may lie at the breakpoint.
- */
-SEC("perf_event")
-int iptbpf_hw_enter(struct pt_regs *registers)
+static __noinline int enter_at_breakpoint(struct pt_regs *registers, const struct probe_hit *hit)
 {
-	const struct probe_hit hit = { .ids = current_ids(), .time_ns = bpf_ktime_get_ns() };
 	__u64 code;
 	/* A page that is not in memory yet cannot be read, and gets the benefit of the doubt. */
 	bool is_known = bpf_probe_read_user(&code, sizeof(code), (void *)registers->ip);
 
 	for (int i = 0; i < MAX_BREAKPOINTS; i++)
 		is_known |= code == state.breakpoint_code[i];
-	if (is_known && is_targeted(hit.ids, target_of(hit.ids)))
-		enter(registers, &hit, &(struct probe_role){ 0 });
+	if (is_known)
+		enter(registers, hit, &(struct probe_role){ 0 });
 	return 0;
+}
+
+static __noinline int end_at_breakpoint(struct pt_regs *registers, const struct probe_hit *hit)
+{
+	return end_call(registers,
+			&(struct call_event){ .hit = hit, .role = &(struct probe_role){ 0 } },
+			false);
+}
+
+/*
+ * The context of a perf event begins with the registers, and its program cannot be preempted. After
+ * an exec, another program's code may lie at the breakpoint.
+ */
+static __always_inline int handle_breakpoint(struct pt_regs *registers, enum probe_point point)
+{
+	struct probe_hit hit = { .ids = current_ids(), .time_ns = bpf_ktime_get_ns() };
+	struct thread_cost *cost = begin_charge(&hit);
+
+	if (!cost || state.costs.is_suspended)
+		return 0;
+	if (point == PROBE_ENTRY)
+		enter_at_breakpoint(registers, &hit);
+	else
+		end_at_breakpoint(registers, &hit);
+	if (state.hits_deferred)
+		send_deferred_hit(&hit);
+	end_hit(&hit, cost, OWNER_TRIGGER, state.costs.breakpoint_ns);
+	return 0;
+}
+
+SEC("perf_event")
+int iptbpf_hw_enter(struct pt_regs *registers)
+{
+	return handle_breakpoint(registers, PROBE_ENTRY);
 }
 
 SEC("perf_event")
 int iptbpf_hw_ret(struct pt_regs *registers)
 {
-	const struct probe_hit hit = { .ids = current_ids(), .time_ns = bpf_ktime_get_ns() };
-
-	if (is_targeted(hit.ids, target_of(hit.ids)))
-		end_call(registers,
-			 &(struct call_event){ .hit = &hit, .role = &(struct probe_role){ 0 } },
-			 false);
-	return 0;
+	return handle_breakpoint(registers, PROBE_RETURN);
 }
 
 /*
@@ -90,6 +123,6 @@ int iptbpf_signal(__u64 *arguments)
 		return 0;
 	message.head = message_head(MESSAGE_TRIGGER, 0, ids);
 	if (count_instant_hit())
-		fire(arguments, &message, NULL, current_ids().tid == ids.tid);
+		fire(&message, NULL, current_ids().tid == ids.tid);
 	return 0;
 }

@@ -42,6 +42,12 @@ struct probed_call {
 	__u8 tail_calls; /* how many further levels its slot has */
 };
 
+/* A hit that waits for its stack. */
+struct deferred_hit {
+	struct trigger_message message;
+	struct call_key call;
+};
+
 /* What the loader passes to iptbpf_stuck. */
 struct stuck_call {
 	struct call_key key;
@@ -112,6 +118,7 @@ struct call_counts {
 struct trigger_counts {
 	__u64 entered; /* calls, spans, or hits of a USDT probe */
 	__u64 slow;
+	__u64 probe_ns; /* the part of the timed calls that probes took */
 	__u64 function_bytes; /* set by the loader: the size of the function's smallest clone */
 };
 

@@ -97,6 +97,7 @@ struct probe_state {
 	struct trigger_counts triggers[MAX_TRIGGERS];
 	struct probe_costs costs;
 	__u64 hits_sent;
+	__u64 hits_deferred; /* how many wait in iptbpf_deferred */
 	struct call_counts calls;
 	__u64 switches_rebuilt; /* see rebuild_switch_in() */
 	__u64 long_waits_passed_over; /* see backlog_period_ns() */
@@ -128,7 +129,7 @@ struct message_count {
 /* iptbpf_stats, for each CPU, in the order of enum message_kind */
 struct message_counts {
 	struct message_count fork, exec, exit, sched_switch, wakeup, sample, pause, resume, trigger,
-		return_site, command_line, occupant, migration, throttle, call;
+		return_site, command_line, occupant, migration, throttle, call, probe_cost;
 };
 
 _Static_assert(sizeof(struct message_counts) == MESSAGE_KIND_COUNT * sizeof(struct message_count),

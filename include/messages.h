@@ -31,6 +31,7 @@ enum message_kind {
 	MESSAGE_MIGRATION,
 	MESSAGE_THROTTLE,
 	MESSAGE_CALL, /* an entry or an exit for --calls; see call_message.h */
+	MESSAGE_PROBE_COST, /* the trigger's probes take too much of the thread; only a head */
 	MESSAGE_KIND_COUNT,
 	MESSAGE_TASK = MESSAGE_KIND_COUNT, /* comes from the iterator, which cannot lose any */
 };
@@ -176,7 +177,7 @@ static inline bool fiber_stack_holds(const struct fiber_stack *fiber, __u64 addr
 struct sample_message {
 	struct message head;
 	__u64 registers[SAMPLE_REGISTERS]; /* the user's, in DWARF's order */
-	__u64 probed_ip; /* if the IP is in a uprobe's copy of an instruction: in the original */
+	__u64 probed_ip; /* inside a probe: the IP, in the original if it is in a copy; else 0 */
 	struct fiber_stack fiber;
 	__u16 kernel_frames;
 	__u16 frame_records;
@@ -192,14 +193,14 @@ struct sample_message {
 };
 
 /*
- * TRIGGER, which captured values may follow (see calls.h), and RETURN_SITE, which has only
- * `return_address`. A slow call lasted until the head's time.
+ * TRIGGER, which captured values may follow (see calls.h). A slow call lasted until the head's
+ * time.
  */
 struct trigger_message {
 	struct message head;
 	__u64 address; /* of the trigger function */
 	__u64 begin_ns; /* 0 unless a call was slow */
-	__u64 gone_ns; /* as in `struct record_trigger` */
+	__u64 gone_ns, probe_ns; /* as in `struct record_trigger` */
 	__u64 return_address;
 	__u64 goroutine, slot; /* where that was stored, as in `struct call_key` */
 	__u32 signal; /* 0 unless a signal fired the trigger */
@@ -211,6 +212,12 @@ struct trigger_message {
 	__u8 trigger; /* its index, unless a signal fired */
 	__u8 reserved[2];
 	__u32 begin_cpu; /* only with `begin_ns` */
+};
+
+/* RETURN_SITE */
+struct site_message {
+	struct message head;
+	__u64 return_address;
 };
 
 /* All that iptbpf_hits carries: a hit, for the thread that freezes the PT buffers. */
@@ -226,4 +233,4 @@ _Static_assert(sizeof(struct switch_message) == 40, "hidden padding");
 _Static_assert(sizeof(struct wakeup_message) == 56, "hidden padding");
 _Static_assert(sizeof(struct span_message) == 48, "hidden padding");
 _Static_assert(sizeof(struct sample_message) == 792, "hidden padding");
-_Static_assert(sizeof(struct trigger_message) == 88, "hidden padding");
+_Static_assert(sizeof(struct trigger_message) == 96, "hidden padding");

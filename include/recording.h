@@ -369,6 +369,8 @@ struct record_trigger {
 	uint64_t gone_ns;
 	/* "ITEM=VALUE" for each item of --capture, in its order; record_captured() splits them. */
 	const char *captured[RECORD_MAX_CAPTURED];
+	uint64_t
+		probe_ns; /* a record has no room for it, so it is written as CALLS' hit_probe_ns */
 };
 
 /* What a trigger counts. */
@@ -394,6 +396,13 @@ struct record_calls {
 	uint64_t max_ns; /* of the longest timed call */
 	uint64_t slower_than_ns; /* 0 if the trigger fired on entry */
 	uint64_t slow; /* how many calls were slow, with a snapshot or without */
+	uint64_t probe_ns; /* the part of the timed calls that probes took; 0 if unknown */
+
+	/* Only for trigger 0. */
+	uint64_t hit_probe_ns; /* the same of the call that has caused this snapshot */
+	uint64_t unprobed_ns; /* for how long --overhead kept the probes off */
+	uint64_t
+		unprobed_calls; /* an estimate of the calls in that time; no other count has them */
 };
 
 /* One bucket of the histogram of those calls: `count` took from `least_ns` to `most_ns`. */

@@ -30,6 +30,10 @@ enum activity {
 	ACTIVITY_KERNEL /* an interrupt, another exception, or the work of a kernel thread */
 };
 
+/* The innermost user frame of a thread that is inside a probe. No memory has such an address. */
+#define PROBE_FRAME (1ULL << 61)
+#define PROBE_FRAME_NAME "[uprobes]"
+
 #define SYSTEM_CALL_UNKNOWN 0xffff /* as for a 32-bit program, whose numbers are others */
 
 /* A wait of at least this long gets its stack while the loader keeps up. Others are sampled. */

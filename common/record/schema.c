@@ -185,7 +185,11 @@ const struct record_schema record_schemas[] = {
 		FIELD("slow", UINT64, calls.slow),
 		OPTIONAL_UINT64("trigger", calls.trigger),
 		OPTIONAL_CHOICE("kind", calls.kind, trigger_kinds),
-		OPTIONAL_TEXT("until", calls.until) } },
+		OPTIONAL_TEXT("until", calls.until),
+		OPTIONAL_UINT64("probe_ns", calls.probe_ns),
+		OPTIONAL_UINT64("hit_probe_ns", calls.hit_probe_ns),
+		OPTIONAL_UINT64("unprobed_ns", calls.unprobed_ns),
+		OPTIONAL_UINT64("unprobed_calls", calls.unprobed_calls) } },
 	[RECORD_DURATIONS] = { "durations", FORM_EVENT, {
 		FIELD("least_ns", UINT64, durations.least_ns),
 		FIELD("most_ns", UINT64, durations.most_ns),

@@ -159,6 +159,9 @@ static struct function_match find(const struct trace *trace, const struct space 
 	const struct mapping *mapping = named_mapping(space, address);
 	struct function_match found = { 0 };
 
+	if (address == PROBE_FRAME)
+		return (struct function_match){ .function = { .symbol = PROBE_FRAME_NAME,
+							      .is_unbounded = true } };
 	if (address_is_kernel(address)) {
 		if ((mapping && find_in_thunk_page(mapping, address, &found)) ||
 		    find_in_kernel(trace, address, &found))

@@ -460,6 +460,9 @@ static const char *find_trigger_conflict(const struct recording_arguments *argum
 		return "--capture takes the values of a function's call; add --trigger NAME";
 	if (capture_count_results(&trigger->capture) && !times_calls)
 		return "--capture cannot give the result of a call that fires as it is entered; add --slower-than TIME";
+	if (trigger->overhead && !trigger->function &&
+	    !calls_choice_of(&arguments->session.sideband.calls))
+		return "--overhead limits what probes cost; add --trigger NAME or --calls LIST";
 	if (arguments->has_snapshots && !trigger_is_set(trigger))
 		return "--snapshots counts trigger hits; add --trigger or --trigger-signal";
 	if (arguments->has_keep && !trigger_is_set(trigger))

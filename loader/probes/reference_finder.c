@@ -16,6 +16,7 @@
 
 struct reference_search {
 	struct binary *binary;
+	bool is_fixed; /* the file is linked for one address */
 	ARRAY(struct entry_references *) entries; /* by the low half of the address */
 	bool filter[FILTER_SIZE]; /* by the low bits, which rules nearly every value out at once */
 	struct address_range function; /* the one that was decoded last */
@@ -90,21 +91,36 @@ static void note_displacement(struct reference_search *search, const uint8_t *fi
 		note(entry, target);
 }
 
+/*
+ * The same if the four bytes are an address. Where the file can be loaded anywhere, each pointer
+ * has a relocation or a symbol with the address as an aligned word. Elsewhere it may be any
+ * operand.
+ */
+static void note_pointer(struct reference_search *search, const uint8_t *field, size_t available,
+			 uint64_t address, uint32_t target)
+{
+	struct entry_references *entry = entry_at(search, target);
+	uint64_t word = 0;
+
+	if (address % sizeof(word) == 0 && available >= sizeof(word))
+		memcpy(&word, field, sizeof(word));
+	if (entry && ((word >= entry->address && word <= entry->last) ||
+		      (search->is_fixed && target == (uint32_t)entry->address)))
+		note(entry, target);
+}
+
 static void search_segment(struct reference_search *search, const struct segment *segment)
 {
 	size_t size;
 	const uint8_t *bytes = binary_bytes_at(search->binary, segment->address, &size);
 
 	for (size_t at = 0; at + sizeof(uint32_t) <= size; at++) {
-		struct entry_references *entry;
 		uint32_t value, target;
 
 		memcpy(&value, bytes + at, sizeof(value));
 		target = (uint32_t)(segment->address + at + sizeof(value)) + value;
-		if (search->filter[value % FILTER_SIZE] && (entry = entry_at(search, value)) &&
-		    (value == (uint32_t)entry->address ||
-		     (!segment->executable && (segment->address + at) % sizeof(uint64_t) == 0)))
-			note(entry, value);
+		if (search->filter[value % FILTER_SIZE])
+			note_pointer(search, bytes + at, size - at, segment->address + at, value);
 		if (search->filter[target % FILTER_SIZE] && segment->executable && at >= 2)
 			note_displacement(search, bytes + at, segment->address + at, target);
 	}
@@ -153,6 +169,7 @@ void reference_finder_search(struct binary *binary, struct entry_references *ent
 	const struct segment *segments = binary_segments(binary, &segment_count);
 
 	search->binary = binary;
+	search->is_fixed = binary_lowest_segment(binary).address;
 	for (struct entry_references *entry = entries; entry < entries + count; entry++) {
 		array_push(&search->entries, entry);
 		for (uint64_t address = entry->address; address <= entry->last; address++)

@@ -135,6 +135,7 @@ static void tick(struct session *session, uint64_t number)
 	session_collect(session);
 	session_check_stuck_calls(session);
 	calls_tick(session->processes.calls);
+	trigger_tick(session->processes.trigger);
 	sideband_report_losses(session->sideband);
 	if (number % TICKS_A_SECOND == 0)
 		process_tracker_tidy(&session->processes);

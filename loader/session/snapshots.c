@@ -124,7 +124,7 @@ static int write_recording(struct session *session, const struct record *hit, bo
 	if (hit && session->source_options.circular)
 		output_put(session->output, hit);
 	if (session->processes.trigger)
-		trigger_put_counts(session->processes.trigger,
+		trigger_put_counts(session->processes.trigger, hit,
 				   &(struct record_sink){ put_in_output, session->output });
 	calls_close_recording(session->processes.calls, hit, wanted_since_ns(session, hit));
 	session_put_clock(session);

@@ -29,6 +29,7 @@ enum record_kind message_record_kind(enum message_kind kind)
 		[MESSAGE_MIGRATION] = RECORD_MIGRATION,
 		[MESSAGE_THROTTLE] = RECORD_THROTTLE,
 		[MESSAGE_CALL] = RECORD_TIMED_CALL,
+		[MESSAGE_PROBE_COST] = RECORD_TRIGGER,
 	};
 
 	_Static_assert(ARRAY_SIZE(kinds) == MESSAGE_KIND_COUNT,
@@ -207,7 +208,10 @@ static bool take(struct message_reader *reader, const struct message *message)
 		break;
 	case MESSAGE_RETURN_SITE:
 		trigger_add_return_site(reader->tracker->trigger, message->ids.pid,
-					((const struct trigger_message *)body)->return_address);
+					((const struct site_message *)body)->return_address);
+		break;
+	case MESSAGE_PROBE_COST:
+		trigger_take_cost_report(reader->tracker->trigger, message);
 		break;
 	}
 	return false;

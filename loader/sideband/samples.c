@@ -49,21 +49,27 @@ static const struct frame_record *widen(const struct frame_record *frame_records
 }
 
 /*
- * A thread that runs a uprobe's copy of an instruction is unwound as if it ran the original. The
- * copy is then one more frame, and the original's address counts as a return address.
+ * A thread inside a probe is unwound as if it ran the original instruction. The probe is then one
+ * more frame, and the original's address counts as a return address.
+ *
+ * One byte past a breakpoint on a `push`, the kernel may or may not have done that yet. So if the
+ * stack does not fit the address, its neighbours are tried.
  */
 static size_t unwind_from_uprobe(const struct sample_message *sample, struct unwind_input input,
 				 uint64_t *frames, size_t capacity, enum stack_end *end)
 {
+	static const int shifts[] = { 0, 1, -1, 0 };
 	uint64_t registers[UNWIND_REGISTERS];
-	size_t count;
+	size_t count = 0;
 
 	memcpy(registers, input.registers, sizeof(registers));
-	frames[0] = registers[UNWIND_REGISTERS - 1];
-	registers[UNWIND_REGISTERS - 1] = sample->probed_ip;
+	frames[0] = PROBE_FRAME;
 	input.registers = registers;
 	*input.stack_pointers++ = registers[UNWIND_STACK_POINTER];
-	count = unwind_stack(&input, frames + 1, capacity - 1, end);
+	for (size_t i = 0; i < ARRAY_SIZE(shifts) && (!i || *end != STACK_WHOLE); i++) {
+		registers[UNWIND_REGISTERS - 1] = sample->probed_ip + (uint64_t)shifts[i];
+		count = unwind_stack(&input, frames + 1, capacity - 1, end);
+	}
 	frames[1]++;
 	return count + 1;
 }

@@ -89,6 +89,7 @@ static void read_tally(const struct trigger *trigger, const struct named_trigger
 		.until = named->spec->until,
 		.max_ns = programs_read_durations(trigger->programs, index, &tally->durations),
 		.slower_than_ns = trigger->options->slower_than_ns,
+		.probe_ns = own_counts(trigger, named).probe_ns,
 	};
 	for (uint32_t i = 0; i < DURATION_BUCKETS; i++) {
 		calls->timed += tally->durations.buckets[i];
@@ -106,7 +107,8 @@ uint64_t trigger_missed_calls(const struct trigger *trigger)
 	struct call_counts counts = counts_of(trigger);
 	struct call_tally tally;
 
-	untimed = less(counts.entered, running + counts.cut_off + counts.early_returned);
+	untimed = less(counts.entered, running + counts.cut_off + counts.early_returned +
+					       trigger->overhead.cut_calls);
 	array_for_each(named, &trigger->catalog.triggers) {
 		read_tally(trigger, named, &tally);
 		if (named->kind == TRIGGER_ON_CALLS)
@@ -138,6 +140,14 @@ static char *name_all(const struct trigger *trigger)
 	return longer;
 }
 
+void trigger_take_cost_report(struct trigger *trigger, const struct message *report)
+{
+	char *name = name_all(trigger);
+
+	overhead_take_report(&trigger->overhead, report, name);
+	free(name);
+}
+
 static void put_tally(const struct call_tally *tally, const struct record_sink *sink)
 {
 	struct record record = { .kind = RECORD_DURATIONS, .time_ns = clock_now_ns() };
@@ -162,11 +172,24 @@ static void add_tally(struct call_tally *all, const struct call_tally *one)
 	all->calls.timed += one->calls.timed;
 	all->calls.untimed += one->calls.untimed;
 	all->calls.slow += one->calls.slow;
+	all->calls.probe_ns += one->calls.probe_ns;
 	all->calls.max_ns = MAX(all->calls.max_ns, one->calls.max_ns);
 	all->calls.slower_than_ns = one->calls.slower_than_ns;
 }
 
-void trigger_put_counts(const struct trigger *trigger, const struct record_sink *sink)
+/* What only the record for all triggers tells. */
+static void add_session_costs(const struct trigger *trigger, const struct record *hit,
+			      struct record_calls *calls)
+{
+	struct untimed untimed = overhead_untimed(&trigger->overhead);
+
+	calls->unprobed_ns = untimed.ns;
+	calls->unprobed_calls = untimed.estimated_calls;
+	calls->hit_probe_ns = hit ? hit->trigger.probe_ns : 0;
+}
+
+void trigger_put_counts(const struct trigger *trigger, const struct record *hit,
+			const struct record_sink *sink)
 {
 	bool has_several = count_real(trigger) > 1;
 	struct call_tally all = { 0 }, one;
@@ -179,11 +202,14 @@ void trigger_put_counts(const struct trigger *trigger, const struct record_sink 
 		read_tally(trigger, named, &one);
 		one.calls.name = name = catalog_label(&trigger->catalog, named);
 		one.calls.trigger = has_several ? ++number : 0;
+		if (!has_several)
+			add_session_costs(trigger, hit, &one.calls);
 		put_tally(&one, sink);
 		add_tally(&all, &one);
 		free(name);
 	}
 	all.calls.name = name = name_all(trigger);
+	add_session_costs(trigger, hit, &all.calls);
 	if (has_several)
 		put_tally(&all, sink);
 	free(name);
@@ -227,7 +253,7 @@ static void warn_of_missed_calls(const struct trigger *trigger, const char *name
 
 	if (missed)
 		log_warning(
-			"%s untimed call%s of %s may have returned unseen, and been slow; a function without a tail call, or with fewer calls open at once, is timed in full",
+			"%s untimed call%s of %s may have returned unseen, and been slow; a new caller is probed late if the function is hot or has a tail call, so name its caller, or one with fewer calls open at once",
 			text_count(missed).text, text_plural(missed), name);
 	else if (unsure)
 		log_warning("%s unwound call%s of %s ended unseen, and may have been slow; %s",
@@ -273,6 +299,9 @@ static void log_tally(const struct trigger *trigger, const struct named_trigger 
 			 has_histogram ? ":" : ".");
 	if (has_histogram)
 		log_histogram(&tally.durations);
+	if (has_histogram && tally.calls.probe_ns)
+		log_info("  Probes took %s of each.",
+			 text_duration(tally.calls.probe_ns / timed).text);
 	if (untimed && named->kind != TRIGGER_ON_HITS)
 		log_info("  %s more did not %s while it was watched.", text_count(untimed).text,
 			 named->kind == TRIGGER_ON_SPANS ? "end" : "return");
@@ -317,6 +346,7 @@ int trigger_log_counts(const struct trigger *trigger)
 				  count_real(trigger) == 1 ? counts_of(trigger).early : 0);
 	if (*name)
 		warn_of_missed_calls(trigger, name);
+	overhead_log(&trigger->overhead, name);
 	free(name);
 	if (trigger->trapped_processes && trigger->placement.uprobes.entries)
 		log_warning(

@@ -6,8 +6,10 @@
 
 struct trigger;
 
-/* Puts the CALLS and DURATIONS records. Does nothing until something is probed. */
-void trigger_put_counts(const struct trigger *trigger, const struct record_sink *sink);
+/* Puts the CALLS and DURATIONS records. Does nothing until something is probed. `hit` is the
+ * TRIGGER record of the snapshot that they go into, or NULL. */
+void trigger_put_counts(const struct trigger *trigger, const struct record *hit,
+			const struct record_sink *sink);
 
 /*
  * Logs the histograms, and a warning for each way in which a call may have been missed. Returns

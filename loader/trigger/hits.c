@@ -181,6 +181,7 @@ bool trigger_describe_call(struct trigger *trigger, const struct trigger_message
 		.begin_ns = hit->begin_ns,
 		.ended = hit->ended,
 		.gone_ns = hit->gone_ns,
+		.probe_ns = hit->probe_ns,
 	};
 	/* No stack shows a span, so nothing can dismiss one. */
 	if (hit->begin_ns && named->kind == TRIGGER_ON_CALLS &&

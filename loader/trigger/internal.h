@@ -3,10 +3,11 @@
  */
 #pragma once
 
+#include "loader/probes/overhead.h"
+#include "loader/probes/placement.h"
 #include "loader/trigger/catalog.h"
 #include "loader/trigger/early_calls.h"
 #include "loader/trigger/marks.h"
-#include "loader/trigger/placement.h"
 #include "loader/trigger/sightings.h"
 #include "loader/trigger/trigger.h"
 
@@ -23,6 +24,7 @@ struct trigger {
 	struct catalog catalog;
 	struct programs *programs;
 	struct placement placement;
+	struct overhead overhead;
 	struct marks marks;
 	bool was_running; /* a target had run with a function's file before it was probed */
 	bool has_native_code; /* something that is not Go's has been probed */

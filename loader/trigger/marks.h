@@ -3,8 +3,8 @@
 #pragma once
 
 #include "include/marks.h"
+#include "loader/probes/placement.h"
 #include "loader/processes/usdt_notes.h"
-#include "loader/trigger/placement.h"
 
 /* One probed instruction. Its index is its probe's id. */
 struct placed_mark {

@@ -30,6 +30,7 @@ struct trigger *trigger_new(const struct trigger_options *options, struct progra
 			trigger->placement.options.keeps_result = true;
 		else
 			trigger->placement.options.keeps_arguments = true;
+	overhead_init(&trigger->overhead, &trigger->placement, 100 * options->overhead);
 	trigger->early.programs = programs;
 	trigger->tasks = tasks;
 	trigger->binaries = binaries;
@@ -122,6 +123,12 @@ void trigger_begin(struct trigger *trigger)
 	if (trigger->was_running && trigger->options->slower_than_ns &&
 	    !programs_state(trigger->programs)->trigger_in_go)
 		early_calls_begin(&trigger->early, trigger->tasks);
+}
+
+void trigger_tick(struct trigger *trigger)
+{
+	if (trigger)
+		overhead_tick(&trigger->overhead);
 }
 
 bool trigger_needs_stop_at_exec(const struct trigger *trigger)

@@ -67,6 +67,12 @@ void trigger_add_return_site(struct trigger *trigger, uint32_t pid, uint64_t add
 /* Whether the address of process `pid` lies in the function of any trigger. */
 bool trigger_holds(const struct trigger *trigger, uint32_t pid, uint64_t address);
 
+/* Takes a PROBE_COST message, and makes the probes cheaper, warns, or keeps to --overhead. */
+void trigger_take_cost_report(struct trigger *trigger, const struct message *report);
+
+/* Call it at each tick. It brings back the probes that --overhead has taken away. Takes NULL. */
+void trigger_tick(struct trigger *trigger);
+
 /* Keeps the stack of a sample that BPF took at a hit, which arrives just before the hit itself. */
 void trigger_note_stack(struct trigger *trigger, const struct record *sample);
 

@@ -102,17 +102,6 @@ whole_stacks() {
 		"$(calculate '%.1f%%, %.0f bytes' "100 * $whole / $samples, $bytes / $samples")"
 }
 
-probe_cost() {
-	local calls=300000
-
-	for ((round = 0; round < 3; round++)); do
-		calculate '%f\n' "$("${record[@]}" -F 0 --trigger leaf --slower-than 1h -- "$BENCH/spin" $calls 1) - \
-			$("$BENCH/spin" $calls 1)" >>probe
-	done
-	row "A fast call of the \`--trigger\` function" "the same call unprobed" \
-		"$(calculate '%.1f us more' "1e6 * $(median probe) / $calls")"
-}
-
 start_up
 own_cost
 switch_storm
@@ -121,4 +110,3 @@ seq 1000000 | shuf >lines
 whole_stacks sort --parallel=1 lines
 whole_stacks xz -1 -c lines
 whole_stacks /usr/bin/python3 -c 'import json; [json.loads(json.dumps(list(range(999)))) for _ in range(8000)]'
-probe_cost

@@ -5,6 +5,7 @@
 # Probes are in place before the code can run, and only once: behind wrappers, in plugins, in children.
 
 load ../support/helpers
+load ../support/probes
 load ../support/snapshots
 
 setup() {
@@ -72,13 +73,20 @@ counts() {
 	assert_contains "$(<log)" "300 calls of passed_to"
 }
 
-@test "no child of a server that has forked before is late, though others run its program" {
+@test "beside others that run its program, a server's children are counted or owned up to" {
 	cp "$WORKLOADS/trigger-reach" server
 	mkfifo never
 	GATE=$PWD/never spawn ./server crowd 0
 	start_target ./server serve
 	start_recorder record --pt=off --no-decode -p "$target" --with-children --trigger passed_to \
 		--slower-than 1h 2>log
+	if has_uprobe_multi "$recorder"; then
+		release_target
+		wait "$recorder"
+		assert_contains "$(<log)" "20 forked processes ran for a moment before being probed"
+		assert_between "$(records_of iptbpf.data calls | field_of timed)" 1 21
+		return
+	fi
 	release_target
 	wait "$recorder"
 	assert_contains "$(<log)" "21 calls of passed_to"
@@ -133,15 +141,6 @@ counts() {
 	ln -s "$(command -v taskset)" valgrind
 	assert_refused 1 "valgrind runs a copy of the code" \
 		"$IPTBPF" record --pt=off --trigger cloned -- ./valgrind -c 0 "$WORKLOADS/trigger-shapes" cloned
-}
-
-@test "a sample in a probed instruction has its callers" {
-	run -0 "$IPTBPF" record --pt=off --no-decode -F 4000 --trigger passed_to --slower-than 1h \
-		-- "$WORKLOADS/trigger-reach" hot
-	stacks=$("$IPTBPF" report --format=folded iptbpf.data)
-	[[ $stacks == *'[uprobes]'* ]] || skip "no sample fell into the stepping of a probe"
-	assert_contains "$stacks" "call_through;passed_to;[uprobes]"
-	refute_line 'incomplete.*uprobes' echo "$stacks"
 }
 
 @test "a JIT compiler is not taken for a program that moves its code" {

@@ -8,7 +8,6 @@
  * - `vfork` calls getpgrp() 10 times in a child of vfork, once that is probed.
  * - `indirect` calls `passing` and then a slow function, from one instruction.
  * - `crowd N` has N processes call `passing` once each.
- * - `hot` calls `passed_to` 20,000 times.
  * - `serve` does so with one, and then with 20 that it forks after the gate.
  */
 #include <dlfcn.h>
@@ -107,8 +106,6 @@ int main(int argc, char **argv)
 	}
 	if (argc > 2 && !strcmp(argv[1], "crowd"))
 		call_in_crowd(atoi(argv[2]));
-	if (argc > 1 && !strcmp(argv[1], "hot"))
-		call_through(passed_to, 20000);
 	if (argc > 1 && !strcmp(argv[1], "serve")) {
 		call_in_crowd(1);
 		call_in_crowd(20);

@@ -312,6 +312,9 @@ void explanation_print(const struct page *page, const char *lead, const struct s
 	if (captured)
 		fprintf(page->out, "%*s  %s\n", (int)page->indent, "", captured);
 	print_causes(page, call, &rows, 0);
+	if (call->probe_ns)
+		fprintf(page->out, "%*s  Probes took %s of it.\n", (int)page->indent, "",
+			text_duration(call->probe_ns).text);
 	print_also_blocked(page, call);
 	cause_rows_free(&rows);
 	free(captured);

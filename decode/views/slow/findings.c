@@ -211,6 +211,7 @@ static int take_snapshot(void *context, const struct snapshot *snapshot)
 	call->function = keep_printable(findings, trigger->name);
 	call->thread = party_of(findings, thread);
 	call->ended = trigger->ended;
+	call->probe_ns = trace->calls.hit_probe_ns;
 	call->may_be_longer = trigger->gone_ns > end_ns + (end_ns - begin_ns) / EXACT_END_PART;
 	if (!trace->streams.count && trace->start.sample_hz)
 		call->sample_period_ns = NS_PER_S / trace->start.sample_hz;

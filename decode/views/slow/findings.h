@@ -26,6 +26,7 @@ struct slow_call {
 	const char *function;
 	struct party thread;
 	enum call_end ended;
+	uint64_t probe_ns; /* the part of its time that probes took; 0 if unknown */
 	bool may_be_longer; /* it was unwound at some time after it was last seen */
 	uint64_t sample_period_ns; /* of the samples that place its running time; 0 with PT */
 	ARRAY(struct slow_value) captured;

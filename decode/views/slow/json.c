@@ -123,6 +123,7 @@ static json_t *describe_call(const struct slow_call *call)
 	set_thread(object, &call->thread);
 	view_json_set(object, "begin_ns", call->time->begin_ns);
 	view_json_set(object, "duration_ns", call->time->ns);
+	set_unless_zero(object, "probe_ns", call->probe_ns);
 	set_text(object, "ended", record_call_end_name(call->ended));
 	set_unless_zero(object, "root_cause", call->group);
 	set_unless_zero(object, "incident", call->incident);
@@ -148,6 +149,9 @@ static json_t *describe_latency(const struct call_latency *latency)
 	view_json_set(object, "untimed_calls", latency->totals.untimed);
 	view_json_set(object, "slow_calls", latency->totals.slow);
 	view_json_set(object, "slower_than_ns", latency->totals.slower_than_ns);
+	set_unless_zero(object, "probe_ns", latency->totals.probe_ns);
+	set_unless_zero(object, "unprobed_ns", latency->totals.unprobed_ns);
+	set_unless_zero(object, "unprobed_calls", latency->totals.unprobed_calls);
 	array_for_each(bucket, &latency->durations) {
 		json_t *row = json_object();
 

@@ -70,6 +70,10 @@ static void print_latency(const struct page *page, const struct call_latency *la
 				      text_plural(count), name, totals->until) :
 			memory_printf("%s %s%s of %s", text_count(count).text,
 				      has_durations ? "call" : "hit", text_plural(count), name);
+	char *probes = totals->probe_ns && totals->timed ?
+			       memory_printf("; probes took %s of each",
+					     text_duration(totals->probe_ns / totals->timed).text) :
+			       NULL;
 	char *tail = NULL;
 
 	if (totals->slower_than_ns)
@@ -82,13 +86,19 @@ static void print_latency(const struct page *page, const struct call_latency *la
 	}
 	page_print(page, "", text, tail);
 	if (totals->timed)
-		fprintf(page->out, "  p50 %s, p99 %s, p99.9 %s, max %s\n",
+		fprintf(page->out, "  p50 %s, p99 %s, p99.9 %s, max %s%s\n",
 			text_duration(latency_percentile(latency, 500)).text,
 			text_duration(latency_percentile(latency, 990)).text,
 			text_duration(latency_percentile(latency, 999)).text,
-			text_duration(totals->max_ns).text);
+			text_duration(totals->max_ns).text, probes ?: "");
+	if (totals->unprobed_ns)
+		fprintf(page->out,
+			"  and about %s untimed, in %s without probes, to stay within --overhead\n",
+			text_count(totals->unprobed_calls).text,
+			text_duration(totals->unprobed_ns).text);
 	if (page->findings->triggers.count <= MAX_HISTOGRAMS)
 		print_histogram(page, latency);
+	free(probes);
 	free(name);
 	free(text);
 	free(tail);

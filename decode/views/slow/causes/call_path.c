@@ -19,7 +19,8 @@ bool call_path_is_in_c_library(const struct function *function)
 	const char *module = function_module(function);
 
 	return begins_with(module, "libc.") || begins_with(module, "libpthread") ||
-	       !strcmp(module, "[vdso]") || !strcmp(module, "[uprobes]");
+	       !strcmp(module, "[vdso]") || !strcmp(module, "[uprobes]") ||
+	       !strcmp(function->name, PROBE_FRAME_NAME);
 }
 
 /* The standard libraries of C++ and Rust are mostly compiled into the program. */

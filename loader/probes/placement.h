@@ -7,7 +7,7 @@
 
 #include "loader/probes/breakpoints.h"
 #include "loader/probes/code_movers.h"
-#include "loader/trigger/exits.h"
+#include "loader/probes/exits.h"
 
 /* To start without probes, zero it and set `programs` in its first two fields. */
 struct placement {

@@ -3,7 +3,7 @@
  * A uretprobe would replace the return address on the stack, which breaks C++ exceptions and Go.
  * New probes always come before the old ones go, and a call that both see ends at the first.
  */
-#include "loader/trigger/exits.h"
+#include "loader/probes/exits.h"
 
 #include <errno.h>
 #include <fcntl.h>

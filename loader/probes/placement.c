@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Decides between uprobes and breakpoints, and keeps uprobes out of code that may be moved. */
-#include "loader/trigger/placement.h"
+#include "loader/probes/placement.h"
 
 #include <errno.h>
 #include <sys/stat.h>
