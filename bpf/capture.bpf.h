@@ -49,18 +49,18 @@ static __always_inline bool read_operand(const struct usdt_operand *operand, __u
 	return true;
 }
 
-/* `usdt` is NULL but at a USDT probe. */
+/* `mark` is NULL at the probes of a call. */
 static __always_inline void read_value(struct captured *value, int item,
-				       const struct trigger_mark *usdt)
+				       const struct trigger_mark *mark)
 {
 	const __u32 source = settings.capture.sources[item];
 	__u64 length;
 
 	if (source >= CAPTURE_RETURN)
 		bpf_probe_read_kernel(&value->number, sizeof(__u64), &current_user_registers()->ax);
-	else if (!usdt)
+	else if (!mark || !mark->is_usdt)
 		value->number = argument_register(source);
-	else if (!read_operand(&usdt->operands[source], &value->number))
+	else if (!read_operand(&mark->operands[source], &value->number))
 		return;
 	value->has_number = true;
 	if (settings.capture.types[item] != CAPTURE_STRING)
@@ -81,7 +81,7 @@ static __always_inline void read_value(struct captured *value, int item,
 
 /* At the call's entry reads its arguments, and with `has_returned` its result. */
 static __always_inline void capture_values(const struct call_key *call, bool has_returned,
-					   const struct trigger_mark *usdt)
+					   const struct trigger_mark *mark)
 {
 #pragma unroll
 	for (int item = 0; item < CAPTURE_MAX_ITEMS; item++) {
@@ -95,6 +95,6 @@ static __always_inline void capture_values(const struct call_key *call, bool has
 		bpf_map_update_elem(&iptbpf_values, &key, &no_value, BPF_ANY);
 		value = bpf_map_lookup_elem(&iptbpf_values, &key);
 		if (value && is_result == has_returned)
-			read_value(value, item, usdt);
+			read_value(value, item, mark);
 	}
 }

@@ -51,7 +51,7 @@ static __always_inline void reach_trigger(struct pt_regs *registers, const struc
 	if (mark->is_part && call_is_open(bpf_map_lookup_elem(&iptbpf_calls, &key)))
 		return;
 	resume_pt_if_wanted(span.tid);
-	note_entry(registers, event, &key, span.trigger, mark->is_usdt ? mark : NULL);
+	note_entry(registers, event, &key, span.trigger, mark);
 	if (mark->begins_span)
 		start_timing(event->hit, &key, &span);
 }

@@ -207,10 +207,10 @@ static __always_inline bool is_tail_call(const struct probed_call *earlier,
 /* Counts a call, a span or a USDT probe's hit. Without --slower-than, that fires the trigger. */
 static __always_inline void note_entry(struct pt_regs *registers, const struct call_event *event,
 				       const struct call_key *key, __u8 trigger,
-				       const struct trigger_mark *usdt)
+				       const struct trigger_mark *mark)
 {
 	__sync_fetch_and_add(&counts_of(trigger)->entered, 1);
-	capture_values(key, false, usdt);
+	capture_values(key, false, mark);
 	if (!settings.slower_than_ns && count_instant_hit())
 		fire(&(struct trigger_message){ .head = message_head(MESSAGE_TRIGGER, 0,
 								     event->hit->ids),
