@@ -5,6 +5,7 @@
  * exit.
  */
 #include "bpf/lifecycle.bpf.h"
+#include "bpf/interpreters.bpf.h"
 #include "bpf/unwinding.bpf.h"
 #include "bpf/wakeups.bpf.h"
 
@@ -30,6 +31,8 @@ static __always_inline void report_birth(struct task_struct *child)
 	message.parent = parent_ids;
 	if (is_process)
 		remember_process(child, &message, BPF_ANY);
+	if (is_process && has_interpreters())
+		inherit_interpreter(parent_ids.pid, ids.pid);
 	send_message(MESSAGE_FORK, &message, sizeof(message), SEND_AT_ONCE);
 }
 

@@ -93,7 +93,7 @@ __noinline int copy_far_page(__u32 scratch_index, enum reach reach, __u64 addres
 }
 
 /* Returns whether the thread has left its fiber's stack, whose innermost pages it then copies. */
-__noinline int copy_fiber_pages(__u32 scratch_index, enum reach reach)
+static __always_inline bool copy_fiber_pages(__u32 scratch_index, enum reach reach)
 {
 	struct sample_space *space = bpf_map_lookup_elem(&iptbpf_scratch, &scratch_index);
 	const struct fiber_stack *fiber;

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "bpf/activity.bpf.h"
+#include "bpf/interpreters.bpf.h"
 #include "bpf/ring.bpf.h"
 
 #define USER_PRIVILEGE 3 /* in cs */
@@ -17,13 +18,14 @@
 #define MAX_STACK_SWITCHES 2 /* in one chain of frame records */
 #define MAX_FAR_PAGES (SAMPLE_OUTER_PAGES + SAMPLE_WANTED_PAGES)
 #define MAX_THREADS_WITH_WANTS 1024
+#define INTERPRETER_BYTES 40960 /* besides what a shorter stack leaves of its room */
 #define FRAME_RECORDS_END ((SAMPLE_KERNEL_FRAMES + 2 * SAMPLE_FRAME_RECORDS) * sizeof(__u64))
 
 /* A message at its largest. copy_stack() reads whole pages, and so may run into the far ones. */
 struct sample_space {
 	struct sample_message message;
 	__u8 data[FRAME_RECORDS_END + SAMPLE_STACK_BYTES +
-		  (MAX_FAR_PAGES + 1) * sizeof(struct far_page)];
+		  (MAX_FAR_PAGES + 1) * sizeof(struct far_page) + INTERPRETER_BYTES];
 	struct pt_regs registers; /* a copy, for which a program's own stack has no room */
 
 	/* For the global functions, which Linux 5.10 lets take only numbers. */
@@ -32,6 +34,7 @@ struct sample_space {
 	__u64 stack_switches; /* in the chain so far */
 	__u64 word; /* room for one read */
 	__u64 own_top; /* the end of the stack on which the thread began */
+	bool is_in_use; /* only of a trigger's space */
 	struct task_struct *task; /* one that is off the CPU */
 	const struct pt_regs *saved; /* its user registers */
 	__u64 page_tables; /* the task's mm->pgd */
@@ -39,8 +42,8 @@ struct sample_space {
 };
 
 /*
- * Where each CPU builds its message, and after those the iterator, which can be preempted. It is
- * indexed by hand: a per-CPU map's value is too small.
+ * Where each CPU builds its message, and after those the iterator, which can be preempted. With a
+ * trigger, each CPU then has another. It is indexed by hand: a per-CPU map's value is too small.
  */
 __weak MAP(iptbpf_scratch, ARRAY, __u32, struct sample_space, SIZED_BY_LOADER);
 
@@ -74,17 +77,20 @@ static __always_inline long read_user(struct sample_space *space, enum reach rea
 	return bpf_probe_read_kernel(to, size, (void *)direct_address(space->index, address));
 }
 
+/* In C, the compiler may test one copy and use another, which Linux 5.10 cannot bound. */
+static __always_inline __u64 at_most(__u64 value, __u64 most)
+{
+	asm volatile("if %0 <= %1 goto +1; %0 = %1" : "+r"(value) : "r"(most));
+	return value;
+}
+
 /*
  * Reads a count back from memory, and bounds it. The verifier then knows only its range, and checks
  * the code that follows once, not once for each value that the count can have.
  */
 static __always_inline __u64 reload_bounded(const __u16 *count, __u64 most)
 {
-	__u64 value = *(const volatile __u16 *)count;
-
-	/* In C, the compiler may test one copy and use another, which Linux 5.10 cannot bound. */
-	asm volatile("if %0 <= %1 goto +1; %0 = %1" : "+r"(value) : "r"(most));
-	return value;
+	return at_most(*(const volatile __u16 *)count, most);
 }
 
 static __always_inline __u64 frame_records_offset(struct sample_space *space)
@@ -236,15 +242,22 @@ static __always_inline void begin_sample(struct sample_space *space, struct task
 	message->head = message_head(MESSAGE_SAMPLE, 0, ids);
 	message->cause = cause;
 	message->kernel_frames = message->frame_records = message->stack_bytes = 0;
-	message->far_pages = 0;
+	message->far_pages = message->interpreter_bytes = 0;
 	message->fiber = (struct fiber_stack){ 0 };
 	message->has_user_stack = message->has_file = false;
 	message->state = 0;
 	message->period_ns = message->system_call = 0;
 }
 
-/* Returns the message's size, or 0 if the task has no stack to show. */
-static __always_inline __u64 finish_sample(struct sample_space *space)
+static __always_inline __u64 far_pages_end(struct sample_space *space)
+{
+	return far_pages_offset(space) +
+	       reload_bounded(&space->message.far_pages, MAX_FAR_PAGES) * sizeof(struct far_page);
+}
+
+/* Adds interpreted frames. Returns the message's size, or 0 if the task has no stack to show. */
+static __always_inline __u64 finish_sample(struct sample_space *space, struct task_struct *task,
+					   enum reach reach)
 {
 	struct sample_message *message = &space->message;
 	__u64 size;
@@ -252,8 +265,11 @@ static __always_inline __u64 finish_sample(struct sample_space *space)
 	if (!reload_bounded(&message->kernel_frames, 1) &&
 	    !*(volatile bool *)&message->has_user_stack)
 		return 0;
-	size = sizeof(*message) + far_pages_offset(space) +
-	       reload_bounded(&message->far_pages, MAX_FAR_PAGES) * sizeof(struct far_page);
+	if (has_interpreters() && *(volatile bool *)&message->has_user_stack)
+		add_interpreted_frames(space->index, reach, far_pages_end(space),
+				       PROBE_NUMBER(task, thread.fsbase));
+	size = sizeof(*message) +
+	       at_most(far_pages_end(space) + message->interpreter_bytes, sizeof(space->data));
 	message->head.size = size;
 	return size;
 }
@@ -277,7 +293,7 @@ static __always_inline __u64 capture_stack(void *context, struct sample_space *s
 	/* A timer's context is the registers that it interrupted. */
 	if (cause == SAMPLE_TIMER && ((struct pt_regs *)context)->cs & USER_PRIVILEGE)
 		space->message.activity = ACTIVITY_USER;
-	return finish_sample(space);
+	return finish_sample(space, current_task(), AS_CURRENT_TASK);
 }
 
 /* Call it only with interrupts off, since a timer sample would use the same scratch space. */
@@ -289,4 +305,25 @@ static __always_inline void send_stack(void *context, struct task_ids ids, enum 
 
 	if (size)
 		send_message(MESSAGE_SAMPLE, space, size, SEND_BULK);
+}
+
+/*
+ * For a program that the timer may interrupt. If that preempts another on this CPU in the middle of
+ * a capture, it goes without a stack.
+ */
+static __always_inline void send_trigger_stack(void *context, struct task_ids ids)
+{
+	struct sample_space *space =
+		scratch_space(settings.cpu_count + 1 + bpf_get_smp_processor_id());
+	__u64 size;
+
+	if (!space || *(volatile bool *)&space->is_in_use) {
+		count_message(MESSAGE_SAMPLE, true);
+		return;
+	}
+	*(volatile bool *)&space->is_in_use = true;
+	size = capture_stack(context, space, ids, SAMPLE_TRIGGER, false);
+	if (size)
+		send_message(MESSAGE_SAMPLE, space, size, SEND_BULK);
+	*(volatile bool *)&space->is_in_use = false;
 }

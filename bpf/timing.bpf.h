@@ -43,21 +43,6 @@ static __always_inline struct call_key call_at(struct pt_regs *registers, __u32 
 	return key;
 }
 
-/* Straight into the ring, because the timer may interrupt this and use the scratch space. */
-static __always_inline void send_trigger_stack(void *context, struct task_ids ids)
-{
-	struct sample_space *space = bpf_ringbuf_reserve(&iptbpf_ring, sizeof(*space), 0);
-
-	if (!space) {
-		count_message(MESSAGE_SAMPLE, true);
-	} else if (capture_stack(context, space, ids, SAMPLE_TRIGGER, false)) {
-		bpf_ringbuf_submit(space, BPF_RB_NO_WAKEUP);
-		count_message(MESSAGE_SAMPLE, false);
-	} else {
-		bpf_ringbuf_discard(space, BPF_RB_NO_WAKEUP);
-	}
-}
-
 /*
  * `own_stack` says that the current task is the one that the hit is about. Timing a call and taking
  * a stack together need more than BPF's 512 bytes of stack, so a hit that gets one is only stored.

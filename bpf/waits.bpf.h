@@ -108,7 +108,7 @@ static __always_inline __u64 capture_wait(struct sample_space *space, struct tas
 	space->saved = user_registers_of(task);
 	capture_waiting_task(space->index);
 	describe_waiting_task(space->index);
-	return finish_sample(space);
+	return finish_sample(space, space->task, BY_PAGE_TABLES);
 }
 
 /* `task` is about to get this CPU. Call it only with interrupts off, as for send_stack(). */

@@ -38,6 +38,7 @@ enum feature {
 	FEATURE_THROTTLES,
 	FEATURE_TRIGGER_STACKS,
 	FEATURE_STACK_COPIES, /* a stack comes with its contents, for unwinding by DWARF */
+	FEATURE_INTERPRETERS, /* a stack comes with its interpreted frames */
 	FEATURE_COUNT
 };
 
@@ -85,6 +86,7 @@ struct probe_state {
 
 	bool running; /* switches, samples and hits are sent; births, exits and stops always are */
 	bool has_targets; /* without any, a signal to any process fires the trigger */
+	bool has_interpreters; /* some traced process has run one whose frames can be read */
 	bool list_every_task; /* the iterator lists untraced tasks too, and changes nothing */
 
 	bool trigger_armed; /* an entry or a signal is sent; otherwise it is only counted */

@@ -172,7 +172,8 @@ static inline bool fiber_stack_holds(const struct fiber_stack *fiber, __u64 addr
 /*
  * Followed by `kernel_frames` addresses, then `frame_records` pairs of a caller's frame pointer and
  * a return address, and then `stack_bytes` of the user's stack from its stack pointer up. After
- * those, from the next multiple of 8 bytes, come `far_pages` of struct far_page.
+ * those, from the next multiple of 8 bytes, come `far_pages` of struct far_page. The message ends
+ * with `interpreter_bytes`, which only the runtime of its process understands.
  */
 struct sample_message {
 	struct message head;
@@ -188,7 +189,8 @@ struct sample_message {
 	__u32 period_ns;
 	__u16 system_call;
 	__u16 far_pages;
-	__u8 reserved[4];
+	__u16 interpreter_bytes;
+	__u8 reserved[2];
 	struct file_description file;
 };
 

@@ -90,6 +90,7 @@ static const struct feature_row {
 	[FEATURE_TRIGGER_STACKS] = { .name = "stacks at triggers", .needs_one_of = ANY_TRIGGER },
 	[FEATURE_STACK_COPIES] = { .name = "stacks of code that has no frame pointers",
 				   .needs_one_of = ANY_STACKS },
+	[FEATURE_INTERPRETERS] = { .name = "interpreted frames", .needs_one_of = ANY_STACKS },
 };
 
 _Static_assert(ARRAY_SIZE(features) == FEATURE_COUNT, "a feature lacks its row");
@@ -113,11 +114,13 @@ static void choose_programs(struct bpf_object *object, uint32_t chosen)
 static void size_maps(const struct programs *programs, const struct probe_settings *settings)
 {
 	struct iptbpf_bpf *skeleton = programs->skeleton;
+	bool has_trigger = settings->features & ANY_TRIGGER;
 	bool times_calls = settings->features & FEATURE_BIT(FEATURE_CALL_TRIGGER);
 	uint32_t triggers = settings->has_several_triggers ? MAX_TRIGGERS : 1;
 
 	bpf_map__set_max_entries(skeleton->maps.iptbpf_ring, (uint32_t)settings->ring_bytes);
-	bpf_map__set_max_entries(skeleton->maps.iptbpf_scratch, settings->cpu_count + 1);
+	bpf_map__set_max_entries(skeleton->maps.iptbpf_scratch,
+				 settings->cpu_count * (has_trigger ? 2 : 1) + 1);
 	bpf_map__set_max_entries(skeleton->maps.iptbpf_queues, settings->cpu_count);
 	bpf_map__set_max_entries(skeleton->maps.iptbpf_resuming,
 				 settings->pauses_pt ? MAX_WATCHED_THREADS : 1);

@@ -21,6 +21,7 @@ struct cached_binary {
 
 	/* For the cache's users to set. */
 	bool is_held; /* the output knows of it, and must be told when it closes */
+	bool lacks_interpreter; /* no runtime has found an interpreter in it */
 	bool lacks_trigger; /* it has no trigger function that can be probed */
 	bool lacks_timed; /* likewise for the functions of --calls */
 

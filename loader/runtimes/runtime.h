@@ -19,6 +19,7 @@ struct runtime_host {
 	void *context;
 	struct programs *programs; /* NULL where stepping goes without BPF */
 	const struct task_table *tasks;
+	const struct binary_cache *binaries;
 };
 
 /* A stack that has been unwound, and is about to be recorded. */
@@ -26,6 +27,7 @@ struct runtime_stack {
 	const struct sample_message *message;
 	const struct unwind_input *input; /* its `stack_pointers` go with the user's frames */
 	struct record_sample *sample; /* what a runtime adds must last until its next call */
+	uint32_t depth; /* the most user frames that a stack may have */
 };
 
 /* Each function but the first two may be NULL. `state` is what `create` returned. */
@@ -41,6 +43,8 @@ struct runtime {
 	/* A record for which task_table_follows() holds, after the host's `tasks` have taken it. */
 	void (*follow)(void *state, const struct record *record);
 	void (*amend_stack)(void *state, const struct runtime_stack *stack);
+	/* The name that a program has given to a thread without telling Linux, or NULL. */
+	const char *(*thread_name)(void *state, uint32_t pid, uint32_t tid);
 	/* About once a second. */
 	void (*tidy)(void *state);
 	/* A recording or a snapshot is about to end, and needs whatever its data refers to. */

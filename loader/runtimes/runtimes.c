@@ -4,10 +4,12 @@
 
 extern const struct runtime go_runtime;
 extern const struct runtime jit_runtime;
+extern const struct runtime python_runtime;
 
 static const struct runtime *const modules[] = {
 	&go_runtime,
 	&jit_runtime,
+	&python_runtime,
 	NULL,
 };
 
@@ -67,6 +69,17 @@ void runtimes_follow(struct runtimes *runtimes, const struct record *record)
 void runtimes_amend_stack(struct runtimes *runtimes, const struct runtime_stack *stack)
 {
 	call_each(runtimes, amend_stack, stack);
+}
+
+const char *runtimes_thread_name(struct runtimes *runtimes, uint32_t pid, uint32_t tid)
+{
+	const char *name = NULL;
+
+	if (runtimes)
+		array_for_each(each, &runtimes->instances)
+			if (!name && each->module->thread_name)
+				name = each->module->thread_name(each->state, pid, tid);
+	return name;
 }
 
 void runtimes_tidy(struct runtimes *runtimes)

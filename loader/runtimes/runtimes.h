@@ -15,5 +15,6 @@ void runtimes_mapped(struct runtimes *runtimes, const struct mapped_file *mapped
 		     struct cached_binary *binary);
 void runtimes_follow(struct runtimes *runtimes, const struct record *record);
 void runtimes_amend_stack(struct runtimes *runtimes, const struct runtime_stack *stack);
+const char *runtimes_thread_name(struct runtimes *runtimes, uint32_t pid, uint32_t tid);
 void runtimes_tidy(struct runtimes *runtimes);
 void runtimes_close_recording(struct runtimes *runtimes);

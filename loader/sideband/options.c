@@ -38,9 +38,9 @@ static uint32_t wanted_features(const struct sideband_options *options)
 {
 	bool has_trigger = trigger_is_set(&options->trigger), schedules = !options->stepped;
 
-	return FEATURE_BIT(FEATURE_CR3S) | bit_if(schedules, FEATURE_SWITCHES) |
-	       bit_if(schedules, FEATURE_CATCH_UP) | bit_if(schedules, FEATURE_WAKEUPS) |
-	       bit_if(schedules, FEATURE_CGROUP_FREEZER) |
+	return FEATURE_BIT(FEATURE_CR3S) | FEATURE_BIT(FEATURE_INTERPRETERS) |
+	       bit_if(schedules, FEATURE_SWITCHES) | bit_if(schedules, FEATURE_CATCH_UP) |
+	       bit_if(schedules, FEATURE_WAKEUPS) | bit_if(schedules, FEATURE_CGROUP_FREEZER) |
 	       bit_if(options->command_lines, FEATURE_COMMAND_LINES) |
 	       bit_if(options->sample_hz, FEATURE_SAMPLES) |
 	       bit_if(options->trigger.function, FEATURE_CALL_TRIGGER) |

@@ -244,6 +244,15 @@ void process_tracker_note_run(struct process_tracker *tracker, uint32_t pid)
 
 void process_tracker_put(struct process_tracker *tracker, const struct record *record)
 {
+	struct record named;
+
+	if (record->kind == RECORD_TASK || record->kind == RECORD_EXIT) {
+		named = *record;
+		named.task.comm =
+			runtimes_thread_name(tracker->runtimes, record->pid, record->tid) ?:
+				record->task.comm;
+		record = &named;
+	}
 	if (record->kind == RECORD_SAMPLE)
 		need_binaries(tracker, record, record->sample.frames, record->sample.frame_count);
 	if (record->kind == RECORD_TRIGGER)
@@ -396,7 +405,8 @@ void process_tracker_add_runtimes(struct process_tracker *tracker, struct progra
 						     .use_image = tracker->host.use_image,
 						     .context = tracker->host.context,
 						     .programs = programs,
-						     .tasks = &tracker->tasks });
+						     .tasks = &tracker->tasks,
+						     .binaries = &tracker->binaries });
 }
 
 void process_tracker_free(struct process_tracker *tracker)

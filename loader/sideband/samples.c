@@ -170,6 +170,7 @@ struct record_sample sample_unwind(const struct sample_message *sample,
 		.state = sample->state,
 		.period_ns = sample->period_ns,
 	};
-	runtimes_amend_stack(tracker->runtimes, &(struct runtime_stack){ sample, &input, &record });
+	runtimes_amend_stack(tracker->runtimes,
+			     &(struct runtime_stack){ sample, &input, &record, (uint32_t)depth });
 	return record;
 }

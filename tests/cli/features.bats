@@ -132,7 +132,7 @@ usable field mm_struct.arg_start)"
 @test "without a field that every stack needs, scheduling and triggers remain" {
 	assert_left_out task_struct.in_execve=gone "recovery of skipped execs and exits, \
 stack samples, snapshots of unwound calls, stacks of waits, $LATE_STACKS, stacks of wakers, stacks at triggers, \
-stacks of code that has no frame pointers (the kernel has no usable field task_struct.in_execve)" \
+stacks of code that has no frame pointers, interpreted frames (the kernel has no usable field task_struct.in_execve)" \
 		wait-stack sample whole-stack trigger-stack
 	assert_equal "$(finding samples ok) $(finding triggers ok)" "false true"
 	assert_equal "$(records_of iptbpf.data start | field_of sample_hz)" 0

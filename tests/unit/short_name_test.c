@@ -37,6 +37,10 @@ static void each_level_leaves_out_more(void **state)
 		{ "operator new(unsigned long)", "operator new", "operator new", "operator new" },
 		{ "main.(*Server).run", "main.(*Server).run", "main.(*Server).run",
 		  "main.(*Server).run" },
+		{ "<module>", "<module>", "<module>", "<module>" },
+		{ "f.<locals>.g", "f.<locals>.g", "f.<locals>.g", "f.<locals>.g" },
+		{ "f.<locals>.<lambda>", "f.<locals>.<lambda>", "f.<locals>.<lambda>",
+		  "f.<locals>.<lambda>" },
 		{ "libc.so.6+0x1234", "libc.so.6+0x1234", "libc.so.6+0x1234", "libc.so.6+0x1234" },
 	};
 

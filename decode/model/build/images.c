@@ -88,7 +88,8 @@ const struct image *images_of_source_file(struct trace_builder *builder, const c
 					  bool is_standard_library)
 {
 	struct image_key key = { .path = trace_intern_text(builder->trace, path) };
-	struct image *image = builder->trace->images.items[find_or_add(builder, &key, NULL)->index];
+	uint32_t index = find_or_add(builder, &key, NULL)->index;
+	struct image *image = builder->trace->images.items[index];
 
 	image->is_source = true;
 	image->is_standard_library = is_standard_library;

@@ -56,9 +56,13 @@ static const char *find_outside(const char *text, const char *separator)
 static char *make_bare(const char *name)
 {
 	size_t length = name_bare_length(name);
-	char *bare = memory_printf("%.*s", (int)length, name);
-	const char *start = bare, *space;
+	const char *start, *space;
+	char *bare;
 
+	/* What follows a dot is a name, as in Python's "f.<locals>.<lambda>". */
+	if (length && name[length - 1] == '.')
+		return memory_string(name);
+	start = bare = memory_printf("%.*s", (int)length, name);
 	while (name[length] == '<' && (space = find_outside(start, " ")) && space[1] &&
 	       !memmem(start, (size_t)(space - start), OPERATOR, strlen(OPERATOR)))
 		start = space + 1;
