@@ -16,11 +16,11 @@ CALLS=200000
 }
 unset SUDO_UID SUDO_GID
 record=("$IPTBPF" record -q --pt=off --no-decode -F 0 --slower-than 1h)
-trap 'kill ${recorder:-} ${server:-} 2>/dev/null; teardown_file' EXIT
+trap 'kill ${server:-} 2>/dev/null || true; teardown_file' EXIT
 
 # under_bpftrace PROGRAM FUNCTION SCRIPT: nanoseconds a call. In SCRIPT, PLACE names the function.
 under_bpftrace() {
-	bpftrace -q -e "${3//PLACE/$1:$2}" -c "$1 $2 $((CALLS / 5))" | grep -m1 '^[0-9]'
+	bpftrace -q -e "${3//PLACE/$1:$2}" -c "$1 $2 $((CALLS / 5))" 2>>log | grep '^[0-9]'
 }
 
 call_costs() {
