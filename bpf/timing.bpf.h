@@ -366,6 +366,9 @@ static __always_inline void finish_timing(const struct probe_hit *probe,
 	/* A goroutine may have begun it on another thread, whose account is another. */
 	hit->probe_ns = call->tid == probe->ids.tid ? probe->spent_ns - call->spent_ns :
 						      state.costs.emulated_ns;
+	/* The entry's program was left out of the account if it was preempted. */
+	if ((__s64)hit->probe_ns < 0)
+		hit->probe_ns = state.costs.emulated_ns;
 	if (hit->probe_ns > duration_ns)
 		hit->probe_ns = duration_ns;
 	__sync_fetch_and_add(&counts_of(call->trigger)->probe_ns, hit->probe_ns);
