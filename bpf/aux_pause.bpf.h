@@ -24,13 +24,16 @@ static __always_inline void pause_pt(__u32 tid)
 
 	if (!settings.pauses_pt)
 		return;
-	/* The loader may not have seen the last resume yet, and the next call must not repeat it.
-	 */
+	/* A request from before the hit must not undo the pause. */
 	buffer = current_buffer(tid);
 	bpf_map_delete_elem(&iptbpf_resuming, &buffer);
 	bpf_trace_printk(text, sizeof(text));
 }
 
+/*
+ * Each request gets one try, since more could fill the siblings' ring, and a pause would go
+ * unreported. The lookup spares the usual case a lock.
+ */
 static __always_inline void resume_pt_if_wanted(__u32 tid)
 {
 	char text[] = AUX_RESUME_TEXT;
@@ -39,6 +42,7 @@ static __always_inline void resume_pt_if_wanted(__u32 tid)
 	if (!settings.pauses_pt)
 		return;
 	buffer = current_buffer(tid);
-	if (bpf_map_lookup_elem(&iptbpf_resuming, &buffer))
+	if (bpf_map_lookup_elem(&iptbpf_resuming, &buffer) &&
+	    !bpf_map_delete_elem(&iptbpf_resuming, &buffer))
 		bpf_trace_printk(text, sizeof(text));
 }

@@ -83,6 +83,7 @@ struct aux_pause *aux_pause_open(int leader_fd, int pid, int cpu, unsigned long 
 	    ioctl(pause->pause_fd, PERF_EVENT_IOC_ID, &pause->pause_id) ||
 	    perf_ring_map(&pause->samples, pause->pause_fd, PAGE_BYTES) ||
 	    ioctl(pause->resume_fd, PERF_EVENT_IOC_SET_OUTPUT, pause->pause_fd) ||
+	    ioctl(pause->resume_fd, PERF_EVENT_IOC_ENABLE, 0) ||
 	    ioctl(pause->pause_fd, PERF_EVENT_IOC_ENABLE, 0)) {
 		aux_pause_close(pause);
 		return NULL;
@@ -115,8 +116,6 @@ static void take_sample(void *context, const struct perf_event_header *header)
 		return;
 	if (sample->id == pause->pause_id && !pause->paused_ns) {
 		pause->paused_ns = sample->time_ns;
-		/* For one overflow only, or BPF's further tries could fill the ring. */
-		ioctl(pause->resume_fd, PERF_EVENT_IOC_REFRESH, 1);
 	} else if (sample->id != pause->pause_id && pause->paused_ns) {
 		pause->paused_ns = 0;
 		reader->resumed_ns = sample->time_ns;

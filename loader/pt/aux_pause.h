@@ -4,6 +4,9 @@
  * freezer wakes. Only the overflow of a sibling in a PT event's group can pause that event, or
  * resume it. So the event gets two siblings on the tracepoint of bpf_trace_printk, each filtered
  * for one text, and BPF prints those texts in the traced thread. A fast call pays nothing for it.
+ *
+ * The kernel never throttles a tracepoint's event whose period is 1. Both siblings stay enabled:
+ * PERF_EVENT_IOC_REFRESH arms such an event only once on Linux 6.17 and many later releases.
  */
 #pragma once
 
@@ -30,8 +33,5 @@ struct aux_pause *aux_pause_open(int leader_fd, int pid, int cpu, unsigned long 
 /* Takes NULL. */
 void aux_pause_close(struct aux_pause *pause);
 
-/*
- * Updates `paused_ns` from the siblings' samples, and after a pause lets the event be resumed.
- * Returns the time of a resume among the samples, or 0.
- */
+/* Updates `paused_ns` from the siblings' samples. Returns the time of a resume among them, or 0. */
 uint64_t aux_pause_read(struct aux_pause *pause);

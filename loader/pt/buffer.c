@@ -76,20 +76,36 @@ void buffer_note_enabled(struct buffer *buffer)
 	buffer->last_record_ns = buffer->last_progress_ns = clock_now_ns();
 }
 
-/* Ends a buffer's wait for its resume once that has come, or the buffer is disabled again. */
+static struct held_gap *latest_gap(const struct buffer *buffer)
+{
+	return buffer->gaps.count ? &buffer->gaps.items[buffer->gaps.count - 1] : NULL;
+}
+
+/*
+ * Ends a buffer's wait for its resume once that has come, or the buffer is disabled again. Until
+ * then it asks anew, since the kernel skips an overflow that interrupts another.
+ */
 static void follow_pause(struct buffer *buffer)
 {
 	struct aux_pause *pause = buffer->pause;
-	uint64_t resumed_ns = aux_pause_read(pause);
+	uint64_t end_ns = aux_pause_read(pause);
 
-	if (!pause->is_resuming || (buffer->enabled && !resumed_ns))
+	if (!end_ns && !pause->is_resuming)
 		return;
-	if (!resumed_ns)
-		pause->paused_ns = buffer->disabled_ns;
-	if (buffer->gaps.count)
-		buffer->gaps.items[buffer->gaps.count - 1].end_ns =
-			resumed_ns ? resumed_ns : buffer->disabled_ns;
-	set_resuming(buffer, false);
+	if (!end_ns && !buffer->enabled)
+		end_ns = pause->paused_ns = buffer->disabled_ns;
+	if (end_ns && latest_gap(buffer))
+		latest_gap(buffer)->end_ns = end_ns;
+	set_resuming(buffer, !end_ns);
+}
+
+/* Since when the buffer has been paused, unless a gap already tells of that; or 0. */
+static uint64_t unmarked_pause_ns(const struct buffer *buffer)
+{
+	const struct held_gap *gap = latest_gap(buffer);
+	uint64_t paused_ns = buffer->pause ? buffer->pause->paused_ns : 0;
+
+	return gap && gap->end_ns == paused_ns ? 0 : paused_ns;
 }
 
 void buffer_enable(struct buffer *buffer)
@@ -97,9 +113,9 @@ void buffer_enable(struct buffer *buffer)
 	if (buffer->enabled || buffer->retired)
 		return;
 	buffer_note_enabled(buffer);
+	control_events(buffer, PERF_EVENT_IOC_ENABLE);
 	if (buffer->pause && buffer->pause->paused_ns)
 		set_resuming(buffer, true);
-	control_events(buffer, PERF_EVENT_IOC_ENABLE);
 }
 
 void buffer_disable(struct buffer *buffer)
@@ -162,6 +178,7 @@ void buffer_resume(struct buffer *buffer, enum gap_cause cause, uint64_t since_n
 {
 	if (buffer->enabled || buffer->retired)
 		return;
+	since_ns = MIN(since_ns, unmarked_pause_ns(buffer) ?: since_ns);
 	buffer_enable(buffer);
 	buffer_mark_gap(buffer, cause, since_ns, clock_now_ns());
 }
@@ -377,5 +394,6 @@ struct buffer_state buffer_state(const struct buffer *buffer)
 			aux_ring_extent(&buffer->ring) :
 			(struct aux_extent){ buffer->tail, aux_ring_head(&buffer->ring) };
 
-	return (struct buffer_state){ buffer->id, buffer->ring.size, extent.end - extent.begin };
+	return (struct buffer_state){ buffer->id, buffer->ring.size, extent.end - extent.begin,
+				      unmarked_pause_ns(buffer) };
 }

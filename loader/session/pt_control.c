@@ -92,17 +92,25 @@ static void put_gaps(struct session *session, buffer_states *buffers, struct rec
 
 void session_dump_source(struct session *session, uint64_t hit_ns)
 {
-	struct record gap = { .gap = { .cause = GAP_STOPPED, .end_ns = hit_ns } };
+	uint64_t frozen_ns = session_freeze_source(session);
 	buffer_states buffers = { 0 };
 
-	gap.time_ns = session_freeze_source(session);
 	session_tell_buffers(session, dump);
-	if (gap.time_ns < hit_ns)
-		session_tell_buffers(session, list, &buffers);
-	put_gaps(session, &buffers, gap);
-	if (session->frozen.begin_ns != gap.time_ns)
+	session_tell_buffers(session, list, &buffers);
+	array_for_each(buffer, &buffers) {
+		struct record gap = { .kind = RECORD_GAP,
+				      .time_ns = buffer->paused_ns ?: frozen_ns,
+				      .gap = { .id = buffer->id,
+					       .cause = GAP_STOPPED,
+					       .end_ns = hit_ns ?: frozen_ns } };
+
+		if (gap.time_ns < gap.gap.end_ns)
+			output_put(session->output, &gap);
+	}
+	array_free(&buffers);
+	if (session->frozen.begin_ns != frozen_ns)
 		session->frozen_before = session->frozen;
-	session->frozen = (struct frozen_time){ gap.time_ns, clock_now_ns() };
+	session->frozen = (struct frozen_time){ frozen_ns, clock_now_ns() };
 }
 
 static bool covers(struct frozen_time frozen, uint64_t begin_ns, uint64_t end_ns)

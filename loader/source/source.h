@@ -87,6 +87,7 @@ struct source_host {
 struct buffer_state {
 	struct stream_id id;
 	uint64_t size_bytes, fill_bytes;
+	uint64_t paused_ns; /* of a frozen one: when the AUX pause stopped it before that, or 0 */
 };
 
 typedef ARRAY(struct buffer_state) buffer_states;

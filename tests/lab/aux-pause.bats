@@ -10,18 +10,20 @@ has_served() {
 	[[ $(wc -l <served) == "$1" ]]
 }
 
-# hit_behind_the_recorders_back COMMAND OPTION...: two requests on CPU 1, which is theirs alone.
+# hit_behind_the_recorders_back COMMAND OPTION...: four requests on CPU 1, which is theirs alone.
+# The recorder goes on after each but the third.
 hit_behind_the_recorders_back() {
 	taskset -p 1 $$
 	start_target taskset 2 "$WORKLOADS/aftermath" >served
 	start_recorder "$@" --no-decode -F 9 --no-wait-stacks -p "$target" --config psb_period=0 \
-		--trigger request --slower-than 100ms --snapshots 2 2>log
+		--trigger request --slower-than 100ms --snapshots 4 2>log
 	release_target
-	for round in 1 2; do
+	for round in 1 2 3 4; do
 		kill -STOP "$recorder"
 		wait_until has_state "$recorder" T
 		kill -USR1 "$target"
 		wait_until has_served $round
+		((round != 3)) || continue
 		kill -CONT "$recorder"
 		wait_until grep -q "snapshot-$round: " log
 	done
@@ -43,6 +45,14 @@ assert_paused_and_resumed() {
 		"$(record_times iptbpf.data/snapshot-1 trigger)" "$first_freeze"
 	assert_between "$(records_of iptbpf.data/snapshot-2 gap | field_of end_ns)" \
 		"$first_freeze" "$second_entry"
+	# The fourth call ran while the third had the buffer paused, and no freeze had come yet.
+	assert_equal "$(calls_of iptbpf.data/snapshot-4 step)" 75
+	assert_equal "$(records_of iptbpf.data/snapshot-3 gap | wc -l)" 2
+	assert_between "$(record_times iptbpf.data/snapshot-4 gap | sed -n 3p)" \
+		"$(record_times iptbpf.data/snapshot-3 trigger)" \
+		"$(records_of iptbpf.data/snapshot-4 trigger | field_of begin_ns)"
+	assert_equal "$(records_of iptbpf.data/snapshot-4 gap | field_of end_ns | sed -n 3p)" \
+		"$(record_times iptbpf.data/snapshot-4 trigger)"
 }
 
 # bats test_tags=only:newest

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-// build: -O1 -foptimize-sibling-calls
+// build: -O1
 /*
  * Serves one slow request for each SIGUSR1. Each is followed at once by an aftermath, which a
  * buffer must not take in if it is paused at the hit, and then by a line of output.
@@ -16,13 +16,12 @@ __attribute__((noinline)) void step(void)
 	done++;
 }
 
-/* It ends in a tail call, so its hit comes after its return. */
+/* Its only caller is in this file, so its hit comes after its return. */
 __attribute__((noinline)) void request(void)
 {
 	usleep(200000);
-	for (int i = 0; i < 24; i++)
+	for (int i = 0; i < 25; i++)
 		step();
-	step();
 }
 
 __attribute__((noinline)) void aftermath(void)
