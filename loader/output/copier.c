@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Each file is copied to a temporary name and renamed, so that it is either whole or absent. */
+/* A new copy is made under a temporary name and renamed, so that it is either whole or absent. */
 #include "loader/output/copier.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <sys/sendfile.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -16,11 +17,12 @@
 
 #define PARTIAL_NAME ".partial"
 #define SPARE_DESCRIPTORS 8
+#define COMPARED_BYTES 4096
 
 /* A copy or a removal that waits for the thread, which frees `name` and closes `fd`. */
 struct copier_job {
 	char *name;
-	bool removes;
+	bool removes, extends;
 	int fd; /* a duplicate, or a negative errno */
 	bool may_change;
 	struct timespec modified; /* the mtime that the file must keep, unless it may change */
@@ -56,28 +58,60 @@ static int copy_range(int from, int to, off_t offset, off_t end)
 }
 
 /*
- * Copies a file with its holes, and no further than its present size, should it grow meanwhile.
- * Refuses one that would take over half of the free space, which the trace needs more.
+ * Copies a file from `begin` on, with its holes, and no further than its present size, should it
+ * grow meanwhile. Refuses to take over half of the free space, which the trace needs more.
  */
-static int copy_contents(int from, int to)
+static int copy_contents(int from, int to, off_t begin)
 {
 	struct stat status;
 	struct statvfs disk;
 	int error = 0;
 
-	if (fstat(from, &status) || ftruncate(to, status.st_size))
+	if (fstat(from, &status))
 		return -errno;
 	if (!fstatvfs(to, &disk) && disk.f_blocks &&
-	    (uint64_t)status.st_blocks * S_BLKSIZE > disk.f_bavail * disk.f_frsize / 2)
+	    (uint64_t)status.st_blocks * S_BLKSIZE >
+		    (uint64_t)begin + disk.f_bavail * disk.f_frsize / 2)
 		return -ENOSPC;
-	for (off_t data = 0, hole; !error && data >= 0 && data < status.st_size;
+	for (off_t data = begin, hole; !error && data >= 0 && data < status.st_size;
 	     data = lseek(from, hole, SEEK_DATA)) {
 		hole = lseek(from, data, SEEK_HOLE);
 		if (hole < 0 || hole > status.st_size)
 			hole = status.st_size;
 		error = copy_range(from, to, data, hole);
 	}
-	return error;
+	/* It never shrinks, since a decoder may have it mapped. */
+	return error ?: ftruncate(to, MAX(status.st_size, begin)) ? -errno : 0;
+}
+
+static bool have_same_bytes(int a, int b, off_t offset, off_t count)
+{
+	char of_a[COMPARED_BYTES], of_b[COMPARED_BYTES];
+
+	return pread(a, of_a, (size_t)count, offset) == count &&
+	       pread(b, of_b, (size_t)count, offset) == count && !memcmp(of_a, of_b, (size_t)count);
+}
+
+/*
+ * Returns whether the earlier copy has got the rest. Its two ends show if the file was begun anew,
+ * as after an exec. The folder's owner can put anything there, so only their own file is written.
+ */
+static bool extend(const struct copier *copier, const struct copier_job *job)
+{
+	int fd = openat(copier->dir_fd, job->name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	struct stat copy, folder;
+	bool is_done = false;
+
+	if (fd >= 0 && !fstat(fd, &copy) && !fstat(copier->dir_fd, &folder) &&
+	    S_ISREG(copy.st_mode) && copy.st_uid == folder.st_uid) {
+		off_t count = MIN(copy.st_size, COMPARED_BYTES);
+
+		is_done = count && have_same_bytes(job->fd, fd, 0, count) &&
+			  have_same_bytes(job->fd, fd, copy.st_size - count, count) &&
+			  !copy_contents(job->fd, fd, copy.st_size);
+	}
+	file_close(&fd);
+	return is_done;
 }
 
 /* `cp` overwrites a file in place, and a copy made meanwhile is of another program. */
@@ -96,11 +130,13 @@ static int save(const struct copier *copier, const struct copier_job *job)
 
 	if (job->fd < 0)
 		return job->fd;
+	if (job->extends && extend(copier, job))
+		return 0;
 	unlinkat(copier->dir_fd, PARTIAL_NAME, 0);
 	fd = user_create_file(copier->owner, copier->dir_fd, PARTIAL_NAME);
 	if (fd < 0)
 		return fd;
-	error = copy_contents(job->fd, fd);
+	error = copy_contents(job->fd, fd, 0);
 	if (close(fd) && !error)
 		error = -errno;
 	if (!error && has_changed(job))
@@ -194,20 +230,32 @@ static void queue_job(struct copier *copier, struct copier_job job)
 	pthread_mutex_unlock(&copier->lock);
 }
 
-void copier_copy(struct copier *copier, const char *name, int fd, const struct stat *unchanged)
+static void queue_copy(struct copier *copier, struct copier_job job, const char *name, int fd)
 {
-	struct copier_job job = { .name = memory_string(name), .may_change = !unchanged };
 	struct failure failure;
 
+	job.name = memory_string(name);
 	job.fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	if (job.fd < 0)
 		job.fd = -errno;
-	if (unchanged)
-		job.modified = unchanged->st_mtim;
 	queue_job(copier, job);
 	/* Queued copies must not hold the last descriptors, which the trace's own files need. */
 	if (descriptors_require(SPARE_DESCRIPTORS, &failure))
 		copier_wait(copier);
+}
+
+void copier_copy(struct copier *copier, const char *name, int fd, const struct stat *unchanged)
+{
+	struct copier_job job = { .may_change = !unchanged };
+
+	if (unchanged)
+		job.modified = unchanged->st_mtim;
+	queue_copy(copier, job, name, fd);
+}
+
+void copier_extend(struct copier *copier, const char *name, int fd)
+{
+	queue_copy(copier, (struct copier_job){ .extends = true, .may_change = true }, name, fd);
 }
 
 void copier_remove(struct copier *copier, const char *name)

@@ -24,6 +24,12 @@ void copier_destroy(struct copier *copier);
  * After a failure the folder has no file of that name. Waits for the copy if descriptors run short.
  */
 void copier_copy(struct copier *copier, const char *name, int fd, const struct stat *unchanged);
+
+/*
+ * The same for a file that is only appended to. If the folder's copy is its beginning, that gets
+ * the rest in place, and so do its hard links.
+ */
+void copier_extend(struct copier *copier, const char *name, int fd);
 void copier_remove(struct copier *copier, const char *name);
 
 /* Returns once all is done, with the latest failure of any copy so far, or 0. */

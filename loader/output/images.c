@@ -35,6 +35,7 @@ struct stored_image {
 	bool has_copy; /* or one is queued, which may yet fail */
 	uint64_t bytes; /* that the copy takes */
 	bool is_pinned; /* a snapshot relies on the copy, and has no link of its own */
+	bool is_growing; /* the next snapshot will need the copy, and more */
 	bool copy_vanished; /* it was queued, but then not found in the folder */
 	bool was_lost; /* a recording lacks it */
 	struct stored_image *prev, *next; /* in `released`; otherwise `prev` is NULL */
@@ -227,6 +228,25 @@ static void replace(struct image_store *store, const char *name, int fd)
 	list_released(store, image);
 }
 
+static void extend(struct image_store *store, const char *name, int fd, bool is_growing)
+{
+	struct stored_image *image = find_or_add(store, name);
+	uint64_t had_bytes = image->has_copy ? image->bytes : 0;
+	struct stat status;
+
+	image->needed_ns = clock_now_ns();
+	image->is_growing = is_growing;
+	unlist(store, image);
+	if (!fstat(fd, &status) &&
+	    make_room(store, MAX(bytes_on_disk(&status), had_bytes) - had_bytes, true)) {
+		copier_extend(store->copier, name, fd);
+		note_copy(store, image, bytes_on_disk(&status));
+	} else {
+		remove_copy(store, image);
+	}
+	list_released(store, image);
+}
+
 static void need(struct image_store *store, const char *name, uint64_t time_ns)
 {
 	struct stored_image *image = find(store, name);
@@ -254,6 +274,10 @@ void image_store_use(struct image_store *store, const struct image_use *use)
 	case IMAGE_REPLACED:
 		replace(store, use->name, use->fd);
 		break;
+	case IMAGE_GROWING:
+	case IMAGE_GROWN:
+		extend(store, use->name, use->fd, use->kind == IMAGE_GROWING);
+		break;
 	}
 }
 
@@ -274,7 +298,8 @@ void image_store_expire(struct image_store *store, uint64_t since_ns)
 	struct stored_image *image, *next;
 
 	HASH_ITER(hh, store->images, image, next) {
-		if (image->holders || image->is_pinned || is_needed(store, image, since_ns) ||
+		if (image->holders || image->is_pinned || image->is_growing ||
+		    is_needed(store, image, since_ns) ||
 		    now_ns - image->released_ns <
 			    MIN(image->bytes * LINGER_NS_PER_BYTE, LONGEST_LINGER_NS))
 			continue;

@@ -13,7 +13,13 @@ enum image_use_kind {
 	IMAGE_HELD,
 	IMAGE_RELEASED,
 	IMAGE_NEEDED, /* data of `time_ns` refers to it; a name that was never held is ignored */
-	IMAGE_REPLACED /* the file is needed now, may have changed, and may be closed at once */
+	IMAGE_REPLACED, /* the file is needed now, may have changed, and may be closed at once */
+	/*
+	 * The same for a log whose later entries do earlier recordings no harm, so that all can
+	 * share one copy. That is kept for as long as the log is GROWING, and not yet GROWN.
+	 */
+	IMAGE_GROWING,
+	IMAGE_GROWN
 };
 
 struct image_use {

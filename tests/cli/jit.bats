@@ -45,11 +45,13 @@ start_held() {
 	assert_jit_counts iptbpf.data 6
 }
 
-@test "a snapshot has the dump as far as it was written, also once it is packed" {
+@test "snapshots share one copy of the dump, and have the names of their time, also once packed" {
 	start_held --name "jit-$$" --circular
 	"$IPTBPF" ctl --name "jit-$$" dump
 	kill -CONT "$target"
 	wait "$recorder"
+	cmp "jit-$target.dump" "iptbpf.data/snapshot-1/images/jit-$target.dump"
+	[[ iptbpf.data/snapshot-1/images/jit-$target.dump -ef iptbpf.data/images/jit-$target.dump ]]
 	rm jit-*.dump
 	assert_equal "$(jit_pairs iptbpf.data/snapshot-1)" "phase_first;first phase_second;second"
 	assert_contains "$(jit_pairs iptbpf.data)" "phase_moved;second"
@@ -57,6 +59,18 @@ start_held() {
 	rm -r iptbpf.data
 	assert_equal "$(jit_pairs packed.tar.gz/snapshot-1)" "phase_first;first phase_second;second"
 	assert_contains "$(jit_pairs packed.tar.gz)" "phase_third;third"
+}
+
+@test "a dump that was begun anew leaves an earlier snapshot its own" {
+	start_held --name "jit-$$" --circular
+	"$IPTBPF" ctl --name "jit-$$" dump
+	cp "jit-$target.dump" earlier
+	# The header has another time.
+	printf 12345678 | dd of="jit-$target.dump" bs=1 seek=24 conv=notrunc status=none
+	kill -CONT "$target"
+	wait "$recorder"
+	cmp earlier "iptbpf.data/snapshot-1/images/jit-$target.dump"
+	cmp "jit-$target.dump" "iptbpf.data/images/jit-$target.dump"
 }
 
 @test "the recorder copies the file that is mapped, and not what has taken its name" {

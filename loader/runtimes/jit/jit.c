@@ -177,21 +177,22 @@ static void advise(struct jit_state *state, const struct jit_process *process)
 	free(advice);
 }
 
-static void save_file(const struct runtime_host *host, const char *name, int fd)
+static void save_file(const struct runtime_host *host, enum image_use_kind kind, const char *name,
+		      int fd)
 {
 	if (fd >= 0)
-		host->use_image(host->context, &(struct image_use){ IMAGE_REPLACED, name, fd, 0 });
+		host->use_image(host->context, &(struct image_use){ kind, name, fd, 0 });
 }
 
-/* Has the files saved as they are now, in place of any earlier copies. */
-static void save(struct jit_state *state, const struct jit_process *process)
+/* Has the files saved as they are now. A map has no times, so each snapshot needs its own. */
+static void save(struct jit_state *state, const struct jit_process *process, bool has_exited)
 {
 	char name[32];
 
 	snprintf(name, sizeof(name), RECORDING_PERF_MAP, process->pid);
-	save_file(state->host, name, process->map_fd);
+	save_file(state->host, IMAGE_REPLACED, name, process->map_fd);
 	snprintf(name, sizeof(name), RECORDING_JIT_DUMP, process->pid);
-	save_file(state->host, name, process->dump_fd);
+	save_file(state->host, has_exited ? IMAGE_GROWN : IMAGE_GROWING, name, process->dump_fd);
 	if (process->ran_jit_code && process->map_fd < 0 && process->dump_fd < 0)
 		advise(state, process);
 }
@@ -202,7 +203,7 @@ static void save_all(void *context)
 
 	open_new_maps(state);
 	for (struct jit_process *process = state->processes; process; process = process->hh.next)
-		save(state, process);
+		save(state, process, false);
 }
 
 static void note_exit(void *context, const struct record *record)
@@ -216,7 +217,7 @@ static void note_exit(void *context, const struct record *record)
 	/* The process's root is gone with it. If it had our pids, it probably used our /tmp. */
 	if (process->inner_pid == process->pid)
 		open_map(process, (uint32_t)getpid());
-	save(state, process);
+	save(state, process, true);
 	HASH_DEL(state->processes, process);
 	free_process(process);
 }
