@@ -175,7 +175,8 @@ static __always_inline void end_hit(const struct probe_hit *hit, struct thread_c
 	const __u64 hit_ns = trap_ns + (program_ns < LONGEST_PROGRAM_NS ? program_ns : 0);
 
 	cost->spent_ns += hit_ns;
-	if (owner == OWNER_TRIGGER)
+	/* The probes in Go's scheduler are there for the trigger's sake. */
+	if (owner == OWNER_TRIGGER || owner == OWNER_GO)
 		charge_trigger(hit, cost, hit_ns);
 }
 

@@ -27,6 +27,7 @@ enum feature {
 	FEATURE_UNWOUND_CALLS,
 	FEATURE_STUCK_CALLS,
 	FEATURE_TIMED_CALLS,
+	FEATURE_FIBERS, /* probes in the scheduler of a runtime whose calls are timed */
 	FEATURE_SIGNAL_TRIGGER,
 	FEATURE_WAIT_STACKS,
 	FEATURE_LONG_WAITS, /* a stack is taken as its wait ends, and every long wait gets one */
@@ -131,7 +132,7 @@ struct message_count {
 /* iptbpf_stats, for each CPU, in the order of enum message_kind */
 struct message_counts {
 	struct message_count fork, exec, exit, sched_switch, wakeup, sample, pause, resume, trigger,
-		return_site, command_line, occupant, migration, throttle, call, probe_cost;
+		return_site, command_line, occupant, migration, throttle, call, probe_cost, fiber;
 };
 
 _Static_assert(sizeof(struct message_counts) == MESSAGE_KIND_COUNT * sizeof(struct message_count),

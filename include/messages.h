@@ -32,6 +32,7 @@ enum message_kind {
 	MESSAGE_THROTTLE,
 	MESSAGE_CALL, /* an entry or an exit for --calls; see call_message.h */
 	MESSAGE_PROBE_COST, /* the trigger's probes take too much of the thread; only a head */
+	MESSAGE_FIBER, /* its runtime's module knows the rest of it */
 	MESSAGE_KIND_COUNT,
 	MESSAGE_TASK = MESSAGE_KIND_COUNT, /* comes from the iterator, which cannot lose any */
 };

@@ -14,6 +14,7 @@ enum probe_owner {
 	OWNER_CALIBRATION,
 	OWNER_TRIGGER,
 	OWNER_CALLS,
+	OWNER_GO,
 	OWNER_COUNT
 };
 

@@ -97,6 +97,7 @@ enum record_kind {
 	RECORD_TIMED_CALL,
 	RECORD_UNTIMED_FUNCTION,
 	RECORD_INTERPRETED_FRAME,
+	RECORD_FIBER,
 	RECORD_KIND_COUNT
 };
 
@@ -447,6 +448,47 @@ struct record_untimed_function {
 	const char *reason; /* in words that read after its name and a colon */
 };
 
+/* What happens to a fiber, on the record's thread. */
+enum fiber_event {
+	FIBER_IS_BORN, /* and is runnable; `other` has created it */
+	FIBER_RUNS, /* it gets the thread */
+	FIBER_PARKS, /* it leaves the thread, to wait for something */
+	FIBER_IS_READY, /* that wait is over, and it is runnable */
+	FIBER_YIELDS, /* it leaves the thread, and is runnable */
+	FIBER_ENDS,
+	FIBER_PAUSES_ALL, /* the runtime begins to stop all fibers of the process */
+	FIBER_RESUMES_ALL,
+	FIBER_HITS /* the TRIGGER record of the same thread and time is about a call of its */
+};
+
+/* What has made a fiber ready, or has paused all. */
+enum fiber_source {
+	FIBER_BY_NOTHING, /* that is known */
+	FIBER_BY_FIBER, /* `other` */
+	FIBER_BY_TIMER,
+	FIBER_BY_POLLER, /* the runtime has found its socket or pipe ready */
+	FIBER_BY_RUNTIME,
+	FIBER_BY_COLLECTOR
+};
+
+/*
+ * A fiber is a thread of the program's that its runtime schedules on the kernel's, such as a
+ * goroutine. What an event lacks is 0 or NULL.
+ */
+struct record_fiber {
+	uint32_t event; /* enum fiber_event */
+	uint32_t source; /* enum fiber_source */
+	uint64_t id; /* tells it from the others of its process; a birth may use one again */
+	uint64_t number; /* as the runtime prints it */
+	uint64_t function; /* the address of its first function */
+	uint64_t other; /* the id of the fiber that has the thread */
+	/* Why it waits, in the runtime's words. With HITS, the runtime's word for a fiber. */
+	const char *words;
+	uint64_t due_ns; /* PARKS: when its timer is to end the wait */
+	uint64_t seen_ns; /* HITS: a time at which it had the thread */
+	uint64_t followed_ns; /* HITS: since when its process has these records; 0 if it has none */
+};
+
 /*
  * One fact about the traced system, with the body that `kind` selects. Times are CLOCK_MONOTONIC.
  * Ids are those of the recorder's pid namespace. Records come in about the order of their times, so
@@ -477,6 +519,7 @@ struct record {
 		struct record_trigger trigger;
 		struct record_calls calls;
 		struct record_durations durations;
+		struct record_fiber fiber;
 		struct record_interpreted_frame interpreted_frame;
 		struct record_timed_call timed_call;
 		struct record_untimed_function untimed_function;

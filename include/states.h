@@ -18,7 +18,9 @@ enum sample_cause {
 	SAMPLE_TIMER,
 	SAMPLE_SWITCH_OUT, /* the stack of a wait, taken at any time from its start to its end */
 	SAMPLE_TRIGGER,
-	SAMPLE_WAKING /* the thread wakes another, whose WAKEUP record has the same time */
+	SAMPLE_WAKING, /* the thread wakes another, whose WAKEUP record has the same time */
+	SAMPLE_PARKING /* of the fiber that the thread parks, whose FIBER record has the same time
+			*/
 };
 
 /* What a thread was doing when its stack was taken. */

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "common/elf/internal.h"
+#include "common/go/names.h"
 #include "common/go/table.h"
 
 #define MAX_PLACES 64
@@ -84,6 +85,22 @@ const struct go_table *binary_go_table(struct binary *binary)
 	table = table_of(binary);
 	pthread_mutex_unlock(&binary->lock);
 	return table;
+}
+
+bool binary_is_go_at(const struct binary *binary, uint64_t address)
+{
+	const struct go_table *table = binary_go_table((struct binary *)binary);
+	struct go_function function;
+
+	if (!table || !table->function_count)
+		return table;
+	return go_function_at(table, address, &function) &&
+	       go_frame_bytes(table, &function, address) >= 0;
+}
+
+bool (*runtime_table_standard_names(const struct binary *binary))(const char *name)
+{
+	return binary_is_go(binary) ? go_name_is_standard : NULL;
 }
 
 void runtime_table_read_names(struct binary *binary)

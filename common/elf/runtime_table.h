@@ -12,6 +12,12 @@ struct go_table;
 /* NULL unless Go's linker made the file. The binary owns it. Safe from any thread. */
 const struct go_table *binary_go_table(struct binary *binary);
 
+/* Whether Go's compiler or assembler made the code at `address`, and not a C compiler, for cgo. */
+bool binary_is_go_at(const struct binary *binary, uint64_t address);
+
+/* What tells the functions of a standard library that is linked into the file; or NULL. */
+bool (*runtime_table_standard_names(const struct binary *binary))(const char *name);
+
 /* The rest is for this folder. The callers hold the binary's lock. */
 
 /* Adds an alias for each function. */

@@ -55,10 +55,14 @@ static const struct schema_choices timed_begins = {
 	NAMES("called", "tail_called", "resumed"), .is_vital = true };
 static const struct schema_choices timed_ends = {
 	NAMES("returned", "unwound", "cut"), .is_vital = true };
+static const struct schema_choices fiber_events = { NAMES("born", "runs", "parks", "ready", "yields",
+	"ends", "pauses_all", "resumes_all", "hits"), .is_vital = true };
+static const struct schema_choices fiber_sources = {
+	NAMES("nothing", "fiber", "timer", "poller", "runtime", "collector") };
 const struct schema_choices schema_leave_states = { NAMES([LEAVE_PREEMPTED] = "preempted",
 	[LEAVE_STOPPED] = "stopped", [LEAVE_BLOCKED] = "blocked", [LEAVE_DEAD] = "dead") };
 const struct schema_choices schema_sample_causes = {
-	NAMES("timer", "switch_out", "trigger", "waking"), .is_vital = true };
+	NAMES("timer", "switch_out", "trigger", "waking", "parking"), .is_vital = true };
 const struct schema_choices schema_stack_ends = {
 	NAMES("whole", "depth_limit", "unreadable", "no_rule") };
 const struct schema_choices schema_activities = {
@@ -224,6 +228,17 @@ const struct record_schema record_schemas[] = {
 		FIELD("first_line", UINT32, interpreted_frame.first_line),
 		FIELD("line", UINT32, interpreted_frame.line),
 		FIELD("standard_library", BOOL, interpreted_frame.is_standard_library) } },
+	[RECORD_FIBER] = { "fiber", FORM_EVENT, {
+		CHOICE("event", fiber.event, fiber_events),
+		FIELD("id", ADDRESS, fiber.id),
+		OPTIONAL_UINT64("number", fiber.number),
+		OPTIONAL_UINT64("function", fiber.function),
+		OPTIONAL_UINT64("other", fiber.other),
+		OPTIONAL_CHOICE("source", fiber.source, fiber_sources),
+		OPTIONAL_TEXT("words", fiber.words),
+		OPTIONAL_UINT64("due_ns", fiber.due_ns),
+		OPTIONAL_UINT64("seen_ns", fiber.seen_ns),
+		OPTIONAL_UINT64("followed_ns", fiber.followed_ns) } },
 };
 /* clang-format on */
 _Static_assert(ARRAY_SIZE(record_schemas) == RECORD_KIND_COUNT, "each kind needs a schema");

@@ -5,6 +5,7 @@
 #include "common/bisect.h"
 #include "common/elf/binary.h"
 #include "common/text.h"
+#include "decode/model/fibers.h"
 #include "decode/model/internal.h"
 #include "decode/model/jit_dump.h"
 #include "decode/model/jit_map.h"
@@ -144,6 +145,7 @@ void trace_close(struct trace *trace)
 	array_free(&trace->switch_losses);
 	array_free(&trace->jit_replacements);
 	array_free(&trace->marks);
+	fibers_free(trace->fibers);
 	array_free(&trace->triggers);
 	array_free(&trace->durations);
 	array_free(&trace->untimed_functions);

@@ -24,6 +24,7 @@
 
 struct binary;
 struct file_map;
+typedef bool name_test(const char *name);
 
 /*
  * The content behind mappings: a file of code, anonymous memory, or the bytes of a CODE record. All
@@ -48,6 +49,7 @@ struct image {
 	/* From a CODE record; `path` and `name` are those of the mapping beneath it. */
 	bool is_code;
 	bool is_kernel;
+	name_test *is_standard_name; /* for a standard library that is linked in; or NULL */
 	bool is_source; /* a file of interpreted code, which is in no mapping and has no bytes */
 	bool is_standard_library; /* of such a file */
 	bool is_uprobe_slots; /* the page on which the kernel runs a probed instruction */
@@ -336,6 +338,7 @@ struct trace {
 	ARRAY(struct record_durations) durations;
 	uint64_t timed_calls; /* how many `calls` all threads have */
 	ARRAY(struct record_untimed_function) untimed_functions; /* their texts are printable */
+	struct trace_fibers *fibers; /* see fibers.h; NULL if no record tells of any */
 
 	struct trace_index *index; /* private to the look-ups below */
 };

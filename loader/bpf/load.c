@@ -65,6 +65,7 @@ static const struct feature_row {
 	[FEATURE_STUCK_CALLS] = { .name = "snapshots of stuck calls",
 				  .programs = { "iptbpf_stuck" } },
 	[FEATURE_TIMED_CALLS] = { .name = "timed calls", .programs = { "iptbpf_time" } },
+	[FEATURE_FIBERS] = { .name = "following goroutines", .programs = { "iptbpf_gosched" } },
 	[FEATURE_SIGNAL_TRIGGER] = { .name = "triggers on signals",
 				     .programs = { "iptbpf_signal" } },
 	[FEATURE_WAIT_STACKS] = { .name = "stacks of waits",

@@ -30,6 +30,7 @@ void overhead_init(struct overhead *overhead, struct placement *placement, doubl
 
 static void set_suspended(struct overhead *overhead, bool is_suspended)
 {
+	uprobes_suspend_owner(OWNER_GO, is_suspended);
 	uprobes_suspend(&overhead->placement->uprobes, is_suspended);
 	breakpoints_suspend(&overhead->placement->breakpoints, is_suspended);
 }
@@ -57,8 +58,11 @@ static void warn(struct overhead *overhead, uint32_t tid, const struct thread_co
 	overhead->has_warned = true;
 	programs_state(programs_of(overhead))->costs.report_interval_ns = NS_PER_S;
 	log_notice(
-		"the probes on %s take %.0f%% of thread %u's time, at %s a hit; name a function that is called less often, or set a limit with --overhead",
-		name, 100 * share, tid, text_duration(spent_ns / MAX(hits, 1)).text);
+		"the probes on %s take %.0f%% of thread %u's time, at %s a hit; %s, or set a limit with --overhead",
+		name, 100 * share, tid, text_duration(spent_ns / MAX(hits, 1)).text,
+		programs_state(programs_of(overhead))->trigger_in_go ?
+			"leave out those in Go's scheduler with --no-wait-stacks, name a function that is called less often" :
+			"name a function that is called less often");
 }
 
 void overhead_take_report(struct overhead *overhead, const struct message *report, const char *name)

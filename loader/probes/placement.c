@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <uthash.h>
 
+#include "common/elf/runtime_table.h"
 #include "loader/probes/call_finder.h"
 #include "loader/probes/mapping_calls.h"
 
@@ -144,7 +145,7 @@ static void describe_function(struct placement *placement, const struct probe_re
 		if (!*bytes || request->function->items[i]->size < *bytes)
 			*bytes = request->function->items[i]->size;
 	state->tail_callers |= (uint64_t)leaves_by_jump << request->id;
-	if (binary_is_go(request->binary))
+	if (binary_is_go_at(request->binary, request->function->items[0]->address))
 		state->trigger_in_go = true;
 }
 

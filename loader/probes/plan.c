@@ -5,6 +5,7 @@
  */
 #include "loader/probes/plan.h"
 
+#include "common/elf/runtime_table.h"
 #include "common/x86/branch.h"
 #include "common/x86/thunk.h"
 #include "loader/probes/reference_finder.h"
@@ -103,7 +104,7 @@ enum site_fitness plan_return_site(struct binary *binary, uint64_t address,
 				   const struct plan_options *options, struct probe *probe)
 {
 	const struct caller_facts caller = study_caller(binary, address);
-	const bool is_go = binary_is_go(binary);
+	const bool is_go = binary_is_go_at(binary, address - 1);
 	struct way_rules rules = { .end = caller.is_known ? caller.range.end : UINT64_MAX,
 				   .passes_pointers = true,
 				   .follows_call = true,
@@ -145,7 +146,7 @@ static struct probe_spot cheap_entry(const struct binary *binary,
 	struct way_rules rules = { .end = entry->first_join,
 				   .passes_pointers = options->passes_pointers,
 				   .avoids_calls = options->avoids_calls };
-	const bool is_go = binary_is_go(binary);
+	const bool is_go = binary_is_go_at(binary, entry->address);
 	struct probe_spot spot;
 
 	if (options->keeps_arguments)

@@ -211,6 +211,15 @@ void uprobes_suspend(struct uprobes *uprobes, bool is_suspended)
 			probed_file_expect_repeats(uprobes, file);
 		update_file(uprobes, file, NULL);
 	}
+	if (!is_suspended)
+		uprobes->resumed_ns = clock_now_ns();
+}
+
+void uprobes_suspend_owner(enum probe_owner owner, bool is_suspended)
+{
+	for (struct uprobes *each = all_owners; each; each = each->next)
+		if (each->owner == owner)
+			uprobes_suspend(each, is_suspended);
 }
 
 int uprobes_file_fd(const struct uprobes *uprobes, const struct stat *status)
@@ -240,6 +249,15 @@ bool uprobes_has_entry_for_all(const struct uprobes *uprobes, int file_fd)
 	const struct probed_file *file = file_of(uprobes, file_fd);
 
 	return file && file->is_widened && probed_file_has_entry(file);
+}
+
+bool uprobes_owner_has_entry(enum probe_owner owner, uint32_t pid, int file_fd)
+{
+	for (const struct uprobes *each = all_owners; each; each = each->next)
+		if (each->owner == owner && (uprobes_has_entry(each, pid, file_fd) ||
+					     uprobes_has_entry_for_all(each, file_fd)))
+			return true;
+	return false;
 }
 
 /* The probed file that thread `tid` runs as its program, or NULL. */

@@ -28,6 +28,7 @@ struct uprobes {
 	bool never_widens; /* the probes could harm another process that runs the program */
 	bool never_inherits; /* or a child, which runs it with other arguments */
 	bool is_suspended;
+	uint64_t resumed_ns; /* when they were last attached again, or 0 */
 	uint64_t entries; /* how many probes at an entry or a mark uprobes_add has placed */
 	uint64_t late_children; /* how many got such a probe only after they were forked */
 	uint64_t
@@ -67,6 +68,9 @@ bool uprobes_has_entry(const struct uprobes *uprobes, uint32_t pid, int file_fd)
 /* Whether every process has such a probe. */
 bool uprobes_has_entry_for_all(const struct uprobes *uprobes, int file_fd);
 
+/* Whether some uprobes of `owner` have either for the process. */
+bool uprobes_owner_has_entry(enum probe_owner owner, uint32_t pid, int file_fd);
+
 enum widening {
 	WIDEN_AT_FORK,
 	WIDEN_IF_ALONE, /* unless a process that is no target maps the file, and would pay for it */
@@ -90,6 +94,7 @@ void uprobes_follow(struct uprobes *uprobes, const struct record *record, bool s
 
 /* Detaches all probes, or attaches them again. Meanwhile they are added and inherited as ever. */
 void uprobes_suspend(struct uprobes *uprobes, bool is_suspended);
+void uprobes_suspend_owner(enum probe_owner owner, bool is_suspended);
 
 /* How many links hold the probes. */
 size_t uprobes_count(const struct uprobes *uprobes);

@@ -116,7 +116,7 @@ static void add_task(struct task_table *table, struct live_process *process,
 }
 
 /* A new kind of record that tells of processes belongs in both functions below. */
-_Static_assert(RECORD_KIND_COUNT == 33, "does the new kind of record change a task table?");
+_Static_assert(RECORD_KIND_COUNT == 34, "does the new kind of record change a task table?");
 
 bool task_table_follows(enum record_kind kind)
 {

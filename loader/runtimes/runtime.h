@@ -45,6 +45,11 @@ struct runtime {
 	void (*amend_stack)(void *state, const struct runtime_stack *stack);
 	/* The name that a program has given to a thread without telling Linux, or NULL. */
 	const char *(*thread_name)(void *state, uint32_t pid, uint32_t tid);
+	/* A MESSAGE_FIBER, with a record that has all but its body. */
+	void (*take_message)(void *state, const struct message *message, const struct record *base);
+	/* A hit on a slow call, whose record comes next. */
+	void (*note_hit)(void *state, const struct trigger_message *hit,
+			 const struct record *trigger);
 	/* About once a second. */
 	void (*tidy)(void *state);
 	/* A recording or a snapshot is about to end, and needs whatever its data refers to. */

@@ -82,6 +82,18 @@ const char *runtimes_thread_name(struct runtimes *runtimes, uint32_t pid, uint32
 	return name;
 }
 
+void runtimes_take_message(struct runtimes *runtimes, const struct message *message,
+			   const struct record *base)
+{
+	call_each(runtimes, take_message, message, base);
+}
+
+void runtimes_note_hit(struct runtimes *runtimes, const struct trigger_message *hit,
+		       const struct record *trigger)
+{
+	call_each(runtimes, note_hit, hit, trigger);
+}
+
 void runtimes_tidy(struct runtimes *runtimes)
 {
 	call_each(runtimes, tidy);

@@ -243,6 +243,8 @@ static void release_bpf(struct session *session)
 	trigger_free(session->processes.trigger);
 	calls_free(session->processes.calls);
 	sideband_destroy(session->sideband);
+	runtimes_free(session->processes.runtimes);
+	session->processes.runtimes = NULL;
 	programs_destroy(session->programs);
 	process_tracker_free(&session->processes);
 }

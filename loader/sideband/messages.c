@@ -28,6 +28,7 @@ enum record_kind message_record_kind(enum message_kind kind)
 		[MESSAGE_OCCUPANT] = RECORD_OCCUPANT,
 		[MESSAGE_MIGRATION] = RECORD_MIGRATION,
 		[MESSAGE_THROTTLE] = RECORD_THROTTLE,
+		[MESSAGE_FIBER] = RECORD_FIBER,
 		[MESSAGE_CALL] = RECORD_TIMED_CALL,
 		[MESSAGE_PROBE_COST] = RECORD_TRIGGER,
 	};
@@ -165,6 +166,8 @@ static bool take_trigger(struct message_reader *reader, const struct trigger_mes
 	} else if (!trigger_describe_call(reader->tracker->trigger, message, &record)) {
 		return false;
 	}
+	if (message->begin_ns)
+		runtimes_note_hit(reader->tracker->runtimes, message, &record);
 	process_tracker_put(reader->tracker, &record);
 	return true;
 }
@@ -206,6 +209,11 @@ static bool take(struct message_reader *reader, const struct message *message)
 		if (is_in_run)
 			calls_take(reader->tracker->calls, body);
 		break;
+	case MESSAGE_FIBER:
+		record = record_of(message);
+		if (is_in_run)
+			runtimes_take_message(reader->tracker->runtimes, message, &record);
+		return is_in_run;
 	case MESSAGE_RETURN_SITE:
 		trigger_add_return_site(reader->tracker->trigger, message->ids.pid,
 					((const struct site_message *)body)->return_address);

@@ -47,6 +47,8 @@ static uint32_t wanted_features(const struct sideband_options *options)
 	       bit_if(options->trigger.slower_than_ns, FEATURE_UNWOUND_CALLS) |
 	       bit_if(options->trigger.slower_than_ns, FEATURE_STUCK_CALLS) |
 	       bit_if(calls_choice_of(&options->calls), FEATURE_TIMED_CALLS) |
+	       bit_if(options->trigger.slower_than_ns && schedules && options->wait_stacks,
+		      FEATURE_FIBERS) |
 	       bit_if(options->trigger.signals, FEATURE_SIGNAL_TRIGGER) |
 	       (schedules && options->wait_stacks ? WAIT_FEATURES : 0) |
 	       bit_if(schedules && options->wait_stacks, FEATURE_WAKEUP_SOURCES) |

@@ -2,7 +2,16 @@
 /* Gives each match of a spec its trigger, and its probes: those of a function's calls, or marks. */
 #include <errno.h>
 
+#include "common/elf/runtime_table.h"
 #include "loader/trigger/internal.h"
+
+static bool is_in_go(const struct probe_job *job)
+{
+	const struct found_functions *functions = &job->matches->functions;
+
+	return functions->count &&
+	       binary_is_go_at(job->request.binary, functions->items[0].matches.items[0]->address);
+}
 
 static int check_function(const struct function_matches *matches, struct failure *failure)
 {
@@ -113,7 +122,7 @@ static int probe_marks(struct trigger *trigger, const struct probe_job *job,
 				marks_plan_function(&trigger->marks, &job->request,
 						    &function->matches, purpose, &probes, failure);
 	}
-	if (matches->functions.count && binary_is_go(job->request.binary))
+	if (is_in_go(job))
 		programs_state(trigger->programs)->trigger_in_go = true;
 	error = error ?:
 			placement_probe_marks(&trigger->placement, &job->request, &probes, failure);
@@ -125,7 +134,7 @@ static int probe_marks(struct trigger *trigger, const struct probe_job *job,
 
 int trigger_probe(struct trigger *trigger, const struct probe_job *job, struct failure *failure)
 {
-	bool is_go = job->matches->functions.count && binary_is_go(job->request.binary);
+	bool is_go = is_in_go(job);
 	int error;
 
 	/* BPF tells all calls apart either by their goroutine, or by their stack. */

@@ -21,6 +21,8 @@ static void each_level_leaves_out_more(void **state)
 	static const char *const names[][4] = {
 		{ "int app::Codec<std::vector<int> >::parse<char>(char*) const",
 		  "app::Codec<std::vector<int> >::parse", "app::Codec<>::parse", "Codec<>::parse" },
+		{ "example.com/app/store/v2.(*DB).Get", "example.com/app/store/v2.(*DB).Get",
+		  "example.com/app/store/v2.(*DB).Get", "store/v2.(*DB).Get" },
 		{ "a::(anonymous namespace)::B<int>::run(int) [clone .cold]",
 		  "a::(anonymous namespace)::B<int>::run", "a::B<>::run", "B<>::run" },
 		{ "n::Set<int>::operator<(n::Set<int> const&)", "n::Set<int>::operator<",

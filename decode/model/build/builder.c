@@ -38,6 +38,7 @@ struct trace_builder *trace_builder_new(enum input_kind input, image_finder *fin
 	set_start(trace, &(struct record){ .kind = RECORD_START });
 	pthread_mutex_init(&trace->index->lock, NULL);
 	builder->trace = trace;
+	builder->fibers = fiber_builder_new(trace);
 	builder->is_monotonic = input == INPUT_RECORDING;
 	builder->find_image = find_image;
 	builder->context = context;
@@ -92,6 +93,13 @@ static int add_wakeup(struct trace_builder *builder, const struct record *record
 			  (struct sched_record){ .other_pid = record->wakeup.waker_pid,
 						 .other_tid = record->wakeup.waker_tid,
 						 .source = record->wakeup.source });
+}
+
+static int add_fiber(struct trace_builder *builder, const struct record *record)
+{
+	uint32_t index = fiber_builder_keep(builder->fibers, record);
+
+	return keep_sched(builder, record, (struct sched_record){ .fiber_index = index });
 }
 
 static int add_timed_call(struct trace_builder *builder, const struct record *record)
@@ -317,6 +325,8 @@ int trace_builder_add(struct trace_builder *builder, const struct record *record
 		return 0;
 	case RECORD_TIMED_CALL:
 		return add_timed_call(builder, record);
+	case RECORD_FIBER:
+		return add_fiber(builder, record);
 	case RECORD_UNTIMED_FUNCTION:
 		timed_calls_add_untimed(trace, record);
 		return 0;
@@ -380,6 +390,7 @@ void trace_builder_discard(struct trace_builder *builder)
 	if (!builder)
 		return;
 	event_samples_free(builder);
+	fiber_builder_free(builder->fibers);
 	HASH_CLEAR(hh, builder->images);
 	HASH_CLEAR(hh, builder->processes);
 	HASH_CLEAR(hh, builder->threads);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Makes one image for each file that was mapped, however often and by however many processes. */
 #include "common/elf/binary.h"
+#include "common/elf/runtime_table.h"
 #include "common/log.h"
 #include "decode/model/build/internal.h"
 
@@ -43,6 +44,8 @@ static void load(struct trace_builder *builder, struct image_entry *entry,
 					       binary_open)(fd, &search, &image->binary) &&
 		    !image->build_id.size)
 			image->build_id = *binary_build_id(image->binary);
+		if (image->binary)
+			image->is_standard_name = runtime_table_standard_names(image->binary);
 		if (image->binary && builder->needs_unwind_tables)
 			entry->unwind_table = unwind_table_open(fd);
 		if (++builder->file_count == TRACE_MAX_FILES)

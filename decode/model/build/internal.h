@@ -7,6 +7,7 @@
 #pragma once
 
 #include "decode/model/build/builder.h"
+#include "decode/model/fiber_builder.h"
 #include "decode/model/internal.h"
 
 #define NO_CPU UINT32_MAX
@@ -27,6 +28,7 @@ struct sched_record {
 		uint32_t period_ns; /* of a recording's sample */
 		uint32_t details_number; /* of perf's sample: its place in `details`, from 1 */
 		uint32_t source; /* of a wakeup: enum wakeup_source */
+		uint32_t fiber_index; /* of a FIBER record: its index in `fibers` */
 		uint32_t call_index; /* of a timed call: its place in `timed_calls` */
 	};
 	uint16_t cpu;
@@ -93,6 +95,7 @@ struct trace_builder {
 	ARRAY(struct record) stream_records; /* GAP and STREAM */
 	ARRAY(struct lost_interval) lost_intervals;
 	ARRAY(struct timed_call) timed_calls; /* in input order, until each has its thread */
+	struct fiber_builder *fibers;
 	ARRAY(struct kept_details) details; /* of perf's samples */
 	ARRAY(struct stack_dump) dumps;
 	bool needs_unwind_tables; /* some sample's user frames are not final */

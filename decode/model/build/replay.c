@@ -210,6 +210,17 @@ static void replay_timed_call(struct trace_builder *builder, const struct sched_
 			  &traced_thread(builder, sched->pid, sched->tid, sched->time_ns)->thread);
 }
 
+static void replay_fiber(struct trace_builder *builder, const struct sched_record *sched)
+{
+	const struct thread *thread =
+		&traced_thread(builder, sched->pid, sched->tid, sched->time_ns)->thread;
+
+	if (sched->kind == RECORD_FIBER)
+		fiber_builder_replay(builder->fibers, sched->fiber_index, thread, sched->time_ns);
+	else
+		fiber_builder_add_stack(builder->fibers, sched->stack, thread, sched->time_ns);
+}
+
 static void replay_sample(struct trace_builder *builder, const struct sched_record *sched)
 {
 	uint8_t cause = sched->stack->cause;
@@ -267,6 +278,7 @@ static const struct replay_rule {
 	[RECORD_TIMED_CALL] = { .sched = replay_timed_call, .needs_thread = true },
 	[RECORD_UNTIMED_FUNCTION] = { 0 },
 	[RECORD_INTERPRETED_FRAME] = { 0 },
+	[RECORD_FIBER] = { .sched = replay_fiber, .needs_thread = true },
 };
 _Static_assert(ARRAY_SIZE(rules) == RECORD_KIND_COUNT, "a new kind needs a rule, if only {}");
 
@@ -284,6 +296,9 @@ static void replay_sched(struct trace_builder *builder, const struct sched_recor
 {
 	if (sched->kind == RECORD_SAMPLE && builder->details.count)
 		replay_event_sample(builder, sched);
+	else if (sched->kind == RECORD_SAMPLE && sched->tid &&
+		 sched->stack->cause == SAMPLE_PARKING)
+		replay_fiber(builder, sched);
 	else if (sched->tid || !rules[sched->kind].needs_thread)
 		rules[sched->kind].sched(builder, sched);
 }
@@ -329,6 +344,7 @@ int replay_all(struct trace_builder *builder)
 	schedule_finish(builder);
 	lost_switches_apply(builder);
 	blame_finish(builder->trace);
+	fiber_builder_finish(builder->fibers, builder->last_ns);
 	timed_calls_finish(builder->trace);
 	schedule_list_stays(builder->trace);
 	symbols_finish(builder);

@@ -88,13 +88,27 @@ static int add_span(struct profile *profile, const struct view *whole, const str
 	return error;
 }
 
+/* Adds what the recording has of a stay, and no other call has had. */
+static int add_stay(struct collector *collector, const struct view *view, struct call_stay stay)
+{
+	struct spans fresh = { 0 };
+	int error = 0;
+
+	stay.span.begin_ns = MAX(stay.span.begin_ns, view->trace->begin_ns);
+	span_set_add(&collector->counted, stay.thread->tid, stay.span, &fresh);
+	array_for_each(part, &fresh)
+		error = error ?: add_span(collector->profile, view, stay.thread, *part);
+	array_free(&fresh);
+	return error;
+}
+
 static int take_snapshot(void *context, const struct snapshot *snapshot)
 {
 	struct collector *collector = context;
 	struct profile *profile = collector->profile;
 	const struct view *view = snapshot->view;
 	const struct thread *thread = snapshot_slow_thread(view->trace, snapshot->mark);
-	struct spans fresh = { 0 };
+	struct call_stays stays;
 	struct span span = { MAX(snapshot->mark->trigger.begin_ns, view->trace->begin_ns),
 			     snapshot->mark->time_ns };
 	int error = 0;
@@ -109,10 +123,10 @@ static int take_snapshot(void *context, const struct snapshot *snapshot)
 	/* The indexes of functions and threads are this snapshot's own. */
 	function_set_change_trace(profile->kept);
 	array_free(&profile->row_numbers);
-	span_set_add(&collector->counted, thread->tid, span, &fresh);
-	array_for_each(part, &fresh)
-		error = error ?: add_span(profile, view, thread, *part);
-	array_free(&fresh);
+	stays = snapshot_call_stays(view->trace, snapshot->mark);
+	array_for_each(stay, &stays)
+		error = error ?: add_stay(collector, view, *stay);
+	array_free(&stays);
 	return error;
 }
 

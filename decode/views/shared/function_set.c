@@ -49,6 +49,7 @@ static const struct image *keep_image(struct function_set *set, const struct ima
 					       .is_missing = image->is_missing,
 					       .is_source = image->is_source,
 					       .is_standard_library = image->is_standard_library,
+					       .is_standard_name = image->is_standard_name,
 					       .is_kernel = image->is_kernel };
 		array_push(&set->images, path->image);
 	}

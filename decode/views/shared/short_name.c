@@ -3,6 +3,7 @@
  */
 #include "decode/views/shared/short_name.h"
 
+#include <ctype.h>
 #include <sys/param.h>
 
 #include "common/elf/names.h"
@@ -110,10 +111,22 @@ static void drop_arguments(char *name)
 	*out = '\0';
 }
 
+/* Of Go's "example.com/app/store.(*DB).Get", what begins with the package's name, or "store/v2". */
+static const char *skip_import_path(const char *name)
+{
+	const char *slash = memrchr(name, '/', strcspn(name, " :([<"));
+
+	if (!slash || *name == '/' || !strchr(slash, '.'))
+		return name;
+	if (slash[1] == 'v' && isdigit((unsigned char)slash[2]))
+		slash = memrchr(name, '/', (size_t)(slash - name));
+	return slash ? slash + 1 : name;
+}
+
 /* Keeps the function and its class, in place. */
 static void drop_namespaces(char *name)
 {
-	const char *kept = name, *last = name, *colons;
+	const char *kept = skip_import_path(name), *last = name, *colons;
 
 	while ((colons = find_outside(last, "::"))) {
 		kept = last;

@@ -8,6 +8,7 @@
 #include <sys/param.h>
 
 #include "common/clock.h"
+#include "decode/model/fibers.h"
 #include "decode/views/slow/findings.h"
 
 #define MIN_OTHER_STACKS 20
@@ -119,6 +120,26 @@ static void add_others(struct contrast *contrast, const struct trace *trace,
 			add_wait(contrast, trace, wait);
 }
 
+/* Adds each time that a fiber was parked in another call as a wait, with the runnable time after.
+ */
+static void add_parks(struct contrast *contrast, const struct trace *trace,
+		      const struct fiber *fiber)
+{
+	for (size_t i = 0; i + 1 < fiber->spans.count; i++) {
+		const struct fiber_span *park = &fiber->spans.items[i], *next = park + 1;
+		const struct wait wait = { .begin_ns = park->begin_ns,
+					   .runnable_ns = park->end_ns,
+					   .end_ns = next->end_ns,
+					   .stack = park->stack };
+
+		if (park->stack && next->state == FIBER_STATE_RUNNABLE &&
+		    wait.end_ns - wait.begin_ns < contrast->slow_ns &&
+		    !span_set_has(&contrast->findings->slow_spans, park->thread->tid,
+				  park->begin_ns))
+			add_wait(contrast, trace, &wait);
+	}
+}
+
 /* Of a slow stack, the outermost named frame that other calls use least stands for its time. */
 static void name_stack(struct contrast *contrast, const struct cause *cause)
 {
@@ -198,6 +219,9 @@ void findings_contrast(struct findings *findings, const struct trace *trace)
 	if (trace->start.sample_hz && contrast.slow_in_trigger_ns > contrast.slow_with_stack_ns / 2)
 		array_for_each(thread, &trace->threads)
 			add_others(&contrast, trace, *thread);
+	if (trace->fibers)
+		array_for_each(fiber, &trace->fibers->all)
+			add_parks(&contrast, trace, *fiber);
 	findings->is_compared =
 		findings->other_stacks >= MIN_OTHER_STACKS && contrast.whole_ns[OTHER] > 0;
 	if (findings->is_compared) {

@@ -74,6 +74,11 @@ static const char *device_words(const char *device)
 		{ "network", "woken by the network" },
 		{ CAUSE_BY_THROTTLE, "throttled by its cgroup's CPU quota" },
 		{ CAUSE_BY_IDLE_CPU, "waiting for an idle CPU to wake" },
+		{ CAUSE_BY_POLLER, "woken as its descriptor was found ready" },
+		{ CAUSE_BY_RUNTIME, "woken by the runtime" },
+		{ CAUSE_BY_SCHEDULER, "waiting for a thread" },
+		{ CAUSE_BY_COLLECTOR, "in a pause for the garbage collector" },
+		{ CAUSE_BY_PAUSE, "while the runtime had stopped the world" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
@@ -82,23 +87,29 @@ static const char *device_words(const char *device)
 	return "woken by an interrupt";
 }
 
+const char *explanation_party_verb(const struct cause *cause)
+{
+	if (cause->kind == CAUSE_RUNNABLE)
+		return cause->by.fiber.kind ? "the thread held by" : "the CPU held by";
+	return is_held(cause) ? "held by" : "woken by";
+}
+
 char *explanation_party(const struct cause *cause)
 {
-	bool is_runnable = cause->kind == CAUSE_RUNNABLE;
-	const char *verb = is_runnable	  ? "the CPU held by" :
-			   is_held(cause) ? "held by" :
-					    "woken by";
+	char *who, *text;
 
 	if (cause->by.device)
 		return memory_string(device_words(cause->by.device));
+	if (!cause->by.name && !cause->merged_count)
+		return cause->kind == CAUSE_RUNNABLE ? memory_string("waiting for a CPU") : NULL;
+	who = cause->by.name ? party_describe(&cause->by) : party_describe_several(&cause->by);
 	if (cause->hand_overs)
-		return memory_printf("woken through %u other%s by %s (tid %u)", cause->hand_overs,
-				     text_plural(cause->hand_overs), cause->by.name, cause->by.tid);
-	if (cause->by.name)
-		return memory_printf("%s %s (tid %u)", verb, cause->by.name, cause->by.tid);
-	if (cause->merged_count)
-		return memory_printf("%s several threads", verb);
-	return is_runnable ? memory_string("waiting for a CPU") : NULL;
+		text = memory_printf("woken through %u other%s by %s", cause->hand_overs,
+				     text_plural(cause->hand_overs), who);
+	else
+		text = memory_printf("%s %s", explanation_party_verb(cause), who);
+	free(who);
+	return text;
 }
 
 /* Whether the kernel function only repeats the stack, as do_epoll_wait and ep_poll do. */
@@ -123,8 +134,10 @@ static char *describe_object(const struct cause *cause, const char *activity)
 		object = is_channel_plain(cause, activity) ? NULL : cause->channel;
 		call = NULL;
 	}
-	if (!cause->stack.count && !cause->note)
+	if (!cause->stack.count && !cause->note && !cause->reason)
 		text = memory_string("with no stack");
+	if (cause->reason)
+		text = phrase_append(phrase_append(text, ", ", "parked for "), "", cause->reason);
 	if (object) {
 		text = phrase_append(text, ", ", "on ");
 		text = phrase_append(text, "", object);
@@ -281,7 +294,12 @@ void explanation_headline(const struct page *page, const char *lead, const char 
 			  const char *verb, const struct party *thread,
 			  const struct call_path *stack)
 {
-	char *rest = memory_printf(" %s on %s (tid %u)", verb, thread->name, thread->tid);
+	/* The callers name a fiber's first function. */
+	const struct party bare = { .tid = thread->tid,
+				    .name = thread->name,
+				    .fiber = { .kind = thread->fiber.kind,
+					       .number = thread->fiber.number } };
+	char *who = party_describe(&bare), *rest = memory_printf(" %s on %s", verb, who);
 	char *fitted = short_name_fit(name ?: "", page_room(page, strlen(lead) + strlen(rest)));
 	char *text = memory_printf("%s%s%s", lead, fitted, rest);
 	char *callers =
@@ -289,6 +307,7 @@ void explanation_headline(const struct page *page, const char *lead, const char 
 	char *tail = callers ? memory_printf("%s %s", name ? "under" : "in", callers) : NULL;
 
 	page_print(page, "", text, tail);
+	free(who);
 	free(rest);
 	free(fitted);
 	free(text);

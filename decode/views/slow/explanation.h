@@ -25,3 +25,6 @@ void explanation_print(const struct page *page, const char *lead, const struct s
 
 /* Prints the report of a whole session. `max_rows` limits each list, unless it is 0. */
 void session_text_print(const struct page *page, uint64_t max_rows);
+
+/* The words before the name of a wait's party, such as "woken by". */
+const char *explanation_party_verb(const struct cause *cause);

@@ -24,12 +24,6 @@ static const char *keep_printable(struct findings *findings, const char *text)
 	return kept;
 }
 
-static struct party party_of(struct findings *findings, const struct thread *thread)
-{
-	return (struct party){ thread->process->pid, thread->tid,
-			       function_set_keep_text(&findings->functions, thread->name), NULL };
-}
-
 static struct call_latency copy_latency(struct findings *findings, const struct trace *trace,
 					const struct record_calls *totals)
 {
@@ -136,7 +130,7 @@ static void add_also_blocked(struct findings *findings, const struct trace *trac
 	*cause = (struct cause){ .kind = CAUSE_BLOCKED,
 				 .ns = list->end_ns - wait->begin_ns,
 				 .stack = stack,
-				 .by = party_of(findings, thread),
+				 .by = search_party(trace, &findings->functions, thread, NULL),
 				 .merged_count = 1 };
 	array_push(&list->causes, cause);
 }
@@ -192,12 +186,25 @@ void findings_take_captured(struct findings *findings, const struct record_trigg
 	}
 }
 
+/* A span includes its end, at which a fiber parks. */
+static void add_slow_spans(struct findings *findings, const struct trace *trace,
+			   const struct record *mark)
+{
+	struct call_stays stays = snapshot_call_stays(trace, mark);
+
+	array_for_each(stay, &stays)
+		span_set_add(&findings->slow_spans, stay->thread->tid,
+			     (struct span){ stay->span.begin_ns, stay->span.end_ns + 1 }, NULL);
+	array_free(&stays);
+}
+
 static int take_snapshot(void *context, const struct snapshot *snapshot)
 {
 	struct findings *findings = context;
 	const struct trace *trace = snapshot->view->trace;
 	const struct record_trigger *trigger = &snapshot->mark->trigger;
 	const struct thread *thread = snapshot_slow_thread(trace, snapshot->mark);
+	const struct fiber *fiber = fibers_of_trigger(trace, snapshot->mark);
 	uint64_t begin_ns = trigger->begin_ns, end_ns = snapshot->mark->time_ns;
 	struct slow_call *call;
 
@@ -209,20 +216,25 @@ static int take_snapshot(void *context, const struct snapshot *snapshot)
 	call = memory_new(struct slow_call);
 	call->snapshot = snapshot->number;
 	call->function = keep_printable(findings, trigger->name);
-	call->thread = party_of(findings, thread);
+	call->thread = search_party(trace, &findings->functions, thread, fiber);
 	call->ended = trigger->ended;
 	call->probe_ns = trace->calls.hit_probe_ns;
 	call->may_be_longer = trigger->gone_ns > end_ns + (end_ns - begin_ns) / EXACT_END_PART;
-	if (!trace->streams.count && trace->start.sample_hz)
+	if ((fiber || !trace->streams.count) && trace->start.sample_hz)
 		call->sample_period_ns = NS_PER_S / trace->start.sample_hz;
-	call->time = search_causes(snapshot->view, &findings->functions, thread, begin_ns, end_ns);
-	if (call->ended == CALL_RUNNING)
+	if (fiber)
+		call->time = search_fiber_causes(snapshot->view, &findings->functions, fiber,
+						 begin_ns, end_ns);
+	else
+		call->time = search_causes(snapshot->view, &findings->functions, thread, begin_ns,
+					   end_ns);
+	if (!fiber && call->ended == CALL_RUNNING)
 		call->also_blocked = find_also_blocked(findings, trace, thread, end_ns);
 	findings_take_captured(findings, trigger, call);
 	find_stack(findings, trace, thread, call);
 	add_wait_stacks(findings, call->time);
 	wait_stacks_add_trace(&findings->wait_stacks, &findings->functions, trace);
-	span_set_add(&findings->slow_spans, thread->tid, (struct span){ begin_ns, end_ns }, NULL);
+	add_slow_spans(findings, trace, snapshot->mark);
 	array_push(&findings->calls, call);
 	return 0;
 }

@@ -26,7 +26,7 @@ static int compare_durations(const void *a, const void *b)
 static int compare_activities(const struct slow_call *a, const struct slow_call *b)
 {
 	const struct cause *left = &a->root.cause, *right = &b->root.cause;
-	int order = COMPARE(a->root.thread.tid, b->root.thread.tid) ?:
+	int order = party_compare(&a->root.thread, &b->root.thread) ?:
 			    COMPARE(cause_is_wait(left) ? left->kind : 0,
 				    cause_is_wait(right) ? right->kind : 0);
 

@@ -31,11 +31,22 @@ static void set_stack(json_t *object, const struct call_path *stack)
 		json_object_set_new(object, "stack_incomplete", json_true());
 }
 
+static void set_fiber(json_t *object, const struct party_fiber *fiber)
+{
+	json_t *description = json_pack("{ss}", "kind", fiber->kind);
+
+	set_unless_zero(description, "number", fiber->number);
+	set_text(description, "function", fiber->function);
+	json_object_set_new(object, "fiber", description);
+}
+
 static void set_thread(json_t *object, const struct party *thread)
 {
 	view_json_set(object, "tid", thread->tid);
 	view_json_set(object, "pid", thread->pid);
 	set_text(object, "comm", thread->name);
+	if (thread->fiber.kind)
+		set_fiber(object, &thread->fiber);
 }
 
 static void set_party(json_t *object, const struct cause *cause)
@@ -70,6 +81,7 @@ static json_t *describe_causes(const struct cause *list)
 		set_text(object, "system_call", cause->system_call);
 		set_text(object, "file", cause->file);
 		set_text(object, "wait_channel", cause->channel);
+		set_text(object, "reason", cause->reason);
 		set_text(object, "note", cause->note);
 		set_unless_zero(object, "waits", cause->kind == CAUSE_BLOCKED ? cause->count : 0);
 		set_unless_zero(object, "timeouts", cause->timeouts);

@@ -24,8 +24,7 @@ struct shown_frames {
 
 static bool is_start_up_code(const struct function *function)
 {
-	return call_path_is_in_c_library(function) ||
-	       (function->image && function->image->is_standard_library);
+	return call_path_is_in_c_library(function) || call_path_is_of_runtime(function);
 }
 
 /* The first frame after the libraries' start-up code, among the first `end`. */
@@ -41,6 +40,10 @@ static size_t first_own_frame(const struct call_path *path, size_t end)
 		first++;
 	while (!path->ends_early && first + 1 < end && is_start_up_code(path->items[first]))
 		first++;
+	/* A goroutine that is all the runtime's, such as the collector's, is known by its start. */
+	if (first > 1 && is_start_up_code(path->items[first]) && path->items[0]->image &&
+	    path->items[0]->image->is_standard_name)
+		return 1;
 	return first;
 }
 

@@ -16,7 +16,6 @@
 #define BAR "########################################"
 #define HISTOGRAM_LEAD_COLUMNS 34
 #define PLACE_COLUMNS 64 /* of a victim's wait, in a list of calls */
-#define SEVERAL_THREADS "several threads"
 
 static int octave_of(uint64_t ns)
 {
@@ -114,7 +113,8 @@ static void print_cause_heading(const struct page *page, const struct cause_grou
 	const struct slow_call *witness = group->incidents->witness;
 	const struct root *root = &witness->root;
 	const struct cause *cause = &root->cause;
-	const char *name = group->thread_name ?: SEVERAL_THREADS;
+	char *name = group->thread_name ? memory_string(group->thread_name) :
+					  party_describe_several(&root->thread);
 	char *lead = memory_printf("Cause %u: ", witness->group), *text, *tail, *activity, *party;
 
 	/* The thread that it waited for did something that was not recorded. */
@@ -124,9 +124,10 @@ static void print_cause_heading(const struct page *page, const struct cause_grou
 			(struct path_room){
 				page_room(page, strlen(lead) + PAGE_STEP + strlen("in ")),
 				PATH_MAX_FRAMES });
-		text = memory_printf(
-			"%s %s%s", cause->kind == CAUSE_RUNNABLE ? "the CPU held by" : "a wait for",
-			cause->by.name, group->thread_name ? "" : " and others");
+		text = memory_printf("%s %s%s",
+				     cause->kind == CAUSE_RUNNABLE ? explanation_party_verb(cause) :
+								     "a wait for",
+				     cause->by.name, group->thread_name ? "" : " and others");
 		tail = activity ? memory_printf("in %s", activity) : NULL;
 		party = NULL;
 	} else {
@@ -146,19 +147,19 @@ static void print_cause_heading(const struct page *page, const struct cause_grou
 	free(lead);
 	free(text);
 	free(tail);
+	free(name);
 	free(activity);
 	free(party);
 }
 
 static bool is_victim(const struct slow_call *call)
 {
-	return call->root.thread.tid != call->thread.tid;
+	return party_compare(&call->root.thread, &call->thread);
 }
 
 static char *name_thread(const struct party *thread)
 {
-	return thread->name ? memory_printf("%s (tid %u)", thread->name, thread->tid) :
-			      memory_string(SEVERAL_THREADS);
+	return thread->name ? party_describe(thread) : party_describe_several(thread);
 }
 
 /* What a victim's row says: who held it up if no line above does, and else where it waited. */

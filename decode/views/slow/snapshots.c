@@ -2,9 +2,12 @@
 /* Opens a session's snapshots in turn, so that memory does not grow with their number. */
 #include "decode/views/slow/snapshots.h"
 
+#include <sys/param.h>
+
 #include "common/log.h"
 #include "decode/archive/packed.h"
 #include "decode/input/input.h"
+#include "decode/model/fibers.h"
 
 const struct record *snapshot_find_mark(const struct trace *trace)
 {
@@ -21,6 +24,26 @@ const struct thread *snapshot_slow_thread(const struct trace *trace, const struc
 	if (mark->trigger.cause != TRIGGER_SLOW_CALL || mark->trigger.begin_ns > mark->time_ns)
 		return NULL;
 	return trace_thread_at(trace, mark->tid, mark->time_ns);
+}
+
+struct call_stays snapshot_call_stays(const struct trace *trace, const struct record *mark)
+{
+	const struct thread *thread = snapshot_slow_thread(trace, mark);
+	const struct fiber *fiber = fibers_of_trigger(trace, mark);
+	const struct span call = { mark->trigger.begin_ns, mark->time_ns };
+	struct call_stays stays = { 0 };
+
+	if (thread && !fiber)
+		array_push(&stays, (struct call_stay){ thread, call });
+	for (size_t i = thread && fiber ? fiber->spans.count : 0; i--;) {
+		const struct fiber_span *span = &fiber->spans.items[i];
+		struct span part = { MAX(span->begin_ns, call.begin_ns),
+				     MIN(span->end_ns, call.end_ns) };
+
+		if (span->state == FIBER_STATE_RUNNING && part.begin_ns < part.end_ns)
+			array_push(&stays, (struct call_stay){ span->thread, part });
+	}
+	return stays;
 }
 
 bool snapshots_are_session(const struct view *view)

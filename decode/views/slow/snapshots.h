@@ -2,6 +2,7 @@
 /* Takes a view through the snapshots of its input, which is a session's folder or one snapshot. */
 #pragma once
 
+#include "decode/views/shared/span_set.h"
 #include "decode/views/view.h"
 
 struct snapshot {
@@ -26,3 +27,18 @@ bool snapshots_are_session(const struct view *view);
  */
 int snapshots_visit(const struct view *view, int (*visit)(void *context, const struct snapshot *),
 		    void *context);
+
+/* A time in which a slow call had a thread. */
+struct call_stay {
+	const struct thread *thread;
+	struct span span;
+};
+
+/* An ARRAY. */
+struct call_stays {
+	struct call_stay *items;
+	size_t count, capacity;
+};
+
+/* Those of the mark's call, latest first. A thread's call has one. The caller frees the array. */
+struct call_stays snapshot_call_stays(const struct trace *trace, const struct record *mark);

@@ -29,7 +29,9 @@ static void print_instant(const struct view *view, struct findings *findings,
 			  const struct record *mark, const struct thread *thread)
 {
 	struct page page = page_of(view, findings);
-	struct party party = { thread->process->pid, thread->tid, thread->name, NULL };
+	struct party party = { .pid = thread->process->pid,
+			       .tid = thread->tid,
+			       .name = thread->name };
 	struct slow_call call = { 0 };
 	char *name = text_printable_copy(mark->trigger.name), *captured;
 

@@ -179,11 +179,17 @@ static const struct mark_style {
 	void (*put)(struct mark_painter *painter, const struct record *mark);
 	bool needs_process; /* the mark is left out if its process is unknown */
 } mark_styles[] = {
-	[RECORD_LOSS] = { put_loss, false },	   [RECORD_FORK] = { put_fork, true },
-	[RECORD_EXEC] = { put_exec, true },	   [RECORD_EXIT] = { put_exit, true },
-	[RECORD_PAUSE] = { put_pause, true },	   [RECORD_RESUME] = { put_resume, true },
-	[RECORD_TRIGGER] = { put_trigger, false }, [RECORD_RESTART] = { put_restart, false },
-	[RECORD_UNTIMED_FUNCTION] = { 0 },	   [RECORD_INTERPRETED_FRAME] = { 0 },
+	[RECORD_LOSS] = { put_loss, false },
+	[RECORD_FORK] = { put_fork, true },
+	[RECORD_EXEC] = { put_exec, true },
+	[RECORD_EXIT] = { put_exit, true },
+	[RECORD_PAUSE] = { put_pause, true },
+	[RECORD_RESUME] = { put_resume, true },
+	[RECORD_TRIGGER] = { put_trigger, false },
+	[RECORD_RESTART] = { put_restart, false },
+	[RECORD_UNTIMED_FUNCTION] = { 0 },
+	[RECORD_INTERPRETED_FRAME] = { 0 },
+	[RECORD_FIBER] = { 0 },
 };
 _Static_assert(ARRAY_SIZE(mark_styles) == RECORD_KIND_COUNT,
 	       "a new kind of record needs an entry, if only an empty one");

@@ -14,6 +14,14 @@ static bool begins_with(const char *text, const char *start)
 	return !strncmp(text, start, strlen(start));
 }
 
+bool call_path_is_of_runtime(const struct function *function)
+{
+	const struct image *image = function->image;
+
+	return image && (image->is_standard_library ||
+			 (image->is_standard_name && image->is_standard_name(function->name)));
+}
+
 bool call_path_is_in_c_library(const struct function *function)
 {
 	const char *module = function_module(function);
@@ -29,8 +37,7 @@ bool call_path_is_in_standard_library(const struct function *function)
 	static const char *const spaces[] = { "std::", "__gnu_cxx::", "core::", "alloc::",
 					      "hashbrown::" };
 	char *name = short_name_of(function->name, BREVITY_NO_ARGUMENTS);
-	bool found = call_path_is_in_c_library(function) ||
-		     (function->image && function->image->is_standard_library) ||
+	bool found = call_path_is_in_c_library(function) || call_path_is_of_runtime(function) ||
 		     begins_with(function_module(function), "libstdc++.");
 
 	for (size_t i = 0; i < ARRAY_SIZE(spaces); i++)

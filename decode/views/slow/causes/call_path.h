@@ -21,6 +21,9 @@ static inline bool call_path_takes(const struct function *function)
 	return !function->is_plt && !(function->image && function->image->is_kernel);
 }
 
+/* Whether the function is of the runtime or the standard library of a language such as Go. */
+bool call_path_is_of_runtime(const struct function *function);
+
 bool call_path_is_in_c_library(const struct function *function);
 
 /* Whether the function is of the C library, or of the standard library of C++ or Rust. */

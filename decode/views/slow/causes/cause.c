@@ -2,6 +2,7 @@
 /* Keeps a tree of causes small, however many threads and stacks its call met. */
 #include "decode/views/slow/causes/cause.h"
 
+#include <inttypes.h>
 #include <sys/param.h>
 
 #define SMALL_PART 100 /* a cause is small below this part of the call */
@@ -10,6 +11,35 @@
 
 const char *const cause_kind_names[CAUSE_KIND_COUNT] = { "computed", "system_call", "page_faults",
 							 "blocked",  "runnable",    "unknown" };
+
+static uint64_t identity_of(const struct party *party)
+{
+	return party->fiber.kind ? party->fiber.number ?: party->fiber.id : party->tid;
+}
+
+int party_compare(const struct party *a, const struct party *b)
+{
+	return COMPARE(a->fiber.id ? a->pid : 0, b->fiber.id ? b->pid : 0) ?:
+		       COMPARE(identity_of(a), identity_of(b));
+}
+
+char *party_describe(const struct party *party)
+{
+	const struct party_fiber *fiber = &party->fiber;
+
+	if (!fiber->kind)
+		return memory_printf("%s (tid %u)", party->name, party->tid);
+	if (!fiber->number)
+		return memory_printf("a %s of %s", fiber->kind, party->name);
+	if (!fiber->function)
+		return memory_printf("%s %" PRIu64, fiber->kind, fiber->number);
+	return memory_printf("%s %" PRIu64 " (%s)", fiber->kind, fiber->number, fiber->function);
+}
+
+char *party_describe_several(const struct party *party)
+{
+	return memory_printf("several %ss", party->fiber.kind ?: "thread");
+}
 
 static void free_causes(struct cause *cause)
 {
@@ -39,6 +69,7 @@ int cause_compare_places(const struct cause *a, const struct cause *b)
 		       call_path_compare(&a->stack, &b->stack)	     ?:
 		       compare_texts(a->system_call, b->system_call) ?:
 		       compare_texts(a->note, b->note)		     ?:
+		       compare_texts(a->reason, b->reason)	     ?:
 		       compare_texts(a->by.device, b->by.device);
 }
 
@@ -46,7 +77,7 @@ int cause_compare_sizes(const struct cause *a, const struct cause *b)
 {
 	return COMPARE(b->ns, a->ns)		     ?:
 		       cause_compare_places(a, b)    ?:
-		       COMPARE(a->by.tid, b->by.tid) ?:
+		       party_compare(&a->by, &b->by) ?:
 						       compare_texts(a->file, b->file);
 }
 
@@ -72,9 +103,9 @@ void cause_add(struct cause *sum, const struct cause *other)
 	sum->channel = sum->channel == other->channel ? sum->channel : NULL;
 	sum->merged_count += other->merged_count;
 	sum->hand_overs = MAX(sum->hand_overs, other->hand_overs);
-	if (sum->by.tid != other->by.tid) {
+	if (party_compare(&sum->by, &other->by)) {
 		sum->merged_count += !!sum->by.name + !!other->by.name;
-		sum->by = (struct party){ 0 };
+		sum->by = (struct party){ .fiber.kind = sum->by.fiber.kind };
 		sum->hand_overs = 0;
 	}
 }
@@ -149,7 +180,7 @@ static void merge_tiny(struct cause *cause, uint64_t whole_ns)
 			free_causes(*sum);
 			array_free(&(*sum)->stack);
 			(*sum)->line = NULL;
-			(*sum)->system_call = NULL;
+			(*sum)->system_call = (*sum)->reason = NULL;
 			(*sum)->note = "in many places";
 			(*sum)->by = (struct party){ 0 };
 			(*sum)->merged_count = (*sum)->hand_overs = 0;

@@ -29,17 +29,43 @@ static inline enum cause_kind cause_kind_of_activity(enum activity activity)
 	return activity == ACTIVITY_PAGE_FAULT ? CAUSE_PAGE_FAULTS : CAUSE_COMPUTED;
 }
 
-/* Who ended a wait, or had the CPU: a thread, a device, or nobody that is known. */
+/* A party's fiber. Where `kind` alone is set, the party is several of them. */
+struct party_fiber {
+	const char *kind; /* such as "goroutine" */
+	uint64_t id, number; /* as in struct fiber */
+	const char *function; /* its first; NULL if unknown */
+};
+
+/* Who ended a wait, or had the CPU: a thread, a fiber on one, a device, or nobody that is known. */
 struct party {
 	uint32_t pid, tid;
 	const char *name; /* NULL unless it is a thread */
 	const char *device; /* such as "timer", or NULL */
+	struct party_fiber fiber;
 };
+
+/* An arbitrary order, in which a thread or a fiber gives 0 with itself. It ignores devices. */
+int party_compare(const struct party *a, const struct party *b);
+
+/* "worker (tid 12)" or "goroutine 7 (main.serve)", for one that has a name. The caller frees it. */
+char *party_describe(const struct party *party);
+
+/* "several threads", or as many of its kind of fiber. The caller frees it. */
+char *party_describe_several(const struct party *party);
 
 /* The two devices that a runnable thread can wait for. */
 #define CAUSE_BY_THROTTLE "throttle" /* its cgroup had used up its quota of CPU time */
 #define CAUSE_BY_IDLE_CPU "idle" /* the CPU was idle, and slow to wake */
 
+/* And those of fibers, the last three for runnable ones. */
+#define CAUSE_BY_POLLER "poller" /* the runtime found its descriptor ready */
+#define CAUSE_BY_RUNTIME "runtime"
+#define CAUSE_BY_SCHEDULER "scheduler" /* the thread that it got next was free, or is unknown */
+#define CAUSE_BY_COLLECTOR "collector" /* all fibers were paused, for collecting garbage */
+#define CAUSE_BY_PAUSE "pause" /* likewise, for something else */
+
+#define CAUSE_NOT_STARTED "its start" /* the reason of a fiber that is yet to be born */
+#define CAUSE_FIBER_UNSEEN "its runtime's scheduler is not followed" /* a note of unknown time */
 #define CAUSE_STOPPED "stopped" /* the note of a thread that a signal or a debugger held */
 #define CAUSE_LOCK_HELD "lock held" /* the note of a wait whose party held its lock */
 #define CAUSE_NOT_FOLLOWED "not followed" /* the note of unknown time under a wait */
@@ -56,6 +82,7 @@ struct cause {
 	const struct function *line;
 	const char *system_call, *file;
 	const char *channel; /* the kernel function that it waited in */
+	const char *reason; /* why a fiber was parked, in its runtime's words */
 	const char *note; /* more about the kind, such as why the time is unknown */
 	struct party by;
 	struct call_path waker_stack; /* of `by`, as it ended the wait */

@@ -13,7 +13,7 @@ static int compare_parties(const void *a, const void *b)
 	const struct cause *left = a, *right = b;
 
 	return cause_compare_places(left, right)			  ?:
-		       COMPARE(left->by.tid, right->by.tid)		  ?:
+		       party_compare(&left->by, &right->by)		  ?:
 		       COMPARE(!left->merged_count, !right->merged_count) ?:
 		       strcmp(left->file ?: "", right->file ?: "");
 }
@@ -30,7 +30,7 @@ static int compare_places(const void *a, const void *b)
 
 static void join(struct cause *sum, struct cause *row)
 {
-	if (sum->by.tid != row->by.tid)
+	if (party_compare(&sum->by, &row->by))
 		sum->waker_stack.count = 0;
 	cause_add(sum, row);
 	array_append(&sum->causes, row->causes.items, row->causes.count);

@@ -7,49 +7,20 @@
  * A queue for a lock makes a chain as long as the queue: each waiter is woken by the one before it.
  * Such hand-overs are counted instead of nested, so the chain leads to the holder in a few steps.
  */
+#include "decode/views/slow/causes/follow.h"
+
 #include <sys/param.h>
-#include <uthash.h>
 
 #include "common/bisect.h"
 #include "decode/model/runnable.h"
 #include "decode/views/shared/waits.h"
-#include "decode/views/slow/causes/search.h"
 
 #define MAX_DEPTH 8 /* of nested waits; any further ones count as hand-overs */
 #define MAX_HAND_OVERS 2000
 #define MAX_STEPS 4000000 /* waits of other threads to look at, for one call */
 #define SHORT_WAITS UINT32_MAX /* as a node: the stacks of these waits are only sampled */
 
-/* What tells waits apart. It is hashed as bytes, and has no padding. */
-struct cause_key {
-	struct cause *list;
-	const struct thread *party;
-	const char *device, *system_call, *file, *note;
-	uint32_t kind, node;
-};
-
-struct cause_entry {
-	struct cause_key key;
-	struct cause *cause;
-	const struct wait *last_counted; /* one wait can come in several parts */
-	ARRAY(const struct wait *) sampled; /* of SHORT_WAITS: those that got a stack */
-	UT_hash_handle hh;
-};
-
-/* The wait whose waker is being followed. For the call itself, only `cause` is set. */
-struct link {
-	struct cause *cause;
-	const struct cause_key *key;
-	const struct wait *first; /* what the time is a part of, before any retry */
-	bool has_timed_out;
-	uint32_t depth, hand_overs;
-};
-
-static void follow(struct cause_search *search, const struct link *link,
-		   const struct thread *thread, uint64_t begin_ns, uint64_t end_ns);
-
-/* Adds time to the cause with this key, which is made if need be. */
-static struct cause_entry *add_time(struct cause_search *search, const struct cause_key *key,
+struct cause_entry *follow_add_time(struct cause_search *search, const struct cause_key *key,
 				    uint64_t begin_ns, uint64_t end_ns, uint64_t ns)
 {
 	struct cause_entry *entry;
@@ -65,14 +36,13 @@ static struct cause_entry *add_time(struct cause_search *search, const struct ca
 						.system_call = key->system_call,
 						.file = key->file,
 						.note = key->note,
+						.reason = key->reason,
 						.by.device = key->device };
 		if (key->node != SHORT_WAITS)
 			entry->cause->stack = search_path_of(search, key->node);
 		if (key->party)
-			entry->cause->by = (struct party){
-				key->party->process->pid, key->party->tid,
-				function_set_keep_text(search->functions, key->party->name), NULL
-			};
+			entry->cause->by = search_party(search->view->trace, search->functions,
+							key->party, key->fiber);
 		array_push(&key->list->causes, entry->cause);
 		HASH_ADD(hh, search->entries, key, sizeof(*key), entry);
 	}
@@ -84,10 +54,10 @@ static struct cause_entry *add_time(struct cause_search *search, const struct ca
 static void add_unknown(struct cause_search *search, struct cause *list, uint64_t begin_ns,
 			uint64_t end_ns, uint64_t ns)
 {
-	add_time(search,
-		 &(struct cause_key){
-			 .list = list, .kind = CAUSE_UNKNOWN, .note = CAUSE_NOT_FOLLOWED },
-		 begin_ns, end_ns, ns);
+	follow_add_time(search,
+			&(struct cause_key){
+				.list = list, .kind = CAUSE_UNKNOWN, .note = CAUSE_NOT_FOLLOWED },
+			begin_ns, end_ns, ns);
 }
 
 /* The first of the thread's stays that ends after `time_ns`. */
@@ -136,8 +106,8 @@ static void follow_holder(struct cause_search *search, struct cause *list,
 		add_unknown(search, list, share->begin_ns, share->end_ns, left_ns);
 }
 
-/* `part` is a wait that was cut to the span. Where a thread is preempted tells nothing of why. */
-static void add_runnable(struct cause_search *search, struct cause *list,
+/* Where a thread is preempted tells nothing of why. */
+void follow_add_runnable(struct cause_search *search, struct cause *list,
 			 const struct thread *thread, const struct wait *part)
 {
 	runnable_shares shares = { 0 };
@@ -153,7 +123,8 @@ static void add_runnable(struct cause_search *search, struct cause *list,
 			key.device = CAUSE_BY_THROTTLE;
 		if (share->holder == HOLDER_IDLE)
 			key.device = CAUSE_BY_IDLE_CPU;
-		cause = add_time(search, &key, share->begin_ns, share->end_ns, share->ns)->cause;
+		cause = follow_add_time(search, &key, share->begin_ns, share->end_ns, share->ns)
+				->cause;
 		if (share->thread)
 			follow_holder(search, cause, share);
 	}
@@ -203,6 +174,8 @@ static struct cause_key key_of_blocked(struct cause_search *search, struct cause
 		key.device = NULL;
 		key.note = is_sampled ? NULL : CAUSE_LOCK_HELD;
 	}
+	if (key.party && search->follow_fiber)
+		key.fiber = fibers_running_at(search->view->trace, key.party, wait->runnable_ns);
 	return key;
 }
 
@@ -227,6 +200,40 @@ static void note_line(struct cause_search *search, struct cause *cause, uint32_t
 	cause->line = !cause->count || line == cause->line ? line : NULL;
 }
 
+struct cause_entry *follow_add_blocked(struct cause_search *search, const struct link *outer,
+				       struct cause_key *key, struct link *link,
+				       const struct sample *stack, uint64_t begin_ns,
+				       uint64_t end_ns)
+{
+	bool is_own = !is_hand_over(outer, key);
+	struct cause_entry *entry;
+
+	link->depth = outer->depth + 1;
+	/* The time leaves the outer wait for its sibling that names this waker. */
+	if (!is_own) {
+		struct cause_key sibling = *outer->key;
+
+		outer->cause->ns -= end_ns - begin_ns;
+		sibling.party = key->party;
+		sibling.fiber = key->fiber;
+		*key = sibling;
+		*link = *outer;
+		link->hand_overs++;
+	}
+	entry = follow_add_time(search, key, begin_ns, end_ns, end_ns - begin_ns);
+	link->key = key;
+	link->cause = entry->cause;
+	link->cause->hand_overs = MAX(link->cause->hand_overs, link->hand_overs);
+	if (is_own && stack && key->node != SHORT_WAITS)
+		note_line(search, link->cause, key->node, stack);
+	if (entry->last_counted != link->first) {
+		entry->last_counted = link->first;
+		link->cause->count++;
+		link->cause->timeouts += link->has_timed_out;
+	}
+	return entry;
+}
+
 /* Adds the blocked time from `begin_ns` to `end_ns` of one of the thread's waits. */
 static void add_blocked(struct cause_search *search, const struct link *outer,
 			const struct thread *thread, const struct wait *first, uint64_t begin_ns,
@@ -235,29 +242,11 @@ static void add_blocked(struct cause_search *search, const struct link *outer,
 	const struct wait *wait = search_final_wait(search, thread, first);
 	bool is_sampled = first->end_ns - first->begin_ns < LONG_WAIT_NS && wait_weight(first) != 1;
 	struct cause_key key = key_of_blocked(search, outer->cause, wait, is_sampled);
-	struct link link = { NULL, &key, first, wait != first, outer->depth + 1, 0 };
-	bool is_own = !is_hand_over(outer, &key);
-	struct cause_entry *entry;
+	struct link link = { .first = first, .has_timed_out = wait != first };
+	struct cause_entry *entry =
+		follow_add_blocked(search, outer, &key, &link, wait->stack, begin_ns, end_ns);
+	bool is_own = !link.hand_overs;
 
-	/* The time leaves the outer wait for its sibling that names this waker. */
-	if (!is_own) {
-		outer->cause->ns -= end_ns - begin_ns;
-		key = *outer->key;
-		key.party = wait->holder ?: wait->waker;
-		link = *outer;
-		link.key = &key;
-		link.hand_overs++;
-	}
-	entry = add_time(search, &key, begin_ns, end_ns, end_ns - begin_ns);
-	link.cause = entry->cause;
-	link.cause->hand_overs = MAX(link.cause->hand_overs, link.hand_overs);
-	if (is_own && wait->stack && key.node != SHORT_WAITS)
-		note_line(search, link.cause, key.node, wait->stack);
-	if (entry->last_counted != link.first) {
-		entry->last_counted = link.first;
-		link.cause->count++;
-		link.cause->timeouts += link.has_timed_out;
-	}
 	if (!link.cause->channel)
 		link.cause->channel = is_own ? find_channel(search, wait) : outer->cause->channel;
 	if (key.party && wait->waker_stack && !link.cause->waker_stack.count)
@@ -268,12 +257,18 @@ static void add_blocked(struct cause_search *search, const struct link *outer,
 	if (is_own && (!key.node || key.node == SHORT_WAITS))
 		array_push(&search->threads[thread->index].spans,
 			   (struct searched_span){ begin_ns, end_ns, 0, link.cause, true });
-	if (key.party)
-		follow(search, &link, key.party, begin_ns, end_ns);
+	if (key.fiber)
+		search->follow_fiber(search, &link, key.fiber, begin_ns, end_ns);
+	else if (key.party)
+		follow_thread(search, &link, key.party, begin_ns, end_ns);
 }
 
-/* Adds to the link's cause all that the thread did in the span. */
-static void follow(struct cause_search *search, const struct link *link,
+bool follow_is_exhausted(const struct cause_search *search, const struct link *link)
+{
+	return link->hand_overs > MAX_HAND_OVERS || (link->depth && search->steps > MAX_STEPS);
+}
+
+void follow_thread(struct cause_search *search, const struct link *link,
 		   const struct thread *thread, uint64_t begin_ns, uint64_t end_ns)
 {
 	struct searched_thread *searched = &search->threads[thread->index];
@@ -282,8 +277,7 @@ static void follow(struct cause_search *search, const struct link *link,
 
 	/* Threads that wait for each other with timeouts make a cycle, and so can damaged records.
 	 */
-	if (searched->is_followed || link->hand_overs > MAX_HAND_OVERS ||
-	    (link->depth && search->steps > MAX_STEPS)) {
+	if (searched->is_followed || follow_is_exhausted(search, link)) {
 		add_unknown(search, link->cause, begin_ns, end_ns, end_ns - begin_ns);
 		return;
 	}
@@ -302,7 +296,7 @@ static void follow(struct cause_search *search, const struct link *link,
 			add_blocked(search, link, thread, waits.next, part.begin_ns,
 				    part.runnable_ns);
 		if (part.runnable_ns < part.end_ns)
-			add_runnable(search, link->cause, thread, &part);
+			follow_add_runnable(search, link->cause, thread, &part);
 		now_ns = part.end_ns;
 	}
 	add_running(search, link->cause, thread, now_ns, end_ns);
@@ -367,32 +361,46 @@ static void free_entry(struct cause_entry *entry)
 	free(entry);
 }
 
+struct cause *follow_begin(struct cause_search *search, const struct view *view,
+			   struct function_set *functions, uint64_t begin_ns, uint64_t end_ns)
+{
+	struct cause *call = memory_new(struct cause);
+
+	*search = (struct cause_search){
+		.view = view,
+		.functions = functions,
+		.end_ns = end_ns,
+		.stacks = call_tree_new(),
+		.threads = memory_zeroed(view->trace->threads.count, sizeof(*search->threads)),
+	};
+	*call = (struct cause){ .ns = end_ns - begin_ns, .begin_ns = begin_ns, .end_ns = end_ns };
+	list_stays(search, begin_ns, end_ns);
+	return call;
+}
+
+void follow_end(struct cause_search *search, struct cause *call)
+{
+	search_divide_running(search);
+	for (struct cause_entry *entry = search->entries; entry; entry = entry->hh.next)
+		if (entry->sampled.count)
+			place_short_waits(search, entry);
+	hash_free(search->entries, free_entry);
+	for (size_t i = 0; i < search->view->trace->threads.count; i++) {
+		array_free(&search->threads[i].stays);
+		array_free(&search->threads[i].spans);
+	}
+	free(search->threads);
+	call_tree_free(search->stacks);
+	cause_tidy(call, call->ns);
+}
+
 struct cause *search_causes(const struct view *view, struct function_set *functions,
 			    const struct thread *thread, uint64_t begin_ns, uint64_t end_ns)
 {
-	size_t thread_count = view->trace->threads.count;
-	struct cause_search search = { .view = view,
-				       .functions = functions,
-				       .end_ns = end_ns,
-				       .stacks = call_tree_new(),
-				       .threads = memory_zeroed(thread_count,
-								sizeof(*search.threads)) };
-	struct cause *call = memory_new(struct cause);
+	struct cause_search search;
+	struct cause *call = follow_begin(&search, view, functions, begin_ns, end_ns);
 
-	*call = (struct cause){ .ns = end_ns - begin_ns, .begin_ns = begin_ns, .end_ns = end_ns };
-	list_stays(&search, begin_ns, end_ns);
-	follow(&search, &(struct link){ .cause = call }, thread, begin_ns, end_ns);
-	search_divide_running(&search);
-	for (struct cause_entry *entry = search.entries; entry; entry = entry->hh.next)
-		if (entry->sampled.count)
-			place_short_waits(&search, entry);
-	hash_free(search.entries, free_entry);
-	for (size_t i = 0; i < thread_count; i++) {
-		array_free(&search.threads[i].stays);
-		array_free(&search.threads[i].spans);
-	}
-	free(search.threads);
-	call_tree_free(search.stacks);
-	cause_tidy(call, call->ns);
+	follow_thread(&search, &(struct link){ .cause = call }, thread, begin_ns, end_ns);
+	follow_end(&search, call);
 	return call;
 }

@@ -66,14 +66,14 @@ static void end_at_wait(struct root *root, const struct cause_rows *rows)
 	/* One wait can be several rows, as when it was woken twice and its file is known only once.
 	 */
 	array_for_each(row, rows)
-		if (count_together(wait, row) && row->by.tid == wait->by.tid &&
+		if (count_together(wait, row) && !party_compare(&row->by, &wait->by) &&
 		    row->by.device == wait->by.device)
 			party_ns += row->ns;
 	root->stack = call_path_copy(&wait->stack, wait->stack.count);
 	if (wait->ns < root->ns / 2)
 		wait->file = NULL;
 	if (party_ns < root->ns / 2) {
-		wait->by = (struct party){ 0 };
+		wait->by = (struct party){ .fiber.kind = wait->by.fiber.kind };
 		wait->merged_count = MAX(wait->merged_count, 2);
 	} else if (!wait->merged_count) {
 		root->ns = party_ns;
@@ -126,7 +126,7 @@ static void add_shares(const struct root *root, const struct cause *list, struct
 			add_shares(root, *cause, (*cause)->by, shares);
 	}
 	array_for_each(share, shares) {
-		if (share->thread.tid == thread.tid) {
+		if (!party_compare(&share->thread, &thread)) {
 			share->ns += ns;
 			return;
 		}
@@ -147,7 +147,7 @@ struct root root_find(const struct cause *time, struct party thread)
 	array_for_each(share, &shares)
 		ns += share->ns;
 	root.ns = MAX(root.ns, ns);
-	root.thread = (struct party){ 0 };
+	root.thread = (struct party){ .fiber.kind = root.thread.fiber.kind };
 	array_for_each(share, &shares)
 		if (share->ns > ns / 2)
 			root.thread = share->thread;

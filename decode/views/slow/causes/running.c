@@ -387,7 +387,9 @@ void search_divide_running(struct cause_search *search)
 				       sizeof(struct sample_link)),
 	};
 
-	add_traced(&division);
+	/* PT's stacks are a thread's, and do not follow a runtime from one fiber to another. */
+	if (!search->follow_fiber)
+		add_traced(&division);
 	add_untraced(&division);
 	share_out(&division);
 	fold(search, &division.portions);

@@ -3,12 +3,36 @@
 #include "decode/views/slow/causes/search.h"
 
 #include "common/x86/system_calls.h"
+#include "decode/views/shared/short_name.h"
 
 /* Of the time waited so far, the parts for which a thread may run, and block, before a retry. */
 #define RETRY_RUNNING_PART 10
 #define RETRY_BLOCKED_PART 2
 /* For one call. Interleaved series of timeouts are searched anew from each of their waits. */
 #define MAX_RETRY_STEPS 1000000
+
+struct party search_party(const struct trace *trace, struct function_set *functions,
+			  const struct thread *thread, const struct fiber *fiber)
+{
+	struct party party = { .pid = thread->process->pid,
+			       .tid = thread->tid,
+			       .name = function_set_keep_text(functions, thread->name) };
+	const struct space *space;
+	char *name;
+
+	if (!fiber)
+		return party;
+	party.fiber = (struct party_fiber){ function_set_keep_text(functions, fiber->group->kind),
+					    fiber->id, fiber->number, NULL };
+	if (!fiber->function || !fiber->spans.count)
+		return party;
+	space = trace_space_at(trace, thread->process, fiber->spans.items[0].begin_ns);
+	name = short_name_of(trace_function_at(trace, space, fiber->function)->name,
+			     BREVITY_NO_NAMESPACE);
+	party.fiber.function = function_set_keep_text(functions, name);
+	free(name);
+	return party;
+}
 
 uint32_t search_node_of(struct cause_search *search, const struct sample *sample)
 {

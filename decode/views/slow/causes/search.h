@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "decode/model/fibers.h"
 #include "decode/views/shared/call_tree.h"
 #include "decode/views/slow/causes/cause.h"
 #include "decode/views/view.h"
@@ -17,7 +18,17 @@
 struct cause *search_causes(const struct view *view, struct function_set *functions,
 			    const struct thread *thread, uint64_t begin_ns, uint64_t end_ns);
 
-/* The rest is only for those two files, and search.c. */
+/* The same for a fiber's time, whichever threads it had. */
+struct cause *search_fiber_causes(const struct view *view, struct function_set *functions,
+				  const struct fiber *fiber, uint64_t begin_ns, uint64_t end_ns);
+
+/* The thread as a party, or unless it is NULL, the fiber on it. Its texts are the set's. */
+struct party search_party(const struct trace *trace, struct function_set *functions,
+			  const struct thread *thread, const struct fiber *fiber);
+
+/* The rest is only for those two files, follow_fibers.c and search.c. */
+
+struct link;
 
 /* A time between two waits of a thread, or else a wait without a stack. */
 struct searched_span {
@@ -45,6 +56,11 @@ struct cause_search {
 	uint64_t end_ns; /* of the call */
 	uint64_t steps; /* how many waits have been looked at */
 	uint64_t retry_steps; /* and how many search_final_wait() has passed over */
+
+	/* Only in the search for a fiber's causes. */
+	void (*follow_fiber)(struct cause_search *search, const struct link *link,
+			     const struct fiber *fiber, uint64_t begin_ns, uint64_t end_ns);
+	bool *followed_fibers; /* by index: it is on the present chain of wakers */
 };
 
 /* The node of a sample's user frames. */
