@@ -79,7 +79,7 @@ static __always_inline void read_value(struct captured *value, int item,
 	value->has_text = !bpf_probe_read_user(value->text, length, (void *)value->number);
 }
 
-/* At the call's entry reads its arguments, and with `has_returned` its result. */
+/* At the call's entry reads its arguments, and with `has_returned` its result. A span has none. */
 static __always_inline void capture_values(const struct call_key *call, bool has_returned,
 					   const struct trigger_mark *mark)
 {
@@ -94,7 +94,7 @@ static __always_inline void capture_values(const struct call_key *call, bool has
 		/* At the entry, this also clears the result of an earlier call. */
 		bpf_map_update_elem(&iptbpf_values, &key, &no_value, BPF_ANY);
 		value = bpf_map_lookup_elem(&iptbpf_values, &key);
-		if (value && is_result == has_returned)
+		if (value && is_result == has_returned && !(is_result && is_span(call)))
 			read_value(value, item, mark);
 	}
 }

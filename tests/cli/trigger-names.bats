@@ -132,10 +132,10 @@ slow_ones() {
 }
 
 @test "a span can run between functions, beside a trigger on calls, and in a child" {
-	record --trigger open_order --until close_order --trigger usleep "${SLOW[@]}" --capture arg1:int \
+	record --trigger open_order --until close_order --trigger usleep "${SLOW[@]}" --capture arg1:int,return \
 		-- "$NAMES" orders
 	assert_counts '[["open_order",40,2],["usleep",2,0]]'
-	assert_equal "$(slow_ones '.function == "open_order" and .captured == [107]')" 1
+	assert_equal "$(slow_ones '.function == "open_order" and .captured == [107, null]')" 1
 	record --trigger usdt:shop:order-start --until close_order "${SLOW[@]}" -- "$NAMES" forked-orders
 	assert_counts '[["usdt:shop:order__start",20,1]]'
 }
