@@ -370,8 +370,12 @@ static bool inherit(struct uprobes *uprobes, struct probed_file *file, const str
 		return false;
 	if (!file->is_widened && may_widen(uprobes, file, file == program_of(uprobes, parent->tid)))
 		widen(uprobes, file);
-	if (!file->is_widened && (shares_memory || uprobes->never_inherits))
+	if (!file->is_widened && (uprobes->never_inherits ||
+				  (shares_memory && !uprobe_links_can_batch(uprobes->programs))))
 		return false;
+	/* uprobe_multi goes by the thread group, though its first releases went by the memory. */
+	if (!file->is_widened && shares_memory)
+		probed_file_expect_repeats(uprobes, file);
 	probed_file_update(uprobes, file, need_process(file, birth->pid));
 	return !uprobes->is_suspended && (!file->is_widened || birth->time_ns < file->widened_ns) &&
 	       probed_file_has_entry(file);
