@@ -9,7 +9,9 @@
 #include "common/text.h"
 
 #define SAVED_NS NS_PER_S /* the bucket holds the share of so much CPU time */
-#define IDLE_PART 10 /* targets that sleep still count as using this part of one CPU */
+/* Targets that sleep still count as using this part of one CPU. */
+#define NAMED_IDLE_PART 10
+#define AUTO_IDLE_PART 50
 #define MEMORY_NS NS_PER_S /* "recent" costs fade in about this time */
 #define OVERDRAFT_NS (2 * NS_PER_MS) /* beyond this, the review comes at once */
 /* A trap's cost is measured in a loop. Amid a program's own work, it also spoils the caches. */
@@ -31,10 +33,12 @@ struct cpu_clock {
 	UT_hash_handle hh;
 };
 
-void budget_init(struct budget *budget, double share, bool has_savings)
+void budget_init(struct budget *budget, double share, bool has_names)
 {
-	*budget = (struct budget){ .share = share < 1 ? share : 0, .reviewed_ns = clock_now_ns() };
-	if (has_savings)
+	*budget = (struct budget){ .share = share < 1 ? share : 0,
+				   .idle_part = has_names ? NAMED_IDLE_PART : AUTO_IDLE_PART,
+				   .reviewed_ns = clock_now_ns() };
+	if (has_names)
 		budget->balance_ns = budget->share * SAVED_NS;
 }
 
@@ -53,7 +57,7 @@ static uint64_t read_clock(const struct cpu_clock *clock)
 	return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
 }
 
-static void watch_process(struct budget *budget, uint32_t pid)
+void budget_watch(struct budget *budget, uint32_t pid)
 {
 	struct cpu_clock *clock;
 	clockid_t id;
@@ -134,7 +138,7 @@ bool budget_charge(struct budget *budget, struct timed_function *function,
 	}
 	if (!budget->share)
 		return false;
-	watch_process(budget, message->head.ids.pid);
+	budget_watch(budget, message->head.ids.pid);
 	budget->spent_ns += cost_ns;
 	if (function && function->is_chosen && !function->reason &&
 	    drop_if_dense(budget, function, message, cost_ns))
@@ -158,6 +162,12 @@ static int compare_dispensable(const void *left, const void *right)
 		       COMPARE(rate_of(b) / (b->value + 1), rate_of(a) / (a->value + 1));
 }
 
+/* A few hits say little of a rate, least of all while a hot function keeps the target from work. */
+static bool is_too_new(const struct timed_function *function)
+{
+	return function->length_ns < MEMORY_NS * 0.75 && function->cost_ns < BURST_COST_NS;
+}
+
 /* A named function goes only once the savings are spent. */
 static void drop_hottest(struct budget *budget, const struct timed_functions *functions)
 {
@@ -178,7 +188,7 @@ static void drop_hottest(struct budget *budget, const struct timed_functions *fu
 		struct timed_function *function = *item;
 
 		/* All the functions that cost as little as this fit together. */
-		if (rate <= AIM * allowed ||
+		if (rate <= AIM * allowed || is_too_new(function) ||
 		    rate_of(function) <= AIM * allowed / (double)active.count ||
 		    (!function->is_chosen && budget->balance_ns >= 0))
 			continue;
@@ -213,7 +223,8 @@ void budget_review(struct budget *budget, struct timed_functions *functions)
 	const uint64_t now_ns = clock_now_ns(), length_ns = now_ns - budget->reviewed_ns;
 	const uint64_t used_ns = take_cpu_time(budget);
 	const uint64_t work_ns = used_ns - MIN(used_ns, budget->spent_ns);
-	const double allowed_ns = budget->share * (double)MAX(work_ns, length_ns / IDLE_PART);
+	const double allowed_ns =
+		budget->share * (double)MAX(work_ns, length_ns / budget->idle_part);
 	const double kept = (double)MEMORY_NS / (double)(MEMORY_NS + length_ns);
 
 	budget->balance_ns = MIN(budget->balance_ns + allowed_ns - (double)budget->spent_ns,

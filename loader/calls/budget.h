@@ -9,17 +9,21 @@
 
 struct budget {
 	double share; /* 0 for no limit */
+	uint64_t idle_part; /* the targets count as using at least this part of one CPU */
 	double balance_ns; /* negative while the probes have cost too much */
 	double allowed_ns, length_ns; /* recent ones, like a function's `cost_ns` */
 	double use; /* the part of the allowance that the remaining functions have used lately */
 	uint64_t spent_ns; /* since the last review */
 	uint64_t reviewed_ns;
-	struct cpu_clock *clocks; /* of the processes that have reached a probe, by pid */
+	struct cpu_clock *clocks; /* of the watched processes, by pid */
 };
 
-/* A `share` of 1 is no limit. With `has_savings`, a short burst can be paid for at once. */
-void budget_init(struct budget *budget, double share, bool has_savings);
+/* A `share` of 1 is no limit. If --calls `has_names`, the savings begin full. */
+void budget_init(struct budget *budget, double share, bool has_names);
 void budget_free(struct budget *budget);
+
+/* Counts the CPU time of a process from now on. Its first hit does that too. */
+void budget_watch(struct budget *budget, uint32_t pid);
 
 /* Charges a hit to a function, which may be NULL. Returns whether a review cannot wait. */
 bool budget_charge(struct budget *budget, struct timed_function *function,

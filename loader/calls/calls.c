@@ -139,6 +139,9 @@ void calls_follow(struct calls *calls, const struct record *record)
 	call_stacks_follow(&calls->stacks, record);
 	if (!calls->host.options->is_auto)
 		return;
+	if (record->kind == RECORD_SAMPLE && record->sample.cause == SAMPLE_TIMER &&
+	    !calls->host.system_wide)
+		budget_watch(&calls->budget, record->pid);
 	if (record->kind == RECORD_SAMPLE && record->sample.cause != SAMPLE_WAKING)
 		chooser_take_stack(&calls->chooser, record);
 	if (record->kind == RECORD_TRIGGER && record->trigger.cause == TRIGGER_SLOW_CALL)

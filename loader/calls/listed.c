@@ -10,7 +10,9 @@
 #include "common/text.h"
 #include "loader/probes/call_finder.h"
 #include "loader/processes/function_search.h"
+#include "loader/processes/later_code.h"
 #include "loader/processes/likely_files.h"
+#include "loader/trigger/refusals.h"
 
 /* What the specs stand for in one file. */
 struct listed_matches {
@@ -19,7 +21,7 @@ struct listed_matches {
 	bool is_searched;
 };
 
-struct first_search {
+struct listed_search {
 	struct listed_functions *listed;
 	struct code_files files; /* of all the targets */
 	ARRAY(struct listed_matches) matches; /* of each of those */
@@ -95,7 +97,7 @@ static bool starts_children(const struct code_file *file)
 	return false;
 }
 
-static void use_file(struct first_search *search, uint32_t pid, size_t index, bool is_guess)
+static void use_file(struct listed_search *search, uint32_t pid, size_t index, bool is_guess)
 {
 	const struct code_file *file = &search->files.items[index];
 	struct listed_matches *matches;
@@ -111,13 +113,13 @@ static void use_file(struct first_search *search, uint32_t pid, size_t index, bo
 	array_push(&search->uses, (struct file_use){ pid, index, is_guess });
 }
 
-static void resolve_links(struct first_search *search, uint32_t pid)
+static void resolve_links(struct listed_search *search, uint32_t pid)
 {
 	array_for_each(spec, &search->listed->options->specs)
 		function_spec_resolve_links(spec, pid, &search->files);
 }
 
-static void search_process(struct first_search *search, uint32_t pid)
+static void search_process(struct listed_search *search, uint32_t pid)
 {
 	bool is_first = !search->files.count;
 
@@ -141,7 +143,7 @@ static bool has_unmatched_spec(const struct listed_functions *listed)
 }
 
 /* What the command itself lacks may be in a program or library that its arguments name. */
-static void search_command(struct first_search *search, uint32_t pid, const char *path,
+static void search_command(struct listed_search *search, uint32_t pid, const char *path,
 			   char *const *command)
 {
 	struct timed_files *timed = &search->listed->functions->files;
@@ -169,37 +171,14 @@ static void search_command(struct first_search *search, uint32_t pid, const char
 		timed_files_note(timed, file->binary, !is_library(file->path));
 }
 
-static int explain_absence(const struct first_search *search, const struct function_spec *spec)
+static int explain_absence(const struct listed_search *search, const struct function_spec *spec)
 {
-	struct code_files searched = { 0 }; /* which borrows from `search->files` */
-	char *similar = NULL;
-	int error = 0;
-
-	array_for_each(file, &search->files)
-		if (function_spec_searches(spec, file->path))
-			array_push(&searched, *file);
-	if (spec->kind == SPEC_NAME)
-		similar = function_lookup_suggest(searched.items, searched.count, spec->name);
-	if (similar)
-		error = log_failure(
-			-ENOENT, "there is no function '%s'; did you mean %s?%s", spec->name,
-			similar,
-			spec->library ? "" :
-					" For a library that is loaded later, write NAME@LIBRARY");
-	else if (spec->library && searched.count)
-		error = log_failure(
-			-ENOENT, "%s has no function '%s'; 'iptbpf list' shows those that it has",
-			spec->library, spec->name);
-	else if (!spec->library)
-		log_notice(
-			"there is no function '%s' yet; waiting for a library or program that has it",
-			spec->name);
-	free(similar);
-	array_free(&searched);
-	return error;
+	return refuse_absence(&(struct trigger_spec){ .typed = *spec }, &search->files,
+			      &(struct code_files){ 0 },
+			      getenv("LD_PRELOAD") || later_code_is_possible(&search->files));
 }
 
-static int check_matches(const struct first_search *search)
+static int check_matches(const struct listed_search *search)
 {
 	const struct listed_functions *listed = search->listed;
 	int error = 0;
@@ -216,7 +195,7 @@ static int check_matches(const struct first_search *search)
 	return error;
 }
 
-static int probe_use(struct first_search *search, const struct file_use *use, bool may_spread)
+static int probe_use(struct listed_search *search, const struct file_use *use, bool may_spread)
 {
 	const struct code_file *file = &search->files.items[use->file];
 	struct listed_matches *matches = &search->matches.items[use->file];
@@ -235,7 +214,7 @@ static int probe_use(struct first_search *search, const struct file_use *use, bo
 int listed_set(struct listed_functions *listed, const struct id_list *pids,
 	       const char *command_path, char *const *command)
 {
-	struct first_search search = { .listed = listed };
+	struct listed_search search = { .listed = listed };
 	struct failure failure;
 	int error;
 

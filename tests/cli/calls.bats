@@ -190,6 +190,7 @@ assert_trees() {
 	wait_until grep -q "auto drops t_fib" log
 	wait_until test -e "iptbpf.data/snapshot-$(($(snapshot_count) + 4))"
 	stop_recorder
+	grep auto log
 	assert_equal "$(tree_of "iptbpf.data/snapshot-$(($(snapshot_count) - 1))")" \
 		"t_level1(t_level2(t_level3(t_hot_spot)))"
 	assert_contains "$(<log)" "--calls auto dropped as too hot, or unfit: t_fib."
@@ -223,6 +224,7 @@ assert_trees() {
 	assert_refused 2 "-F" "$IPTBPF" record --calls auto -F 0 -- true
 	assert_refused 2 "add -p" "$IPTBPF" system-wide --calls a
 	assert_refused 1 "did you mean t_parse" "$IPTBPF" record --calls t_leaf,t_parze -- "$WORKLOADS/call-trees"
-	run -1 "$IPTBPF" record --no-decode --calls 'nothing_like_it*' -- true
+	assert_refused 1 "loads no more code" "$IPTBPF" record --calls 'nothing_like_it*' -- "$WORKLOADS/many-functions"
+	run -1 "$IPTBPF" record --no-decode --calls 'nothing_like_it*' -- env true
 	assert_contains "$output" "nothing that the target loaded has a function 'nothing_like_it*'"
 }

@@ -104,7 +104,11 @@ static int add_fiber(struct trace_builder *builder, const struct record *record)
 
 static int add_timed_call(struct trace_builder *builder, const struct record *record)
 {
-	return keep_sched(builder, record,
+	struct record placed = *record;
+
+	/* Its thread is known only from the trace's beginning on. */
+	placed.time_ns = MAX(record->time_ns, builder->trace->begin_ns);
+	return keep_sched(builder, &placed,
 			  (struct sched_record){ .call_index = timed_calls_keep(builder, record) });
 }
 

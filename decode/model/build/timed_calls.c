@@ -35,10 +35,13 @@ void timed_calls_place(struct trace_builder *builder, uint32_t call_index, struc
 	struct timed_call call = builder->timed_calls.items[call_index];
 	struct trace *trace = builder->trace;
 
-	if (call.end_ns < trace->begin_ns)
+	if (trace->start.circular && call.end_ns < trace->begin_ns)
 		return;
-	/* Nothing is known of the thread's waits before the trace. */
-	if (call.begin_ns < trace->begin_ns) {
+	/*
+	 * Nothing is known of the thread's waits before the trace. But a streamed call, which came
+	 * in while the previous recording was being closed, is in no other, and must count here.
+	 */
+	if (trace->start.circular && call.begin_ns < trace->begin_ns) {
 		if (call.begun != TIMED_RESUMED)
 			call.called_ns = call.begin_ns;
 		call.begun = TIMED_RESUMED;

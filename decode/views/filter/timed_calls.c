@@ -33,8 +33,8 @@ struct call_player {
 
 static const struct function *function_of(struct call_player *player, const struct timed_call *call)
 {
-	const struct space *space =
-		trace_space_at(player->trace, player->thread->process, call->end_ns);
+	const struct space *space = trace_space_at(player->trace, player->thread->process,
+						   MAX(call->end_ns, player->trace->begin_ns));
 	struct cached_function *cached = &player->functions[call->address % CACHED_FUNCTIONS];
 
 	if (cached->space != space || cached->address != call->address)
