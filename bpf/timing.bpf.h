@@ -79,7 +79,7 @@ static __noinline int send_deferred_hit(const struct probe_hit *probe)
 	const struct deferred_hit *deferred =
 		bpf_map_lookup_elem(&iptbpf_deferred, &probe->ids.tid);
 
-	if (!deferred)
+	if (!has_feature(FEATURE_TRIGGER_STACKS) || !deferred)
 		return 0;
 	send_trigger_stack(NULL, probe->ids);
 	send_hit(&deferred->message, &deferred->call);
