@@ -71,7 +71,7 @@ assert_slow_log_agrees() {
 # runs_script_deeply: runs a slow script, and asks whether any slow call has a tree of four levels.
 runs_script_deeply() {
 	redis eval 'return #redis.call("keys", "*")' 0 >/dev/null
-	has_deep_call evalCommand
+	has_deep_call evalGenericCommand
 }
 
 @test "--calls auto gives a slow script a tree" {
