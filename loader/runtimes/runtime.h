@@ -27,6 +27,7 @@ struct runtime_stack {
 	const struct sample_message *message;
 	const struct unwind_input *input; /* its `stack_pointers` go with the user's frames */
 	struct record_sample *sample; /* what a runtime adds must last until its next call */
+	uint32_t first_user; /* the index of the first of its frames that is not the kernel's */
 	uint32_t depth; /* the most user frames that a stack may have */
 };
 

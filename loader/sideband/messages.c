@@ -132,17 +132,21 @@ static bool take_sample(struct message_reader *reader, const struct sample_messa
 {
 	struct process_tracker *tracker = reader->tracker;
 	struct record record = record_of(&message->head);
+	const uint64_t *kernel_frames = (const void *)(message + 1);
 	uint64_t frames[RECORD_MAX_FRAMES];
 	char file[RECORD_MAX_FILE_BYTES];
+	uint32_t skipped = 0;
 
 	if (message->cause == SAMPLE_WAKING && !blame_accept_stack(&reader->blame, &record))
 		return false;
-	record.sample = sample_unwind(message, reader->options, tracker, reader->programs, frames);
 	if (message->cause == SAMPLE_WAKING)
-		wakeup_sources_trim(&reader->blame.sources, &record.sample);
+		skipped = wakeup_sources_own_frames(&reader->blame.sources, kernel_frames,
+						    message->kernel_frames);
+	record.sample =
+		sample_unwind(message, skipped, reader->options, tracker, reader->programs, frames);
 	if (message->has_file)
 		record.sample.file = file_name_of(&message->file, file);
-	kernel_symbols_note(&reader->kernel_symbols, frames, message->kernel_frames);
+	kernel_symbols_note(&reader->kernel_symbols, kernel_frames, message->kernel_frames);
 	process_tracker_note_run(tracker, record.pid);
 	if (tracker->trigger && message->cause == SAMPLE_TRIGGER)
 		trigger_note_stack(tracker->trigger, &record);

@@ -119,7 +119,7 @@ static void want_missing_page(struct programs *programs, uint32_t tid,
 	programs_want_pages(programs, tid, &pages);
 }
 
-struct record_sample sample_unwind(const struct sample_message *sample,
+struct record_sample sample_unwind(const struct sample_message *sample, uint32_t skipped_frames,
 				   const struct sideband_options *options,
 				   struct process_tracker *tracker, struct programs *programs,
 				   uint64_t frames[RECORD_MAX_FRAMES])
@@ -147,11 +147,12 @@ struct record_sample sample_unwind(const struct sample_message *sample,
 		.locate = locate,
 		.context = &locator,
 	};
-	size_t count = sample->kernel_frames, depth = options->depth;
+	const uint32_t first_user = sample->kernel_frames - skipped_frames;
+	size_t count = first_user, depth = options->depth;
 	enum stack_end end = STACK_WHOLE;
 	struct record_sample record;
 
-	memcpy(frames, kernel_frames, count * sizeof(*frames));
+	memcpy(frames, kernel_frames + skipped_frames, count * sizeof(*frames));
 	if (depth > RECORD_MAX_FRAMES - count)
 		depth = RECORD_MAX_FRAMES - count;
 	if (sample->has_user_stack && sample->probed_ip && depth > 1)
@@ -170,7 +171,8 @@ struct record_sample sample_unwind(const struct sample_message *sample,
 		.state = sample->state,
 		.period_ns = sample->period_ns,
 	};
-	runtimes_amend_stack(tracker->runtimes,
-			     &(struct runtime_stack){ sample, &input, &record, (uint32_t)depth });
+	runtimes_amend_stack(
+		tracker->runtimes,
+		&(struct runtime_stack){ sample, &input, &record, first_user, (uint32_t)depth });
 	return record;
 }

@@ -211,12 +211,11 @@ struct record_wakeup wakeup_sources_find(const struct wakeup_sources *sources,
 	return wakeup;
 }
 
-void wakeup_sources_trim(const struct wakeup_sources *sources, struct record_sample *stack)
+uint32_t wakeup_sources_own_frames(const struct wakeup_sources *sources, const uint64_t *frames,
+				   uint32_t count)
 {
-	for (uint32_t i = 0; i < stack->frame_count; i++)
-		if (sign_at(sources, stack->frames[i]) == SIGN_WAKEUP) {
-			stack->frames += i;
-			stack->frame_count -= i;
-			return;
-		}
+	for (uint32_t i = 0; i < count; i++)
+		if (sign_at(sources, frames[i]) == SIGN_WAKEUP)
+			return i;
+	return 0;
 }

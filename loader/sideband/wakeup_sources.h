@@ -25,6 +25,6 @@ void wakeup_sources_free(struct wakeup_sources *sources);
 struct record_wakeup wakeup_sources_find(const struct wakeup_sources *sources,
 					 const struct wakeup_message *message);
 
-/* Drops the innermost frames of a waker's stack, which are those of the BPF program that took it.
- */
-void wakeup_sources_trim(const struct wakeup_sources *sources, struct record_sample *stack);
+/* How many of a waker's innermost kernel frames are those of the BPF program that took them. */
+uint32_t wakeup_sources_own_frames(const struct wakeup_sources *sources, const uint64_t *frames,
+				   uint32_t count);

@@ -99,6 +99,13 @@ check_service() {
 	each_version check_service
 }
 
+@test "a waker's stack has its own native frames beside Python's" {
+	record_case relay
+	must "$IPTBPF" report --format=waits --limit=0 --function=await_byte >waits
+	grep -A3 'blocked in read' waits >reads
+	assert_every_line ' as in [_a-zA-Z]*write < send_bytes < Thread.run < ' grep 'as in' reads
+}
+
 SORTING=';<module>;callback;sort_with;.*ffi_call.*;qsort.*;compare_slowly;spin'
 
 check_callback() {

@@ -163,7 +163,7 @@ static void merge(struct mixer *mixer, const struct runtime_stack *stack,
 {
 	const struct record_sample *sample = stack->sample;
 	const uint64_t *stack_pointers = stack->input->stack_pointers;
-	size_t first = stack->message->kernel_frames;
+	size_t first = stack->first_user;
 	/* The C library's frames in a wait for the GIL are the interpreter's doing too. */
 	bool is_in_gil = python->awaits_gil;
 

@@ -38,6 +38,23 @@ def service(requests="40"):
         handle()
 
 
+def send_bytes(pipe):
+    for _ in range(10):
+        time.sleep(0.01)
+        os.write(pipe, b".")
+
+
+def await_byte(pipe):
+    os.read(pipe, 1)
+
+
+def relay():
+    ours, theirs = os.pipe()
+    threading.Thread(target=send_bytes, args=[theirs]).start()
+    for _ in range(10):
+        await_byte(ours)
+
+
 def sort_with(compare):
     comparison = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)(compare)
     ctypes.CDLL(None).qsort((ctypes.c_int * 2)(), 2, 4, comparison)
