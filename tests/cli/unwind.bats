@@ -22,9 +22,11 @@ assert_whole_and_small() {
 	assert_between $((100 * whole / samples)) 97 100
 	# Each line of Python is named at its first use and at the end, however many stacks have it.
 	places=$(records_of trace interpreted_frame | grep -o ' id=[0-9]*' | sort -u | wc -l)
-	# On a busy machine, each preemption adds its switches, its stack and the task that had the CPU.
+	# On a busy machine, each preemption adds its stack, its switches and the tasks that had the CPU.
+	stacks=$(records_of trace sample | wc -l)
+	others=$(for kind in switch occupant task; do records_of trace $kind; done | wc -l)
 	assert_between "$(stat -c %s trace/trace.fxt)" "$samples" \
-		$((400 * samples + 250 * $(records_of trace switch | wc -l) + 2 * 150 * places))
+		$((400 * stacks + 80 * others + 2 * 150 * places))
 	# A stack that is called whole must pass through the C library's start.
 	assert_between "$(function_total trace __libc_start_main samples)" $((samples * 9 / 10)) "$samples"
 }
