@@ -6,11 +6,11 @@ set -euo pipefail
 source "${0%/*}/decoder.bash"
 
 compare_streams() {
-	local cpus i
+	local i
 
-	for cpus in 2 64; do
-		make_trace perl "timed,cpus=$cpus" 64
-	done
+	# Each CPU runs the flow once, and then two run it as often in all.
+	make_trace perl timed,cpus=64 0
+	make_trace perl timed,cpus=2 $(($(cat perl-timed,cpus=64/*.pt | wc -c) / 1000000 - 1))
 	for ((i = 0; i < rounds; i++)); do
 		sample_views perl-timed,cpus=2 1
 		sample_views perl-timed,cpus=64 1

@@ -42,14 +42,15 @@ sample() {
 	}
 }
 
-# least NAME [COLUMN]: the least elapsed time, or the least of another of measure's figures.
+# least NAME COLUMN: the least of measure's elapsed times (1), CPU times (2) or peak sizes (3).
 least() {
-	cut -d ' ' -f "${2:-1}" "$1.samples" | sort -g | sed -n 1p
+	cut -d ' ' -f "$2" "$1.samples" | sort -g | sed -n 1p
 }
 
-# ratio SLOW FAST
+# ratio SLOW FAST [COLUMN]: of CPU time, unless another of measure's figures is named.
 ratio() {
-	awk -v slow="$(least "$1")" -v fast="$(least "$2")" 'BEGIN { printf "%.2f", slow / fast }'
+	awk -v slow="$(least "$1" "${3:-2}")" -v fast="$(least "$2" "${3:-2}")" \
+		'BEGIN { printf "%.2f", slow / fast }'
 }
 
 row() {
@@ -63,12 +64,12 @@ sample_views() {
 	sample "$1-timeline-$2" "$IPTBPF" decode -o /dev/null "-j$2" "$1"
 }
 
-# view_ratios SLOW FAST: the ratio for each view, whose name replaces VIEW in both.
+# view_ratios SLOW FAST [COLUMN]: the ratio for each view, whose name replaces VIEW in both.
 view_ratios() {
 	local view text=
 
 	for view in summary report timeline; do
-		text+="${text:+, }$(ratio "${1/VIEW/$view}" "${2/VIEW/$view}")"
+		text+="${text:+, }$(ratio "${1/VIEW/$view}" "${2/VIEW/$view}" "${3:-}")"
 	done
 	echo "$text times"
 }
@@ -92,6 +93,6 @@ compare_with_libipt() {
 		sample_views "$trace" 2
 	done
 	row "$what, \`-j1\`" "libipt's \`pt_blk\`" "$(view_ratios "$trace-blocks" "$trace-VIEW-1")"
-	row "The same, \`-j2\`" "\`-j1\`" "$(view_ratios "$trace-VIEW-1" "$trace-VIEW-2")"
+	row "The same, \`-j2\`, by elapsed time" "\`-j1\`" "$(view_ratios "$trace-VIEW-1" "$trace-VIEW-2" 1)"
 	rm -r "$trace"
 }
