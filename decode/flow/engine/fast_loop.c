@@ -15,6 +15,7 @@
 #include <sys/param.h>
 
 #define WINDOW_BITS 8
+#define SINGLE_BRANCHES 3
 /* Bounds a path through code that needs no outcomes. */
 #define PATH_MAX_BLOCKS 32
 /* How many flow items one call may add. Room for them is reserved beforehand. */
@@ -80,6 +81,29 @@ take_paths(struct fast_engine *fast, const uint8_t *bits, struct loop_registers 
 		at->bit += count;
 	} while (at->bit < at->end_bit && block_kind(at->block) == BLOCK_CONDITIONAL);
 	return true;
+}
+
+/*
+ * As take_paths(), but takes the first few branches singly. In an interpreter, most rows of them
+ * are no longer, and their paths would only crowd the processor's caches.
+ */
+static inline __attribute__((always_inline)) bool
+take_conditionals(struct fast_engine *fast, const uint8_t *bits, struct loop_registers *at)
+{
+	uint64_t outcomes = outcomes_from(bits, at->bit);
+
+#pragma GCC unroll 3
+	for (int i = 0; i < SINGLE_BRANCHES; i++, outcomes <<= 1) {
+		const struct block *block = at->block;
+
+		if (block->leaves_if_taken && outcomes >> 63)
+			return false;
+		at->instructions += block->count;
+		at->block = block->next[outcomes >> 63];
+		if (++at->bit == at->end_bit || block_kind(at->block) != BLOCK_CONDITIONAL)
+			return true;
+	}
+	return take_paths(fast, bits, at);
 }
 
 /* Takes the bit of a compressed return. Returns as take_tip() does. */
@@ -167,7 +191,7 @@ run_blocks(struct fast_engine *fast, struct walk *walk, struct loop_registers *a
 		uint64_t address, shown; /* the target; and that, or a call's return address */
 
 		if (kind == BLOCK_CONDITIONAL) {
-			if (at->bit == at->end_bit || !take_paths(fast, bits, at))
+			if (at->bit == at->end_bit || !take_conditionals(fast, bits, at))
 				break;
 			continue;
 		}
