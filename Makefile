@@ -1,9 +1,12 @@
-# make [O=DIR] [V=1] [CC=clang] [WERROR=1] [SANITIZE=address,undefined]
+# make [ARCH=arm64] [O=DIR] [V=1] [CC=clang] [WERROR=1] [SANITIZE=address,undefined]
 #
 # Builds $(O)/iptbpf. `packaging/require build` names the Debian packages that this needs and lacks.
 # The targets that test are in tests/tests.mk, and those that install in packaging/packaging.mk.
 
 VERSION := 1.0.0
+sources = $(sort $(foreach folder,$(wildcard $(1)),$(shell find $(folder) -name '*.c')))
+include arch.mk
+
 O ?= build
 CLANG ?= clang
 # Debian puts bpftool in /usr/sbin, which is not on a user's PATH.
@@ -15,16 +18,20 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings -Wpo
 	-Wstrict-prototypes -Wmissing-prototypes -Wno-unused-parameter -Werror=switch \
 	$(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
-ALL_CPPFLAGS := -D_GNU_SOURCE -DIPTBPF_VERSION='"$(VERSION)"' -I. -isystem $(O)/generated $(CPPFLAGS)
-ALL_CFLAGS := -std=gnu11 -pthread $(WARNINGS) $(SANITIZERS) $(CFLAGS)
-BPF_CFLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -I. -fdebug-prefix-map='$(CURDIR)'=. \
+ALL_CPPFLAGS := -D_GNU_SOURCE -DIPTBPF_VERSION='"$(VERSION)"' -I. -isystem $(O)/generated \
+	$(TARGET_FLAGS) $(CPPFLAGS)
+# Every architecture must decode a recording alike, and sqrt() must need no libm.
+ARITHMETIC := -fsigned-char -ffp-contract=off -fno-math-errno
+ALL_CFLAGS := -std=gnu11 -pthread $(ARITHMETIC) $(WARNINGS) $(SANITIZERS) $(CFLAGS)
+BPF_CFLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -I. -fdebug-prefix-map='$(CURDIR)'=. \
 	-Wall -Wextra -Wno-unused-parameter $(if $(WERROR),-Werror)
-LDLIBS += -levent_extra -levent_core -lbpf -lipt -ldw -lelf -lZydis -ljansson -liberty -lz -lzstd -llzma
+LDLIBS += -levent_extra -levent_core -lbpf -ldw -lelf -lZydis -ljansson -liberty -lz -lzstd -llzma \
+	-Wl,--as-needed -lm
 
 # All but main() goes into a library, which the unit tests link too.
-sources = $(sort $(foreach folder,$(wildcard $(1)),$(shell find $(folder) -name '*.c')))
-LIBRARY_OBJECTS := $(patsubst %.c,$(O)/%.o,$(filter-out loader/main.c,$(call sources,common decode loader)))
-BPF_OBJECTS := $(patsubst %.c,$(O)/%.o,$(call sources,bpf))
+LIBRARY_OBJECTS := $(patsubst %.c,$(O)/%.o,$(filter-out loader/main.c $(LEFT_OUT), \
+	$(call sources,common decode loader)))
+BPF_OBJECTS := $(patsubst %.c,$(O)/%.o,$(filter-out $(LEFT_OUT),$(call sources,bpf)))
 SKELETON := $(O)/generated/iptbpf.skel.h
 LIBRARY := $(O)/libiptbpf.a
 PROGRAM := $(O)/iptbpf

@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include "include/arch.h"
+
 typedef unsigned char __u8;
 typedef short __s16;
 typedef unsigned short __u16, __be16;
@@ -37,12 +39,7 @@ enum bpf_func_id {
 #define PF_FORKNOEXEC 0x00000040
 #define PF_KTHREAD 0x00200000
 
-/* These two are ABI, so they need no relocation. */
-struct pt_regs {
-	__u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
-	__u64 orig_ax, ip, cs, flags, sp, ss;
-};
-
+/* This is ABI, so it needs no relocation. */
 struct bpf_raw_tracepoint_args {
 	__u64 args[3];
 };
@@ -84,7 +81,10 @@ struct thread_info {
 };
 
 struct thread_struct {
-	NUMBER unsigned long fsbase;
+	NUMBER unsigned long fsbase; /* x86-64 */
+	struct {
+		NUMBER unsigned long tp_value;
+	} uw; /* arm64 */
 };
 
 struct list_head {

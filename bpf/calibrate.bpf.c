@@ -6,8 +6,6 @@
 #include "bpf/page_tables.bpf.h"
 #include "bpf/tasks.bpf.h"
 
-#define GIB (1ULL << 30)
-
 /* Notes the loader's pid namespace and its depth, by which tasks.bpf.h translates ids. */
 SEC("raw_tp")
 int iptbpf_own_pids(void *context)
@@ -24,26 +22,29 @@ int iptbpf_own_pids(void *context)
 
 /*
  * A CR3 is mm->pgd less the base of the direct map.
- * KASLR moves that base in steps of 1 GiB, and only a data symbol names it, which many kernels
+ * KASLR moves that base by DIRECT_MAP_STEP, and only a data symbol names it, which many kernels
  * hide. So the loader has this test one guess after another: that its own root table lies in the
- * given GiB of physical memory. With the right guess, that table translates its own address to just
- * there. But a wrong one reads some other word in place of an entry, and many a small number passes
+ * given step of physical memory. With the right guess, a table that maps the kernel too translates
+ * its own address to just there.
+ * But a wrong one reads some other word in place of an entry, and many a small number passes
  * for a huge page's. So the tables must also lead to a word of the loader's, at the third argument.
  */
 SEC("raw_tp")
 int iptbpf_try_base(struct bpf_raw_tracepoint_args *context)
 {
-	__u64 gib = context->args[0], levels = context->args[1];
+	__u64 step = context->args[0], levels = context->args[1];
 	struct task_struct *task = current_task();
 	__u64 top = (__u64)PROBE_POINTER(task, mm, pgd);
-	__u64 base = (top & ~(GIB - 1)) - gib * GIB;
-	__u64 mark = context->args[2], expected = 0, found = 0;
+	__u64 base = (top & ~(DIRECT_MAP_STEP - 1)) - step * DIRECT_MAP_STEP;
+	__u64 mark = context->args[2], expected = 0, found = 0, physical;
 
-	if (translate(top, top, base, levels) != top - base)
+	if (maps_kernel_too() && translate(top, top, base, levels) != top - base)
+		return 0;
+	physical = translate(mark, top, base, levels);
+	if (!physical)
 		return 0;
 	bpf_probe_read_user(&expected, sizeof(expected), (void *)mark);
-	bpf_probe_read_kernel(&found, sizeof(found),
-			      (void *)(base + translate(mark, top, base, levels)));
+	bpf_probe_read_kernel(&found, sizeof(found), (void *)(base + physical));
 	if (expected && found == expected) {
 		state.direct_map_base = base;
 		state.page_table_levels = levels;

@@ -2,24 +2,16 @@
 /* Keeps the values of --capture in iptbpf_values, from where a hit takes them. */
 #pragma once
 
+#include "bpf/arch.bpf.h"
 #include "bpf/calls.bpf.h"
 #include "include/marks.h"
 
 /* Too large for the stack, so an entry begins as a copy of this, and is filled in place. */
 __weak struct captured no_value;
 
-/* An argument, counted from 0, by the System V ABI or by Go's, which has one more register. */
 static __always_inline __u64 argument_register(__u32 index)
 {
-	const struct pt_regs *registers = current_user_registers();
-	const bool is_go = state.trigger_in_go;
-	const __u64 *place = index == 0		 ? (is_go ? &registers->ax : &registers->di) :
-			     index == 1		 ? (is_go ? &registers->bx : &registers->si) :
-			     index == 2		 ? (is_go ? &registers->cx : &registers->dx) :
-			     index == 3		 ? (is_go ? &registers->di : &registers->cx) :
-			     index == 4		 ? (is_go ? &registers->si : &registers->r8) :
-			     index == 5 && is_go ? &registers->r8 :
-						   &registers->r9;
+	const __u64 *place = argument_place(current_user_registers(), index, state.trigger_in_go);
 	__u64 value;
 
 	bpf_probe_read_kernel(&value, sizeof(value), place);
@@ -57,7 +49,8 @@ static __always_inline void read_value(struct captured *value, int item,
 	__u64 length;
 
 	if (source >= CAPTURE_RETURN)
-		bpf_probe_read_kernel(&value->number, sizeof(__u64), &current_user_registers()->ax);
+		bpf_probe_read_kernel(&value->number, sizeof(__u64),
+				      result_place(current_user_registers()));
 	else if (!mark || !mark->is_usdt)
 		value->number = argument_register(source);
 	else if (!read_operand(&mark->operands[source], &value->number))

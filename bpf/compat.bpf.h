@@ -11,6 +11,8 @@
 #include <bpf/bpf_helpers.h>
 #include <stdbool.h>
 
+#include "include/maps.h"
+
 /*
  * An integer field, at whatever width and signedness the running kernel gives it. A plain load
  * keeps the width that vmlinux.h declares: libbpf then refuses the program, as when `on_cpu` became
@@ -40,8 +42,9 @@
 /* A field that points somewhere, and so has the same width in every kernel. */
 #define PROBE_POINTER BPF_CORE_READ
 
-#define KERNEL_STACK_BYTES 16384
-#define UPROBE_SLOT_BYTES 128
+extern const volatile struct probe_settings settings;
+
+#define KERNEL_STACK_BYTES (settings.page_bits > 14 ? 1L << settings.page_bits : 16384)
 
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_STOPPED_OR_TRACED 0xc
@@ -80,24 +83,6 @@ static __always_inline __u32 task_cpu(struct task_struct *task)
 	if (bpf_core_field_exists(old->cpu))
 		return READ_NUMBER(old, cpu);
 	return READ_NUMBER(task, thread_info.cpu);
-}
-
-/*
- * The kernel runs a probed instruction in a slot of the page [uprobes]. If `ip` is in the task's
- * slot, this returns the same place in the original; else 0, as always without CONFIG_UPROBES.
- */
-static __always_inline __u64 task_probed_ip(struct task_struct *task, __u64 ip)
-{
-	struct uprobe_task *probed;
-	__u64 offset;
-
-	if (!bpf_core_field_exists(task->utask))
-		return 0;
-	probed = PROBE_POINTER(task, utask);
-	if (!probed)
-		return 0;
-	offset = ip - PROBE_NUMBER(probed, xol_vaddr);
-	return offset < UPROBE_SLOT_BYTES ? PROBE_NUMBER(probed, vaddr) + offset : 0;
 }
 
 #define VMA_CACHE_SIZE 4
@@ -192,7 +177,8 @@ static __always_inline struct pt_regs *user_registers_of(struct task_struct *tas
 {
 	if (has_typed_helpers())
 		return (struct pt_regs *)bpf_task_pt_regs(task);
-	return (struct pt_regs *)((char *)PROBE_POINTER(task, stack) + KERNEL_STACK_BYTES) - 1;
+	return (struct pt_regs *)((char *)PROBE_POINTER(task, stack) + KERNEL_STACK_BYTES -
+				  bpf_core_type_size(struct pt_regs));
 }
 
 static __always_inline struct pt_regs *current_user_registers(void)

@@ -15,10 +15,6 @@
 #define UNIX_PATH_BYTES 108
 #define MAX_PATH_STEPS 24 /* folders and mounts */
 
-/* Where the system call's first two arguments are among a sample's registers. */
-#define DWARF_RDI 5
-#define DWARF_RSI 4
-
 static __always_inline struct file *file_of_descriptor(struct task_struct *task, __u32 descriptor)
 {
 	struct fdtable *table = PROBE_POINTER(task, files, fdt);
@@ -125,7 +121,7 @@ static __always_inline struct file *awaited_file(struct sample_space *space,
 	struct sample_message *message = &space->message;
 	__u64 number = reload_bounded(&message->system_call, SYSTEM_CALL_LIMIT - 1);
 	enum file_argument argument = settings.file_arguments[number];
-	__u32 descriptor = message->registers[DWARF_RDI];
+	__u32 descriptor = message->registers[REGISTER_FIRST_ARGUMENT];
 	struct file *file;
 
 	if (message->activity != ACTIVITY_SYSTEM_CALL || !message->has_user_stack ||
@@ -133,9 +129,9 @@ static __always_inline struct file *awaited_file(struct sample_space *space,
 		return NULL;
 	/* Of several descriptors, only poll itself will find out which is ready. */
 	if (argument == FILE_ARGUMENT_POLL &&
-	    (message->registers[DWARF_RSI] != 1 ||
+	    (message->registers[REGISTER_SECOND_ARGUMENT] != 1 ||
 	     read_user(space, BY_PAGE_TABLES, &descriptor, sizeof(descriptor),
-		       message->registers[DWARF_RDI])))
+		       message->registers[REGISTER_FIRST_ARGUMENT])))
 		return NULL;
 	file = file_of_descriptor(task, descriptor);
 	return argument == FILE_ARGUMENT_EPOLL ? first_ready_file(file) : file;

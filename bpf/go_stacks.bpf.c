@@ -19,10 +19,13 @@ __noinline int find_fiber(__u32 scratch_index, enum reach reach, __u64 thread_po
 	if (!has_feature(FEATURE_STACK_COPIES) || !space)
 		return 0;
 	layout = bpf_map_lookup_elem(&iptbpf_go, &space->message.head.ids.pid);
-	g = layout ? read_word(space, reach, thread_pointer + layout->current_g) : 0;
+	g = !layout	? 0 :
+	    GO_STORES_G ? read_word(space, reach, thread_pointer + layout->current_g) :
+			  goroutine_of(&space->registers);
 	m = layout && g ? read_word(space, reach, g + layout->g_m) : 0;
 	g = layout && m ? read_word(space, reach, m + layout->m_curg) : 0;
-	if (!layout || !g)
+	/* In C, the register may hold anything. */
+	if (!layout || !g || (!GO_STORES_G && read_word(space, reach, g + layout->g_m) != m))
 		return 0;
 	fiber = &space->message.fiber;
 	fiber->low = read_word(space, reach, g + GO_STACK_LOW);

@@ -68,10 +68,10 @@ static __always_inline void report_change(struct pt_regs *registers, const struc
 		return;
 	message.site = role->id;
 	if (message.site < GO_SITE_COLLECTOR_PAUSE) {
-		message.g = registers->ax;
-		message.old_status = registers->bx;
-		message.new_status = registers->cx;
-		describe_goroutine(&message, layout, registers->r14);
+		message.g = *argument_place(registers, 0, true);
+		message.old_status = *argument_place(registers, 1, true);
+		message.new_status = *argument_place(registers, 2, true);
+		describe_goroutine(&message, layout, goroutine_of(registers));
 	}
 	size = *(volatile __u8 *)&message.caller_count;
 	size = offsetof(struct goroutine_message, callers) + (size + 1) / 2 * sizeof(__u64);

@@ -1,15 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Reads x86-64 page tables, through the direct map, where the kernel maps all physical memory. */
+/* Reads page tables, through the direct map, where the kernel maps all physical memory. */
 #pragma once
 
-#include "bpf/shared.bpf.h"
+#include "bpf/arch.bpf.h"
 
-#define PAGE_BITS 12
-#define INDEX_BITS 9
-#define ENTRY_PRESENT 0x1ULL
-#define ENTRY_HUGE 0x80ULL
-#define ENTRY_PROT_NONE 0x100ULL /* in an entry that is not present */
-#define ENTRY_ADDRESS 0x00003ffffffff000ULL /* short of AMD's encryption bit */
+#define PAGE_BITS ((__u64)settings.page_bits)
+#define INDEX_BITS (PAGE_BITS - 3) /* a table fills a page */
 
 /*
  * The physical address of `address`, by the page tables whose root is at `top`, if the direct map
@@ -19,21 +15,26 @@ static __always_inline __u64 translate(__u64 address, __u64 top, __u64 base, __u
 {
 	__u64 table = top;
 
-	for (__u64 level = 5; level; level--) {
-		__u64 shift = PAGE_BITS + INDEX_BITS * (level - 1), within = (1ULL << shift) - 1;
-		__u64 index = address >> shift & ((1 << INDEX_BITS) - 1), entry;
+	for (__u64 level = MOST_PAGE_TABLE_LEVELS; level; level--) {
+		__u64 shift = PAGE_BITS + INDEX_BITS * (level - 1), within, entry, physical;
 
-		if (level > levels)
+		if (shift >= 64 || level > levels)
 			continue;
-		if (bpf_probe_read_kernel(&entry, sizeof(entry), (__u64 *)table + index) ||
-		    !(entry & (ENTRY_PRESENT | ENTRY_PROT_NONE)))
+		within = (1ULL << shift) - 1;
+		if (bpf_probe_read_kernel(&entry, sizeof(entry),
+					  (__u64 *)table +
+						  (address >> shift & ((1 << INDEX_BITS) - 1))))
 			return 0;
-		/* NUMA balancing hides idle pages in this way, with the address's bits inverted. */
-		if (!(entry & ENTRY_PRESENT))
-			entry ^= ENTRY_ADDRESS;
-		if (level == 1 || (level <= 3 && entry & ENTRY_HUGE))
-			return (entry & ENTRY_ADDRESS & ~within) | (address & within);
-		table = base + (entry & ENTRY_ADDRESS);
+		if (!entry_is_present(entry, level))
+			return 0;
+		physical = entry_address(entry);
+		if (entry_is_page(entry, level)) {
+			physical = (physical & ~within) | (address & within);
+			return is_in_direct_map(base + physical, top) ? physical : 0;
+		}
+		table = base + physical;
+		if (!is_in_direct_map(table, top))
+			return 0;
 	}
 	return 0;
 }

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "bpf/arch.bpf.h"
 #include "bpf/ring.bpf.h"
 #include "bpf/tasks.bpf.h"
 
@@ -56,7 +57,7 @@ static __always_inline bool has_returned_here(const struct pt_regs *registers,
 	__u64 stored = return_address;
 
 	if (role->checks_slot)
-		bpf_probe_read_user(&stored, sizeof(stored), (void *)slot_of(registers, role));
+		read_return_address(&stored, registers, slot_of(registers, role));
 	return stored == return_address && registers->ip - role->distance == return_address;
 }
 

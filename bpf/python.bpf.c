@@ -19,12 +19,9 @@
 #define MAX_FRAME_BYTES (sizeof(struct python_frame) + 3ULL * MAX_STRING_BYTES)
 #define MAX_ADDED_BYTES 65000 /* `interpreter_bytes` has 16 bits */
 
-#define FUTEX_CALL 202
 #define FUTEX_COMMAND 0x7f
 #define FUTEX_WAIT 0
 #define FUTEX_WAIT_BITSET 9
-#define FIRST_ARGUMENT 5 /* in DWARF's order */
-#define SECOND_ARGUMENT 4
 
 /* Where a thread's state was last found. Threads may share a slot, since each use checks it. */
 struct thread_slot {
@@ -132,11 +129,14 @@ static __always_inline bool read_block(struct python_walk *walk, __u64 address, 
 static __always_inline bool try_state(struct python_walk *walk)
 {
 	const struct python_layout *layout = &walk->process.layout;
+	__u64 self;
 
 	if (!read_block(walk, walk->state, layout->thread_id + sizeof(__u64)))
 		return false;
-	if (FIELD(walk, __u64, layout->thread_id) != walk->stack.thread)
+	self = FIELD(walk, __u64, layout->thread_id);
+	if (!is_pthread_of(self, walk->stack.thread))
 		return true;
+	walk->stack.thread = self;
 	walk->frame = walk->cframe = FIELD(walk, __u64, layout->thread_frame);
 	if (layout->cframe_previous)
 		walk->frame = follow(walk, walk->cframe, layout->cframe_frame);
@@ -323,10 +323,10 @@ static __always_inline void check_gil(struct python_walk *walk)
 {
 	const struct sample_message *message = &space_of(walk)->message;
 	const struct python_layout *layout = &walk->process.layout;
-	__u64 command = message->registers[SECOND_ARGUMENT] & FUTEX_COMMAND, gil;
+	__u64 command = message->registers[REGISTER_SECOND_ARGUMENT] & FUTEX_COMMAND, gil;
 
 	if (message->cause != SAMPLE_SWITCH_OUT || message->activity != ACTIVITY_SYSTEM_CALL ||
-	    message->system_call != FUTEX_CALL ||
+	    message->system_call != NATIVE_FUTEX_CALL ||
 	    (command != FUTEX_WAIT && command != FUTEX_WAIT_BITSET))
 		return;
 	/* A thread that has no frames yet waits for the main interpreter's, as a rule. */
@@ -335,7 +335,7 @@ static __always_inline void check_gil(struct python_walk *walk)
 			follow(walk, walk->process.runtime, layout->runtime_interpreters);
 	gil = layout->runtime_gil ? walk->process.runtime + layout->runtime_gil :
 				    follow(walk, walk->interpreter, layout->interpreter_gil);
-	if (message->registers[FIRST_ARGUMENT] - gil >= PYTHON_GIL_BYTES)
+	if (message->registers[REGISTER_FIRST_ARGUMENT] - gil >= PYTHON_GIL_BYTES)
 		return;
 	walk->stack.awaits_gil = true;
 	walk->stack.gil_holder =

@@ -16,7 +16,6 @@
 /* A placeholder for `max_entries`; size_maps() in loader/bpf/load.c sets the real one. */
 #define SIZED_BY_LOADER 1
 
-extern const volatile struct probe_settings settings;
 extern struct probe_state state;
 
 #define PLACE_WORDS 16

@@ -5,16 +5,14 @@
 #include "bpf/page_tables.bpf.h"
 
 #define LOWEST_MAPPING 0x10000
-#define USER_ADDRESS_BITS 47
-#define STACK_POINTER 7 /* in DWARF's order */
 
 __noinline __u64 direct_address(__u32 scratch_index, __u64 address)
 {
 	struct sample_space *space = bpf_map_lookup_elem(&iptbpf_scratch, &scratch_index);
 	__u64 page = address & ~(SAMPLE_PAGE_BYTES - 1ULL), levels = state.page_table_levels;
 
-	/* The upper half of the address space is the kernel's. */
-	if (!space || address >> (PAGE_BITS + INDEX_BITS * levels - 1))
+	/* The upper half of tables that map the kernel too is the kernel's. */
+	if (!space || address >> (PAGE_BITS + INDEX_BITS * levels - 1) >> !maps_kernel_too())
 		return 0;
 	if (page != space->last_page) {
 		space->last_page = page;
@@ -80,7 +78,7 @@ __noinline int copy_far_page(__u32 scratch_index, enum reach reach, __u64 addres
 
 	if (!space)
 		return 0;
-	sp = space->message.registers[STACK_POINTER];
+	sp = space->message.registers[REGISTER_SP];
 	if (address >= sp && address + SAMPLE_PAGE_BYTES <= sp + space->message.stack_bytes)
 		return 1;
 	count = reload_bounded(&space->message.far_pages, MAX_FAR_PAGES - 1);
@@ -103,7 +101,7 @@ static __always_inline bool copy_fiber_pages(__u32 scratch_index, enum reach rea
 		return false;
 	fiber = &space->message.fiber;
 	if (!fiber_stack_holds(fiber, fiber->sp) ||
-	    fiber_stack_holds(fiber, space->message.registers[STACK_POINTER]))
+	    fiber_stack_holds(fiber, space->message.registers[REGISTER_SP]))
 		return false;
 	page = fiber->sp & ~(SAMPLE_PAGE_BYTES - 1ULL);
 	for (int i = 0; i < SAMPLE_WANTED_PAGES && page < fiber->high; i++) {
@@ -129,7 +127,7 @@ __noinline int copy_far_pages(__u32 scratch_index, enum reach reach)
 		return 0;
 	page = (space->own_top - 1) & ~(SAMPLE_PAGE_BYTES - 1ULL);
 	if (space->own_top &&
-	    space->own_top - space->message.registers[STACK_POINTER] > space->message.stack_bytes)
+	    space->own_top - space->message.registers[REGISTER_SP] > space->message.stack_bytes)
 		for (int i = 0; i < SAMPLE_OUTER_PAGES && copy_far_page(scratch_index, reach, page);
 		     i++)
 			page -= SAMPLE_PAGE_BYTES;

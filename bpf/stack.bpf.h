@@ -2,7 +2,7 @@
 /*
  * Captures a task's stack, for the loader to unwind. BPF does not know which code keeps
  * frame pointers, so it sends what either method needs: the registers, the chain of frame records
- * that rbp leads to, a copy of the top of the stack, and a few pages further off.
+ * that the frame pointer leads to, a copy of the top of the stack, and a few pages further off.
  * include/messages.h has the layout.
  */
 #pragma once
@@ -11,7 +11,6 @@
 #include "bpf/interpreters.bpf.h"
 #include "bpf/ring.bpf.h"
 
-#define USER_PRIVILEGE 3 /* in cs */
 #define NO_PAGE 1
 /* An address further than this above the stack pointer is taken to be no part of the stack. */
 #define MAX_STACK_BYTES (64ULL << 20)
@@ -131,14 +130,14 @@ static __always_inline void follow_frame_pointers(struct sample_space *space, en
 
 /*
  * Where the stack at `sp` ends, or 0 if that is unknown, as for a coroutine. The main thread's ends
- * at its arguments, and another thread's at its thread control block, to which fs points. Sets the
+ * at its arguments, and another thread's at its thread control block. Sets the
  * space's `own_top`.
  */
 static __always_inline __u64 stack_top(struct sample_space *space, struct task_struct *task,
 				       __u64 sp)
 {
 	__u64 main_top = PROBE_NUMBER(PROBE_POINTER(task, mm), start_stack) + 2 * sizeof(__u64);
-	__u64 thread_top = PROBE_NUMBER(task, thread.fsbase);
+	__u64 thread_top = thread_pointer_of(task);
 
 	space->own_top = task == PROBE_POINTER(task, group_leader) ? main_top : thread_top;
 	if (fiber_stack_holds(&space->message.fiber, sp))
@@ -176,28 +175,6 @@ static __always_inline void copy_stack(struct sample_space *space, enum reach re
 /* Adds the far pages to a message that has its copy of the stack. */
 extern int copy_far_pages(__u32 scratch_index, enum reach reach);
 
-/* In the order of DWARF's register numbers. */
-static __always_inline void store_registers(__u64 *out, const struct pt_regs *in)
-{
-	out[0] = in->ax;
-	out[1] = in->dx;
-	out[2] = in->cx;
-	out[3] = in->bx;
-	out[4] = in->si;
-	out[5] = in->di;
-	out[6] = in->bp;
-	out[7] = in->sp;
-	out[8] = in->r8;
-	out[9] = in->r9;
-	out[10] = in->r10;
-	out[11] = in->r11;
-	out[12] = in->r12;
-	out[13] = in->r13;
-	out[14] = in->r14;
-	out[15] = in->r15;
-	out[16] = in->ip;
-}
-
 /*
  * Captures what the task is doing, and its user stack. `saved` points to its user registers, and
  * `interrupted` is as for find_activity().
@@ -221,9 +198,10 @@ static __always_inline void capture_user_stack(struct sample_space *space, struc
 	space->message.probed_ip = task_probed_ip(task, registers->ip);
 	if (!space->message.probed_ip && is_in_probe(&space->message, registers, saved))
 		space->message.probed_ip = trapped_ip(registers->ip, reach == AS_CURRENT_TASK);
-	space->message.is_32_bit = (__u16)registers->cs == USER_32_BIT_CS;
-	find_fiber(space->index, reach, PROBE_NUMBER(task, thread.fsbase));
-	follow_frame_pointers(space, reach, registers->bp, registers->sp);
+	space->message.is_32_bit = is_32_bit(registers);
+	find_fiber(space->index, reach, thread_pointer_of(task));
+	follow_frame_pointers(space, reach, frame_pointer_of(registers),
+			      registers->sp + ENTRY_SLOT_OFFSET);
 	if (*(volatile bool *)&space->message.is_32_bit)
 		return;
 	/* A loader that falls behind gets shorter stacks before it loses any. */
@@ -267,7 +245,7 @@ static __always_inline __u64 finish_sample(struct sample_space *space, struct ta
 		return 0;
 	if (has_interpreters() && *(volatile bool *)&message->has_user_stack)
 		add_interpreted_frames(space->index, reach, far_pages_end(space),
-				       PROBE_NUMBER(task, thread.fsbase));
+				       interpreter_thread_of(task));
 	size = sizeof(*message) +
 	       at_most(far_pages_end(space) + message->interpreter_bytes, sizeof(space->data));
 	message->head.size = size;
@@ -291,7 +269,7 @@ static __always_inline __u64 capture_stack(void *context, struct sample_space *s
 	capture_user_stack(space, current_task(), current_user_registers(), AS_CURRENT_TASK,
 			   interrupted);
 	/* A timer's context is the registers that it interrupted. */
-	if (cause == SAMPLE_TIMER && ((struct pt_regs *)context)->cs & USER_PRIVILEGE)
+	if (cause == SAMPLE_TIMER && is_user_mode(context))
 		space->message.activity = ACTIVITY_USER;
 	return finish_sample(space, current_task(), AS_CURRENT_TASK);
 }

@@ -48,16 +48,14 @@ static __always_inline void pop_entries(struct thread_entries *thread, __u64 slo
 
 static __always_inline void find_gone_slot(struct thread_entries *thread)
 {
+	const struct pt_regs *saved = current_user_registers();
 	int unchecked = CHECKED_ENTRIES;
 
 	for (__u32 i = 0; i < KEPT_ENTRIES && i < thread->count && unchecked; i++) {
 		const struct kept_entry *entry = &thread->ring[(thread->top - i) % KEPT_ENTRIES];
-		__u64 stored;
 
 		unchecked--;
-		if (bpf_probe_read_user(&stored, sizeof(stored),
-					(void *)(thread->slot_base + entry->slot)) ||
-		    stored == entry->return_address)
+		if (!is_call_gone(saved, thread->slot_base + entry->slot, entry->return_address))
 			continue;
 		thread->message.gone_slot = entry->slot;
 		unchecked = CHECKED_ENTRIES;
@@ -121,8 +119,9 @@ static __always_inline void locate_call(struct pt_regs *registers, struct thread
 
 	thread->slot_base = message->goroutine = 0;
 	if (role->id & TIMED_ID_IN_GO &&
-	    !bpf_probe_read_user(&top, sizeof(top), (char *)registers->r14 + GO_STACK_TOP_OFFSET)) {
-		message->goroutine = registers->r14;
+	    !bpf_probe_read_user(&top, sizeof(top),
+				 (char *)goroutine_of(registers) + GO_STACK_TOP_OFFSET)) {
+		message->goroutine = goroutine_of(registers);
 		thread->slot_base = top - GO_TOP_SLOT;
 	}
 	if (thread->goroutine != message->goroutine)
@@ -155,8 +154,7 @@ static __always_inline void take_role(struct pt_regs *registers, const struct pr
 						  message->function :
 						  0;
 	} else {
-		bpf_probe_read_user(&message->return_address, sizeof(message->return_address),
-				    (void *)slot_of(registers, role));
+		read_return_address(&message->return_address, registers, slot_of(registers, role));
 	}
 	send_call_step(hit->ids.tid);
 }

@@ -8,8 +8,6 @@
 #include "bpf/stack.bpf.h"
 #include "bpf/unwinding.bpf.h"
 
-#define DIRECT_CALL_OPCODE 0xe8
-
 MAP(iptbpf_sites, LRU_HASH, struct code_site, __u64, SIZED_BY_LOADER);
 MAP(iptbpf_latency, ARRAY, __u32, __u64, LATENCY_BUCKETS);
 MAP(iptbpf_durations, ARRAY, __u32, struct duration_counts, SIZED_BY_LOADER);
@@ -29,15 +27,16 @@ struct call_event {
 	__u64 function, return_address; /* only at the start */
 };
 
-/* Go moves stacks, and moves goroutines between threads. It keeps the current g in r14. */
+/* Go moves stacks, and moves goroutines between threads. */
 static __always_inline struct call_key call_at(struct pt_regs *registers, __u32 pid, __u64 slot)
 {
 	struct call_key key = { .pid = pid, .slot = slot };
 	__u64 top;
 
 	if (state.trigger_in_go &&
-	    !bpf_probe_read_user(&top, sizeof(top), (char *)registers->r14 + GO_STACK_TOP_OFFSET)) {
-		key.goroutine = registers->r14;
+	    !bpf_probe_read_user(&top, sizeof(top),
+				 (char *)goroutine_of(registers) + GO_STACK_TOP_OFFSET)) {
+		key.goroutine = goroutine_of(registers);
 		key.slot = top - slot;
 	}
 	return key;
@@ -141,8 +140,9 @@ static __always_inline void watch_call(const struct call_key *key, struct probed
 		return;
 	}
 	/* If the first look finds a call unwound, the second is at the call around that. */
-	is_inside = look_at_call(call->tid) ||
-		    (settings.has_several_triggers && look_at_call(call->tid));
+	is_inside =
+		look_at_call_with(call->tid, HAS_RETURN_SLOT) ||
+		(settings.has_several_triggers && look_at_call_with(call->tid, HAS_RETURN_SLOT));
 	outer = outermost_call(call->tid, &outer_key);
 	if (outer && is_inside) {
 		call->outer_triggers = outer->outer_triggers | 1ULL << outer->trigger;
@@ -178,15 +178,14 @@ static __always_inline bool is_tail_call(const struct probed_call *earlier,
 					 const struct probed_call *call)
 {
 	const __u64 *probed_ns;
-	__u8 opcode;
 
 	if (!settings.has_several_triggers || earlier->trigger == call->trigger ||
 	    earlier->return_address != call->return_address ||
 	    !(state.tail_callers >> earlier->trigger & 1))
 		return false;
 	probed_ns = indirect_site_of(earlier);
-	bpf_probe_read_user(&opcode, 1, (void *)(call->return_address - DIRECT_CALL_BYTES));
-	return probed_ns ? *probed_ns <= earlier->begin_ns : opcode == DIRECT_CALL_OPCODE;
+	return probed_ns ? *probed_ns <= earlier->begin_ns :
+			   follows_direct_call(call->return_address);
 }
 
 /* Counts a call, a span or a USDT probe's hit. Without --slower-than, that fires the trigger. */
@@ -334,8 +333,7 @@ static __always_inline bool is_returning(struct pt_regs *registers, const struct
 	if (has_returned)
 		return has_returned_here(registers, event->role, call->return_address);
 	/* After an exception or longjmp, other calls have used the slot of the abandoned one. */
-	return !bpf_probe_read_user(&return_address, sizeof(return_address),
-				    (void *)registers->sp) &&
+	return !read_return_address(&return_address, registers, registers->sp) &&
 	       call->return_address == return_address;
 }
 

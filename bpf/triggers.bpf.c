@@ -10,9 +10,27 @@ static __always_inline void enter(struct pt_regs *registers, const struct probe_
 {
 	struct call_event event = { hit, role, .function = registers->ip - role->distance };
 
-	bpf_probe_read_user(&event.return_address, sizeof(event.return_address),
-			    (void *)slot_of(registers, role));
+	read_return_address(&event.return_address, registers, slot_of(registers, role));
 	begin_call(registers, &event);
+}
+
+/* Ends the thread's outermost call if its return address is gone. Returns whether it did. */
+static __noinline int end_gone_call(__u32 tid)
+{
+	struct call_key key;
+	struct probed_call *call = outermost_call(tid, &key);
+
+	if (!call || !is_call_gone(current_user_registers(), key.slot, call->return_address))
+		return false;
+	note_call_unwound(&key, call);
+	return true;
+}
+
+/* The frame that begins a call leaves no room on BPF's stack for a search, so that comes first. */
+static __always_inline void prepare_entry(const struct probe_hit *hit)
+{
+	if (!HAS_RETURN_SLOT && has_feature(FEATURE_UNWOUND_CALLS) && end_gone_call(hit->ids.tid))
+		end_gone_call(hit->ids.tid);
 }
 
 /* It is not inlined, so that its stack frame is gone when a hit is sent. */
@@ -46,6 +64,8 @@ static __always_inline void handle_probe(struct pt_regs *registers, const struct
 {
 	if (state.costs.is_suspended)
 		return;
+	if (role_at(hit, PROBE_ENTRY))
+		prepare_entry(hit);
 	take_roles(registers, hit);
 	if (state.hits_deferred)
 		send_deferred_hit(hit);
@@ -62,14 +82,16 @@ static __noinline int enter_at_breakpoint(struct pt_regs *registers, const struc
 	for (int i = 0; i < MAX_BREAKPOINTS; i++)
 		is_known |= code == state.breakpoint_code[i];
 	if (is_known)
-		enter(registers, hit, &(struct probe_role){ 0 });
+		enter(registers, hit, &(struct probe_role){ .slot_offset = ENTRY_SLOT_OFFSET });
 	return 0;
 }
 
 static __noinline int end_at_breakpoint(struct pt_regs *registers, const struct probe_hit *hit)
 {
 	return end_call(registers,
-			&(struct call_event){ .hit = hit, .role = &(struct probe_role){ 0 } },
+			&(struct call_event){
+				.hit = hit,
+				.role = &(struct probe_role){ .slot_offset = ENTRY_SLOT_OFFSET } },
 			false);
 }
 
@@ -84,10 +106,12 @@ static __always_inline int handle_breakpoint(struct pt_regs *registers, enum pro
 
 	if (!cost || state.costs.is_suspended)
 		return 0;
-	if (point == PROBE_ENTRY)
+	if (point == PROBE_ENTRY) {
+		prepare_entry(&hit);
 		enter_at_breakpoint(registers, &hit);
-	else
+	} else {
 		end_at_breakpoint(registers, &hit);
+	}
 	if (state.hits_deferred)
 		send_deferred_hit(&hit);
 	end_hit(&hit, cost, OWNER_TRIGGER, state.costs.breakpoint_ns);

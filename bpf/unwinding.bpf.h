@@ -10,11 +10,10 @@
  */
 #pragma once
 
+#include "bpf/arch.bpf.h"
 #include "bpf/calls.bpf.h"
 
-#define DIRECT_CALL_BYTES 5
 #define GO_STACK_TOP_OFFSET 8 /* of stack.hi, in the runtime's g */
-#define EXIT_SYSTEM_CALL 60 /* which ends only the calling thread */
 /* A stack pointer that is further than this from a call's slot is taken to be on another stack. */
 #define SAME_STACK_BYTES (8ULL << 20)
 /* The same outside a thread's own stack, where those of coroutines may lie side by side. */
@@ -119,34 +118,34 @@ static __always_inline __u64 stack_reach(__u64 slot)
 	bool is_own_stack = task == PROBE_POINTER(task, group_leader) ?
 				    PROBE_NUMBER(PROBE_POINTER(task, mm), start_stack) - slot <
 					    MAIN_STACK_BYTES :
-				    PROBE_NUMBER(task, thread.fsbase) - slot < SAME_STACK_BYTES;
+				    thread_pointer_of(task) - slot < SAME_STACK_BYTES;
 
 	return is_own_stack ? SAME_STACK_BYTES : SAME_COROUTINE_BYTES;
 }
 
 /* Where the call is, judged by the current thread's registers and memory. */
 static __always_inline enum call_place place_of(const struct call_key *key,
-						const struct probed_call *call)
+						const struct probed_call *call, bool seeks_address)
 {
 	struct pt_regs *registers = current_user_registers();
-	__u64 sp = 0, ip = 0, stored, reach = stack_reach(key->slot);
+	__u64 sp = 0, ip = 0, reach = stack_reach(key->slot);
 
 	bpf_probe_read_kernel(&sp, sizeof(sp), &registers->sp);
 	bpf_probe_read_kernel(&ip, sizeof(ip), &registers->ip);
 	/* At a probe on the call, which has yet to store the return address. */
-	if (call->return_address - ip <= DIRECT_CALL_BYTES && sp == key->slot + sizeof(__u64))
+	if (call->return_address - ip <= NATIVE_CALL_BYTES && sp == key->slot + sizeof(__u64))
 		return CALL_IS_ON_STACK;
-	if (!bpf_probe_read_user(&stored, sizeof(stored), (void *)key->slot) &&
-	    stored != call->return_address)
+	if (seeks_address && is_call_gone(registers, key->slot, call->return_address))
 		return CALL_IS_GONE;
 	/* In the second case it has just returned, and the probe of its return site is to come. */
-	if (key->slot - sp < reach || ip - call->return_address <= PROBE_MAX_DISTANCE + 1)
+	if (key->slot - ENTRY_SLOT_OFFSET - sp < reach ||
+	    ip - call->return_address <= PROBE_MAX_DISTANCE + 1)
 		return CALL_IS_ON_STACK;
 	return sp - key->slot < reach ? CALL_IS_GONE : CALL_IS_ELSEWHERE;
 }
 
 /* Looks at the outermost call of the current thread, `tid`. Returns whether it is inside one. */
-static __always_inline bool look_at_call(__u32 tid)
+static __always_inline bool look_at_call_with(__u32 tid, bool seeks_address)
 {
 	struct call_key key;
 	struct probed_call *call = outermost_call(tid, &key);
@@ -156,7 +155,7 @@ static __always_inline bool look_at_call(__u32 tid)
 	/* During exec the registers belong to one program and the memory to another. */
 	if (!call || PROBE_NUMBER(task, in_execve))
 		return false;
-	place = place_of(&key, call);
+	place = place_of(&key, call, seeks_address);
 	if (place == CALL_IS_GONE) {
 		note_call_unwound(&key, call);
 		return false;
@@ -165,6 +164,11 @@ static __always_inline bool look_at_call(__u32 tid)
 	if (place == CALL_IS_ON_STACK)
 		call->seen_ns = bpf_ktime_get_ns();
 	return place == CALL_IS_ON_STACK;
+}
+
+static __always_inline bool look_at_call(__u32 tid)
+{
+	return look_at_call_with(tid, true);
 }
 
 /* The current thread, which had the id `tid`, has run exec. */
@@ -182,17 +186,16 @@ static __always_inline void end_call_at_exit(__u32 tid)
 {
 	struct call_key key;
 	struct probed_call *call = outermost_call(tid, &key);
-	__u64 system_call = 0;
 	enum call_place place;
 
 	if (!call)
 		return;
-	place = place_of(&key, call);
+	place = place_of(&key, call, true);
 	if (place == CALL_IS_ON_STACK)
 		call->seen_ns = bpf_ktime_get_ns();
-	bpf_probe_read_kernel(&system_call, sizeof(system_call),
-			      &current_user_registers()->orig_ax);
-	if (place == CALL_IS_GONE || system_call == EXIT_SYSTEM_CALL)
+	/* That system call ends only the calling thread. */
+	if (place == CALL_IS_GONE ||
+	    saved_system_call(current_user_registers()) == NATIVE_EXIT_CALL)
 		note_call_unwound(&key, call);
 	else
 		note_call_cut_off(&key, call, bpf_ktime_get_ns());

@@ -25,12 +25,6 @@ struct waking {
 
 __weak MAP(iptbpf_wakings, PERCPU_ARRAY, __u32, struct waking, 1);
 
-/* An interrupt of user mode leaves -1 as the system call's number, and so does an exception. */
-static __always_inline bool is_in_system_call(const struct pt_regs *registers)
-{
-	return saved_register(&registers->orig_ax) != -1ULL;
-}
-
 /* The verifier forbids arithmetic on a pointer, but not on a copy that has been through a map. */
 static __always_inline __u64 address_of(struct waking *waking, const void *pointer)
 {
@@ -56,7 +50,8 @@ waker_context(struct waking *waking, struct task_struct *task, void *on_this_sta
 		return WAKER_IN_DOUBT;
 	if (TYPED_NUMBER(task, flags) & PF_KTHREAD)
 		return WAKER_KERNEL_THREAD;
-	return is_in_system_call(registers) ? WAKER_IN_SYSTEM_CALL : WAKER_IN_DOUBT;
+	return saved_system_call(registers) != NO_SYSTEM_CALL ? WAKER_IN_SYSTEM_CALL :
+								WAKER_IN_DOUBT;
 }
 
 /* A wait whose beginning is not known counts as long. */
@@ -89,7 +84,8 @@ static __always_inline enum urgency introduce_outsider(struct waking *waking)
 								 PROBE_NUMBER(parent, tgid);
 	message->runs_parents_code = PROBE_NUMBER(leader, flags) & PF_FORKNOEXEC;
 	/* Outside a system call, the task has mostly just been interrupted. */
-	if (message->context == WAKER_KERNEL_THREAD || !is_in_system_call(current_user_registers()))
+	if (message->context == WAKER_KERNEL_THREAD ||
+	    saved_system_call(current_user_registers()) == NO_SYSTEM_CALL)
 		return SEND_BULK;
 	waking->outsider_pid = message->waker.pid;
 	return is_new && ring_fill_bytes() < settings.ring_bytes / 8 ? SEND_AT_ONCE : SEND_BULK;

@@ -7,9 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-#include <x86intrin.h>
 
 #include "common/file.h"
+#include "include/arch.h"
 
 #define PAIR_ATTEMPTS 8
 
@@ -49,13 +49,6 @@ uint64_t clock_now_ns(void)
 	return kernel_ns(&now);
 }
 
-/* The fence keeps RDTSC from running before the instructions that precede it. */
-static uint64_t ordered_tsc(void)
-{
-	_mm_lfence();
-	return __rdtsc();
-}
-
 struct record clock_pair(void)
 {
 	struct record pair = { .kind = RECORD_CLOCK };
@@ -67,17 +60,17 @@ struct record clock_pair(void)
 	 */
 	for (int attempt = 0; attempt < PAIR_ATTEMPTS; attempt++) {
 		struct timespec now;
-		uint64_t before = ordered_tsc(), width;
+		uint64_t before = native_counter(), width;
 
 		clock_gettime(CLOCK_MONOTONIC, &now);
-		width = ordered_tsc() - before;
+		width = native_counter() - before;
 		if (width < narrowest) {
 			narrowest = width;
 			pair.time_ns = kernel_ns(&now);
 			pair.clock.tsc = before + width / 2;
 		}
 	}
-	/* Ticks taken as nanoseconds are an upper bound, since no TSC runs below 1 GHz. */
+	/* No TSC runs below 1 GHz, so its ticks taken as nanoseconds are an upper bound. */
 	pair.clock.error_ns = narrowest / 2 < UINT32_MAX ? (uint32_t)(narrowest / 2) : UINT32_MAX;
 	return pair;
 }

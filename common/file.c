@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #include "common/memory.h"
+#include "common/pages.h"
 
 static file_listener *open_listener;
 static void *open_listener_context;
@@ -92,13 +93,13 @@ int file_map_open(int fd, struct file_map *map)
 		return -errno;
 	size = (size_t)status.st_size;
 	/* Reserve zeros for the file and one more page, then map the file over their start. */
-	area = mmap(NULL, size + PAGE_BYTES, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	area = mmap(NULL, size + page_bytes(), PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (area == MAP_FAILED)
 		return -errno;
 	if (size && mmap(area, size, PROT_READ, MAP_PRIVATE | MAP_FIXED, fd, 0) == MAP_FAILED) {
 		int error = -errno;
 
-		munmap(area, size + PAGE_BYTES);
+		munmap(area, size + page_bytes());
 		return error;
 	}
 	*map = (struct file_map){ area, size };
@@ -108,7 +109,7 @@ int file_map_open(int fd, struct file_map *map)
 void file_map_close(struct file_map *map)
 {
 	if (map->bytes)
-		munmap((void *)map->bytes, map->size + PAGE_BYTES);
+		munmap((void *)map->bytes, map->size + page_bytes());
 	*map = (struct file_map){ 0 };
 }
 
@@ -118,11 +119,11 @@ void file_map_close(struct file_map *map)
  */
 static void map_zeros(int number, siginfo_t *fault, void *context)
 {
-	char *page = (char *)fault->si_addr - (uintptr_t)fault->si_addr % PAGE_BYTES;
+	char *page = (char *)fault->si_addr - (uintptr_t)fault->si_addr % page_bytes();
 
 	if (fault->si_code == BUS_ADRERR &&
-	    mmap(page, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
-		 -1, 0) != MAP_FAILED)
+	    mmap(page, page_bytes(), PROT_READ | PROT_WRITE,
+		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED)
 		return;
 	signal(number, SIG_DFL);
 	raise(number);

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The size of a base page on x86-64, the only architecture that iptbpf runs on. */
+/* A page of x86-64, and the least of any architecture. common/pages.h has this machine's own. */
 #define PAGE_BYTES 4096UL
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))

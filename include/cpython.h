@@ -13,7 +13,7 @@
 #define PYTHON_BYTES_DATA 32
 #define PYTHON_STRING_STATE 32
 #define PYTHON_GIL_HOLDER 8
-#define PYTHON_GIL_BYTES 208
+#define PYTHON_GIL_BYTES (128 + 2 * NATIVE_MUTEX_BYTES)
 
 /* In a string's state. */
 #define PYTHON_STRING_WIDTH(state) ((state) >> 2 & 7) /* bytes for each character */

@@ -7,7 +7,7 @@
 #include "include/probes.h"
 
 #define MAX_PROCESSES 32768
-#define MAX_BREAKPOINTS 4 /* the debug registers of an x86 CPU */
+#define MAX_BREAKPOINTS 4 /* the debug registers of an x86 CPU; most arm64 ones have 6 */
 
 /*
  * What the programs can do, in parts that a kernel may or may not allow. loader/bpf/load.c has
@@ -64,6 +64,8 @@ struct probe_settings {
 	__u64 ring_bytes;
 	__u64 slower_than_ns; /* 0: a call fires the trigger as it is entered */
 	__u64 trigger_signals; /* bit N - 1 stands for signal N */
+	__u64 signature_bits; /* as native_signature_bits() */
+	__u32 page_bits; /* a page has 2^this bytes */
 	__u32 features; /* a set of FEATURE_BIT() */
 	__u32 depth; /* the most frame records to follow */
 	__u32 cpu_count; /* possible CPUs */
@@ -77,6 +79,21 @@ struct probe_settings {
 	struct capture_list capture;
 };
 
+#define MAX_ENTRY_HANDLERS 6
+
+enum handler_kind {
+	HANDLER_UNKNOWN,
+	HANDLER_OF_FAULT,
+	HANDLER_OF_TRAP /* of a breakpoint or a step */
+};
+
+/* A function of the kernel that handles one kind of exception from user mode. */
+struct entry_handler {
+	__u32 address; /* its low half */
+	__u32 bytes;
+	__u32 kind; /* enum handler_kind */
+};
+
 /* Global variables, which the programs and the loader both read and write while recording. */
 struct probe_state {
 	/* Found by calibrate.bpf.c. */
@@ -84,6 +101,9 @@ struct probe_state {
 	__u64 page_table_levels;
 	__u64 pid_namespace; /* the kernel's address of the loader's */
 	__u32 pid_level; /* how deeply that is nested */
+
+	/* Where the saved registers do not tell why a task entered the kernel. */
+	struct entry_handler entry_handlers[MAX_ENTRY_HANDLERS];
 
 	bool running; /* switches, samples and hits are sent; births, exits and stops always are */
 	bool has_targets; /* without any, a signal to any process fires the trigger */

@@ -11,6 +11,7 @@
 #include <linux/types.h>
 #endif
 
+#include "include/arch.h"
 #include "include/states.h"
 
 #define COMM_BYTES 16
@@ -134,7 +135,6 @@ struct file_description {
 	char names[2 * FILE_NAME_BYTES];
 };
 
-#define SAMPLE_REGISTERS 17
 #define SAMPLE_KERNEL_FRAMES 127
 #define SAMPLE_FRAME_RECORDS 255
 #define SAMPLE_STACK_BYTES 32768
@@ -235,5 +235,5 @@ _Static_assert(sizeof(struct task_message) == 72, "hidden padding");
 _Static_assert(sizeof(struct switch_message) == 40, "hidden padding");
 _Static_assert(sizeof(struct wakeup_message) == 56, "hidden padding");
 _Static_assert(sizeof(struct span_message) == 48, "hidden padding");
-_Static_assert(sizeof(struct sample_message) == 792, "hidden padding");
+_Static_assert(sizeof(struct sample_message) == 656 + 8 * SAMPLE_REGISTERS, "hidden padding");
 _Static_assert(sizeof(struct trigger_message) == 96, "hidden padding");

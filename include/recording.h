@@ -133,6 +133,7 @@ struct record_start {
 	 */
 	const char *left_out;
 	uint32_t calls; /* enum calls_choice */
+	const char *architecture; /* as uname(1) prints it; NULL or "" stands for x86_64 */
 };
 
 /* The last record, missing if the recorder was killed. It counts the BPF programs' messages. */
@@ -337,7 +338,7 @@ struct record_sample {
 	uint32_t frame_count;
 	const uint64_t *frames;
 	uint8_t activity; /* enum activity */
-	uint16_t system_call; /* its number on x86-64, with ACTIVITY_SYSTEM_CALL */
+	uint16_t system_call; /* in the recording's architecture, with ACTIVITY_SYSTEM_CALL */
 
 	/* The next three are only for the stack of a wait. */
 	uint8_t state; /* enum leave_state at this time, where "preempted" is runnable; or 0 */

@@ -6,7 +6,7 @@
 PREFIX ?= /usr/local
 DOCUMENTS := $(wildcard README.md LICENSE docs/*)
 GENERATED := $(addprefix $(O)/share/,iptbpf.1 iptbpf.bash iptbpf.zsh)
-DISTRIBUTED := $(wildcard Makefile README.md LICENSE LICENSES vmlinux.h .ci .clang-format \
+DISTRIBUTED := $(wildcard Makefile arch.mk README.md LICENSE LICENSES vmlinux.h .ci .clang-format \
 	.clang-tidy .gitignore bpf common decode docs include loader packaging tests)
 
 INSTALLED_PROGRAM = "$(DESTDIR)$(PREFIX)/bin/iptbpf"
@@ -20,7 +20,7 @@ INSTALLED_DOCUMENTS = "$(DESTDIR)$(PREFIX)/share/doc/iptbpf"
 .PHONY: install uninstall deb dist demo
 
 # The manual and the completions are made from --help, so that they cannot drift from it.
-all: $(GENERATED)
+all: $(if $(IS_CROSS),,$(GENERATED))
 
 $(O)/share/help.tsv: $(PROGRAM) packaging/help/collect
 	$(call step,HELP) packaging/help/collect $(PROGRAM) >$@
@@ -29,6 +29,7 @@ $(O)/share/iptbpf.%: packaging/help/iptbpf.%.awk packaging/help/iptbpf.%.in $(O)
 	$(call step,HELP) awk -F '\t' -v version=$(VERSION) -f $< $(O)/share/help.tsv $(word 2,$^) >$@
 
 install: all
+	$(if $(IS_CROSS),$(error the manual is made by running the program; install on $(ARCH) itself))
 	install -D -m 755 $(PROGRAM) $(INSTALLED_PROGRAM)
 	install -D -m 644 $(O)/share/iptbpf.1 $(INSTALLED_MANUAL)
 	install -D -m 644 $(O)/share/iptbpf.bash $(INSTALLED_BASH)
@@ -44,7 +45,7 @@ deb: all
 	@packaging/require deb
 	@rm -rf $(O)/deb
 	@$(MAKE) -s install PREFIX=/usr DESTDIR=$(O)/deb/debian/iptbpf
-	$(call step,DEB,$(O)/iptbpf_$(VERSION)_amd64.deb) packaging/make-deb $(VERSION) $(O)/deb $(O)
+	$(call step,DEB,$(O)/iptbpf_$(VERSION)_$(ARCH).deb) packaging/make-deb $(VERSION) $(ARCH) $(O)/deb $(O)
 
 dist:
 	@mkdir -p $(O)

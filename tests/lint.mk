@@ -18,7 +18,8 @@ lint-includes:
 	$(call step,LINT,includes) tests/tools/check-includes $(LINTED_CODE)
 
 lint-structure: $(PROGRAM)
-	$(call step,LINT,structure) tests/tools/check-structure $(O) include bpf common decode loader
+	$(call step,LINT,structure) LEFT_OUT='$(LEFT_OUT)' \
+		tests/tools/check-structure $(O) include bpf common decode loader
 
 # shellcheck cannot follow bats' load, and so misjudges where variables are set.
 lint-shell:
@@ -36,6 +37,10 @@ format:
 
 # The object file stands for the source and every header that it includes.
 TIDY = clang-tidy --quiet $< -- $(1) 2>$@.log || { cat $@.log >&2; exit 1; }; touch $@
+
+# It is compiled only for arm64, and with it the headers of that architecture.
+$(O)/tidy/bpf/%.arm64.bpf.c.ok: bpf/%.arm64.bpf.c $(wildcard bpf/arch/* include/arch/*) .clang-tidy
+	$(call step,TIDY,$<) $(call TIDY,$(subst ARCH_$(BPF_ARCH),ARCH_arm64,$(BPF_CFLAGS)))
 
 $(O)/tidy/bpf/%.c.ok: bpf/%.c $(O)/bpf/%.o .clang-tidy
 	$(call step,TIDY,$<) $(call TIDY,$(BPF_CFLAGS))

@@ -60,10 +60,15 @@ WORKLOAD_SOURCES := $(sort $(wildcard $(addprefix tests/workloads/*.,c cpp S)))
 WORKLOAD_FLAGS := -D_GNU_SOURCE -I. -O0 -g -fno-omit-frame-pointer -pthread -Wall -Wextra \
 	-Wno-unused-parameter $(if $(WERROR),-Werror)
 
+# sys/sdt.h is the same on every architecture, but Debian installs it for one.
+WORKLOAD_FLAGS += $(if $(IS_CROSS),-idirafter /usr/include/$(shell uname -m)-linux-gnu)
+BUILD_WORKLOAD = CROSS=$(if $(IS_CROSS),$(TRIPLET)-) tests/tools/build-workload $< $(@D) \
+	$(WORKLOAD_FLAGS) && touch $@
+
 workloads: $(WORKLOAD_SOURCES:tests/workloads/%=$(WORKLOADS)/.%.built)
 
 $(WORKLOADS)/.%.built: tests/workloads/% $(wildcard tests/workloads/*.h)
-	$(call step,WORKLOAD,$<) tests/tools/build-workload $< $(@D) $(WORKLOAD_FLAGS) && touch $@
+	$(call step,WORKLOAD,$<) $(BUILD_WORKLOAD)
 
 include tests/lint.mk
 -include $(wildcard tests/*/*.mk)

@@ -14,6 +14,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "common/arch/architecture.h"
 #include "include/recording.h"
 
 struct binary;
@@ -57,9 +58,9 @@ struct debug_search {
 };
 
 /*
- * Opens an ELF file for x86-64 or i386. `fd` stays the caller's and may be closed at once; `search`
- * is copied, and may be NULL. Returns 0, or -ENOEXEC with `*opened` NULL if it is any other file.
- * Logs nothing.
+ * Opens an ELF file of a known architecture. `fd` stays the caller's and may be closed at once;
+ * `search` is copied, and may be NULL. Returns 0, or -ENOEXEC with `*opened` NULL if it is any
+ * other file. Logs nothing.
  */
 int binary_open(int fd, const struct debug_search *search, struct binary **opened);
 
@@ -71,6 +72,12 @@ void binary_close(struct binary *binary);
 
 /* The id's `size` is 0 if the file has none. */
 const struct build_id *binary_build_id(const struct binary *binary);
+
+/* NULL only after binary_open_any_machine(). */
+const struct architecture *binary_architecture(const struct binary *binary);
+
+/* The code at `address`. Its `at` is NULL if the file has none there. */
+struct code_place binary_code_at(const struct binary *binary, uint64_t address);
 
 /* Whether the file holds i386 code. */
 bool binary_is_32_bit(const struct binary *binary);

@@ -116,7 +116,7 @@ static void write_name(char name[NAME_BYTES], enum debug_section section, bool i
 struct debug_sections dwarf_file_sections(struct binary *file, enum debug_section first,
 					  enum debug_section last, bool is_split)
 {
-	struct debug_sections sections = { .is_split = is_split };
+	struct debug_sections sections = { .is_split = is_split, .machine = file->machine };
 	char name[NAME_BYTES];
 
 	for (enum debug_section section = first; section <= last; section++) {
@@ -126,7 +126,7 @@ struct debug_sections dwarf_file_sections(struct binary *file, enum debug_sectio
 	return sections;
 }
 
-static struct headers *write_headers(bool is_split)
+static struct headers *write_headers(bool is_split, uint16_t machine)
 {
 	struct headers *headers = memory_new(struct headers);
 
@@ -134,7 +134,7 @@ static struct headers *write_headers(bool is_split)
 		.e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
 			     EV_CURRENT },
 		.e_type = ET_DYN,
-		.e_machine = EM_X86_64,
+		.e_machine = machine,
 		.e_version = EV_CURRENT,
 		.e_shoff = offsetof(struct headers, sections),
 		.e_ehsize = sizeof(Elf64_Ehdr),
@@ -162,7 +162,8 @@ static void point_at(Elf_Data *data, struct section_bytes section)
 
 struct dwarf_file dwarf_file_open(const struct debug_sections *sections)
 {
-	struct dwarf_file file = { .headers = write_headers(sections->is_split) };
+	struct dwarf_file file = { .headers =
+					   write_headers(sections->is_split, sections->machine) };
 
 	file.elf = memory_checked(elf_memory(file.headers, sizeof(struct headers)));
 	for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++) {

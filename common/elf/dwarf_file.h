@@ -32,6 +32,7 @@ struct section_bytes {
 };
 
 struct debug_sections {
+	uint16_t machine; /* EM_*, by which libdw reads unwind rules */
 	struct section_bytes of[DEBUG_SECTION_COUNT];
 	bool is_split; /* they are those of a .dwo or .dwp file */
 };

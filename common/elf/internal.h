@@ -44,6 +44,7 @@ struct binary {
 	const uint8_t *bytes; /* the whole file, which `elf` owns */
 	size_t size;
 	uint16_t machine; /* EM_* */
+	const struct architecture *architecture; /* NULL if the machine is not known */
 	bool is_32_bit;
 	struct build_id build_id;
 	ARRAY(struct segment) segments;
@@ -71,11 +72,6 @@ struct binary {
 
 /* As binary_open(), for a file in memory. `bytes` must outlast it. Returns NULL on failure. */
 struct binary *layout_open_memory(void *bytes, size_t size);
-
-static inline bool layout_is_x86(const struct binary *binary)
-{
-	return binary->machine == EM_X86_64 || binary->machine == EM_386;
-}
 
 /*
  * Undoes binary_open(). That is all that a debug file needs, since what is read from it is kept in

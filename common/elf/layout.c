@@ -6,7 +6,6 @@
 #include <sys/param.h>
 
 #include "common/elf/internal.h"
-#include "common/x86/branch.h"
 
 /* libelf refuses all work until it is told the version. This runs before any thread starts. */
 __attribute__((constructor)) static void start_libelf(void)
@@ -56,6 +55,7 @@ static struct binary *open_elf(Elf *elf)
 	binary->elf = elf;
 	binary->bytes = (const uint8_t *)elf_rawfile(elf, &binary->size);
 	binary->machine = header.e_machine;
+	binary->architecture = architecture_of_machine(header.e_machine);
 	binary->is_32_bit = header.e_machine == EM_386;
 	pthread_mutex_init(&binary->lock, NULL);
 	read_segments(binary);
@@ -119,11 +119,16 @@ int binary_open(int fd, const struct debug_search *search, struct binary **opene
 {
 	int error = binary_open_any_machine(fd, search, opened);
 
-	if (error || layout_is_x86(*opened))
+	if (error || (*opened)->architecture)
 		return error;
 	layout_close(*opened);
 	*opened = NULL;
 	return -ENOEXEC;
+}
+
+const struct architecture *binary_architecture(const struct binary *binary)
+{
+	return binary->architecture;
 }
 
 bool binary_is_32_bit(const struct binary *binary)
@@ -194,6 +199,8 @@ struct segment binary_lowest_segment(const struct binary *binary)
 
 bool binary_offset_to_address(const struct binary *binary, uint64_t offset, uint64_t *address)
 {
+	const uint64_t page =
+		binary->architecture ? binary->architecture->largest_page_bytes : PAGE_BYTES;
 	const struct segment *best = NULL;
 
 	/*
@@ -201,7 +208,7 @@ bool binary_offset_to_address(const struct binary *binary, uint64_t offset, uint
 	 * Callers ask about mapped code, so the executable segment wins.
 	 */
 	array_for_each(segment, &binary->segments) {
-		if (offset < (segment->offset & ~(PAGE_BYTES - 1)) ||
+		if (offset < (segment->offset & ~(page - 1)) ||
 		    offset >= segment->offset + segment->size)
 			continue;
 		if (!best || (segment->executable && !best->executable))
@@ -237,10 +244,20 @@ const uint8_t *binary_bytes_at(const struct binary *binary, uint64_t address, si
 	return segment ? binary->bytes + segment->offset + (address - segment->address) : NULL;
 }
 
+struct code_place binary_code_at(const struct binary *binary, uint64_t address)
+{
+	const struct segment *segment = segment_at(binary, address);
+	struct code_place place = { .address = address };
+
+	place.at = binary_bytes_at(binary, address, &place.after);
+	place.before = segment ? address - segment->address : 0;
+	return place;
+}
+
 bool binary_call_ends_at(const struct binary *binary, uint64_t address)
 {
-	const struct segment *segment = segment_at(binary, address - 1);
+	const struct code_place last = binary_code_at(binary, address - 1);
 
-	return segment && instruction_ends_with_call(binary->bytes + segment->offset,
-						     address - segment->address);
+	return last.at && binary->architecture &&
+	       binary->architecture->ends_with_call(last.at - last.before, last.before + 1);
 }

@@ -11,7 +11,6 @@
 #include "common/elf/internal.h"
 
 #define STUB_ALIGNMENT 8
-#define LONGEST_STUB 16
 
 /* An entry of the GOT. */
 struct slot {
@@ -59,7 +58,8 @@ static bool read_relocation(const struct binary *binary, Elf_Data *data, int ind
 static void read_slots(const struct binary *binary, Elf_Scn *section, size_t table_index,
 		       struct got *got)
 {
-	uint64_t irelative = binary->is_32_bit ? R_386_IRELATIVE : R_X86_64_IRELATIVE;
+	const struct architecture *architecture = binary->architecture;
+	uint64_t irelative = binary->is_32_bit ? R_386_IRELATIVE : architecture->indirect_relative;
 	Elf_Scn *table = elf_getscn(binary->elf, table_index);
 	Elf_Data *symbols = table ? elf_getdata(table, NULL) : NULL;
 	Elf_Data *data = elf_getdata(section, NULL);
@@ -71,11 +71,10 @@ static void read_slots(const struct binary *binary, Elf_Scn *section, size_t tab
 		struct slot slot = { relocation.r_offset, NULL, (uint64_t)relocation.r_addend };
 		uint64_t type = GELF_R_TYPE(relocation.r_info);
 
-		/* JUMP_SLOT and GLOB_DAT have the same numbers on i386 and x86-64. */
 		if (type == irelative)
 			slot.name = ifunc_name(binary, slot.resolver);
-		else if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) && symbols &&
-			 gelf_getshdr(table, &header) &&
+		else if ((type == architecture->jump_slot || type == architecture->global_data) &&
+			 symbols && gelf_getshdr(table, &header) &&
 			 gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol))
 			slot.name = elf_strptr(binary->elf, header.sh_link, symbol.st_name);
 		else
@@ -96,7 +95,8 @@ static void read_got(const struct binary *binary, struct got *got)
 	uint64_t bytes = 0;
 
 	/* The limit stops a file whose sections all claim the same bytes. */
-	while (bytes <= binary->size && (section = elf_nextscn(binary->elf, section))) {
+	while (binary->architecture && bytes <= binary->size &&
+	       (section = elf_nextscn(binary->elf, section))) {
 		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_ALLOC) ||
 		    (header.sh_type != SHT_RELA && header.sh_type != SHT_REL))
 			continue;
@@ -112,37 +112,15 @@ static void read_got(const struct binary *binary, struct got *got)
 static const struct slot *slot_of_stub(const struct binary *binary, const struct got *got,
 				       uint64_t address)
 {
-	uint8_t code[2 * LONGEST_STUB] = { 0 };
+	const struct code_place place = binary_code_at(binary, address);
 	const struct slot *slot;
-	size_t available, at = 0;
-	const uint8_t *bytes = binary_bytes_at(binary, address, &available);
-	int32_t displacement;
 	uint64_t target;
-	bool is_retpoline;
 
-	if (!bytes)
+	if (!place.at)
 		return NULL;
-	memcpy(code, bytes, available < LONGEST_STUB ? available : LONGEST_STUB);
-	if (!memcmp(code, "\xf3\x0f\x1e", 3)) /* endbr */
-		at += 4;
-	if (!memcmp(code + at, "\x41\xbb", 2)) /* mov $index, %r11d, as mold has it */
-		at += 6;
-	if (code[at] == 0xf2) /* bnd */
-		at++;
-	/* mov slot(%rip), %r11, as lld's -z retpolineplt has it before the way to its thunk */
-	is_retpoline = !memcmp(code + at, "\x4c\x8b\x1d", 3);
-	if (is_retpoline)
-		at++;
-	memcpy(&displacement, code + at + 2, sizeof(displacement));
-	if (is_retpoline || !memcmp(code + at, "\xff\x25", 2)) /* jmp *slot */
-		target = binary->is_32_bit ? (uint32_t)displacement :
-					     address + at + 6 + (uint64_t)displacement;
-	else if (!memcmp(code + at, "\xff\xa3", 2)) /* jmp *slot(%ebx) */
-		target = got->base + (uint64_t)displacement;
-	else
-		return NULL;
+	target = binary->architecture->slot_of_stub(place, binary->is_32_bit ? &got->base : NULL);
 	slot = bisect_last(&got->slots, address, target);
-	return slot && slot->address == target ? slot : NULL;
+	return target && slot && slot->address == target ? slot : NULL;
 }
 
 static void add_stub(struct binary *binary, const char *name, uint64_t from, uint64_t to)
@@ -188,7 +166,7 @@ void plt_read(struct binary *binary)
 						".iplt" };
 	struct got got = { 0 };
 
-	if (!layout_is_x86(binary))
+	if (!binary->architecture)
 		return;
 	read_got(binary, &got);
 	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)

@@ -10,6 +10,7 @@
 
 #include "common/file.h"
 #include "common/memory.h"
+#include "common/pages.h"
 
 int vdso_open_copy(const void *bytes, size_t size)
 {
@@ -31,5 +32,5 @@ int vdso_open_own(void)
 		return -ENOENT;
 	/* The section headers are the image's last bytes, and its mapping ends with their page. */
 	size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-	return vdso_open_copy(header, roundup(size, PAGE_BYTES));
+	return vdso_open_copy(header, roundup(size, page_bytes()));
 }

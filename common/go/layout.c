@@ -172,7 +172,8 @@ const char *go_layout_read(const struct go_table *table, struct go_layout *layou
 	if (!layout->sleep_end && find_struct(table, of_timer, ARRAY_SIZE(of_timer)))
 		layout->g_timer = timer;
 	layout->current_g = find_current_g(table);
-	return layout->current_g ? NULL : "it is a library";
+	/* Only x86-64, with its instructions of any length, has no register for it in all code. */
+	return layout->current_g || table->code_unit > 1 ? NULL : "it is a library";
 }
 
 static bool is_string(const struct go_table *table, struct go_bytes string, const char *text)

@@ -19,6 +19,7 @@
 #define BUILD_INFO_TEXTS 32
 
 /* Offsets in pcHeader. */
+#define HEADER_CODE_UNIT 6
 #define HEADER_POINTER_SIZE 7
 #define HEADER_FUNCTION_COUNT 8
 #define HEADER_NAMES 32
@@ -154,6 +155,7 @@ static void read_module(struct go_table *table, struct go_bytes module)
 	uint64_t count = go_image_word(&table->image, header + HEADER_FUNCTION_COUNT);
 	size_t types = table->format->module_types;
 
+	table->code_unit = (uint8_t)go_image_word(&table->image, header + HEADER_CODE_UNIT) ?: 1;
 	table->names = whole_texts(module_slice(table, module, MODULE_NAMES, 1));
 	table->unit_files = module_slice(table, module, MODULE_UNIT_FILES, sizeof(uint32_t));
 	table->files = whole_texts(module_slice(table, module, MODULE_FILES, 1));
@@ -231,6 +233,7 @@ bool go_function_named(const struct go_table *table, const char *name, struct go
 
 /* Goes through a table that has a value for each range of a function's code. */
 struct value_cursor {
+	uint8_t unit; /* of lengths */
 	struct go_bytes rest;
 	uint64_t end, function_end; /* `end` is that of the range which has `value` */
 	uint32_t value;
@@ -241,6 +244,7 @@ static struct value_cursor values_of(const struct go_table *table,
 				     const struct go_function *function, uint32_t offset)
 {
 	return (struct value_cursor){
+		.unit = table->code_unit,
 		.rest = go_bytes_from(table->values, offset ?: UINT64_MAX),
 		.end = function->begin,
 		.function_end = function->end,
@@ -255,10 +259,10 @@ static bool next_range(struct value_cursor *cursor)
 
 	if (!go_bytes_take_varint(&cursor->rest, &change) || (!change && cursor->has_begun) ||
 	    !go_bytes_take_varint(&cursor->rest, &length) || (!length && cursor->has_begun) ||
-	    length > cursor->function_end - cursor->end)
+	    (uint64_t)length * cursor->unit > cursor->function_end - cursor->end)
 		return false;
 	cursor->value += -(change & 1) ^ (change >> 1);
-	cursor->end += length;
+	cursor->end += (uint64_t)length * cursor->unit;
 	cursor->has_begun = true;
 	return true;
 }

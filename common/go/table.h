@@ -22,6 +22,7 @@ struct go_table {
 	size_t function_count; /* 0 if there is no table that can be read */
 
 	/* The rest is for this folder. */
+	uint8_t code_unit; /* the bytes in which ranges of code are counted */
 	long release; /* of Go 1, or 0 */
 	const struct go_format *format;
 	struct go_bytes names, unit_files, files, values, functions;

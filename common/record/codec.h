@@ -7,6 +7,7 @@
 
 #include <stdio.h>
 
+#include "common/arch/architecture.h"
 #include "common/fxt/writer.h"
 #include "include/recording.h"
 
@@ -61,7 +62,13 @@ int record_read(struct record_reader *reader, const void *bytes, size_t size,
 struct record_unknowns record_reader_unknowns(const struct record_reader *reader);
 
 /* Prints one line: time, kind, and NAME=VALUE for each field. An unknown enumerator is a number. */
-void record_print(FILE *out, const struct record *record);
+void record_print(FILE *out, const struct record *record, const struct architecture *architecture);
+
+/* The name of the architecture that a recording was made on. */
+static inline const char *record_architecture(const struct record_start *start)
+{
+	return start->architecture && *start->architecture ? start->architecture : "x86_64";
+}
 
 /* The kind's name in the file, such as "switch". */
 const char *record_kind_name(enum record_kind kind);

@@ -8,7 +8,6 @@
 #include "common/record/codec.h"
 #include "common/record/schema.h"
 #include "common/text.h"
-#include "common/x86/system_calls.h"
 
 /* The text is untrusted, so control characters are escaped, and quotes too. */
 static void print_quoted(FILE *out, const char *label, const char *text)
@@ -76,7 +75,8 @@ static void print_mixed_stack(FILE *out, const struct record_mixed_stack *mixed)
 			mixed->frames[i] & ~MIXED_INTERPRETED);
 }
 
-static void print_sample(FILE *out, const struct record *record)
+static void print_sample(FILE *out, const struct record *record,
+			 const struct architecture *architecture)
 {
 	const struct record_sample *sample = &record->sample;
 
@@ -86,7 +86,8 @@ static void print_sample(FILE *out, const struct record *record)
 	if (sample->activity)
 		print_choice(out, "activity", &schema_activities, sample->activity);
 	if (sample->activity == ACTIVITY_SYSTEM_CALL)
-		fprintf(out, " system_call=%s", system_call_name(sample->system_call).text);
+		fprintf(out, " system_call=%s",
+			system_call_name(architecture, sample->system_call).text);
 	if (sample->state == LEAVE_PREEMPTED)
 		fputs(" state=runnable", out);
 	else if (sample->state)
@@ -102,7 +103,7 @@ static void print_sample(FILE *out, const struct record *record)
 		fprintf(out, "%s0x%" PRIx64, i ? "," : "", sample->frames[i]);
 }
 
-void record_print(FILE *out, const struct record *record)
+void record_print(FILE *out, const struct record *record, const struct architecture *architecture)
 {
 	const struct record_schema *schema = &record_schemas[record->kind];
 	bool is_switch = schema->form == FORM_SWITCH;
@@ -127,7 +128,7 @@ void record_print(FILE *out, const struct record *record)
 		fprintf(out, " size=%u", record->code.size);
 		break;
 	case FORM_BACKTRACE:
-		print_sample(out, record);
+		print_sample(out, record, architecture);
 		break;
 	case FORM_EVENT:
 	case FORM_NAMES_AND_EVENT:

@@ -80,7 +80,8 @@ const struct record_schema record_schemas[] = {
 		FIELD("tool_version", TEXT, start.tool_version),
 		FIELD("kernel_release", TEXT, start.kernel_release),
 		OPTIONAL_TEXT("left_out", start.left_out),
-		OPTIONAL_CHOICE("calls", start.calls, calls_choices) } },
+		OPTIONAL_CHOICE("calls", start.calls, calls_choices),
+		OPTIONAL_TEXT("architecture", start.architecture) } },
 	[RECORD_END] = { "end", FORM_EVENT, {
 		FIELD("emitted", UINT64, end.emitted),
 		FIELD("written", UINT64, end.written),

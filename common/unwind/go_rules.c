@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
  * The rules for Go's code, from the frame sizes in its table of functions. Go's .debug_frame is not
- * used: stripping removes it, and it ignores that some functions move rsp to another stack.
+ * used: stripping removes it, and it ignores that some functions move sp to another stack.
  *
- * Every frame ends with a frame record. Each thread also has a system stack, on which the runtime
+ * Every frame has a frame record. Each thread also has a system stack, on which the runtime
  * does its own work and calls C and the vDSO.
  */
 #include <string.h>
@@ -61,17 +61,65 @@ static bool rbp_is_callers(struct go_bytes code)
 		go_bytes_number(code, 4, 1) == 0xc3);
 }
 
-static void set_offsets(struct unwind_rule *rule, uint8_t base, int32_t offset, bool has_record)
+/* `record_at` is from the CFA. The return address lies in its second word even without it. */
+static void set_offsets(struct unwind_rule *rule, const struct register_set *set, uint8_t base,
+			int32_t offset, int32_t record_at, bool has_record)
 {
 	rule->kind = UNWIND_RULE_OFFSETS;
 	rule->cfa_register = base;
 	rule->cfa_offset = offset;
-	for (size_t i = 0; i < UNWIND_PRESERVED; i++) {
-		if (unwind_preserved[i] == UNWIND_RIP)
-			rule->saved_at[i] = -8;
-		if (unwind_preserved[i] == UNWIND_RBP && has_record)
-			rule->saved_at[i] = -RECORD_BYTES;
+	for (size_t i = 0; i < set->preserved_count; i++) {
+		if (set->preserved[i] == unwind_return_column(set))
+			rule->saved_at[i] = (int16_t)(record_at + 8);
+		if (set->preserved[i] == set->frame_pointer && has_record)
+			rule->saved_at[i] = (int16_t)record_at;
 	}
+}
+
+/* The record ends the frame, whose `bytes` lie below the return address. */
+static bool set_x86_64_frame(struct unwind_rule *rule, const struct register_set *set,
+			     int32_t bytes, struct go_bytes code)
+{
+	set_offsets(rule, set, set->sp, bytes + 8, -RECORD_BYTES,
+		    bytes && !is_about_to_save_rbp(code));
+	return bytes && !rbp_is_callers(code);
+}
+
+/* The return address is the frame's lowest word, so the record begins just below the frame. */
+static bool set_arm64_frame(struct unwind_rule *rule, const struct register_set *set, int32_t bytes,
+			    struct go_bytes code)
+{
+	const uint64_t next = go_bytes_number(code, 0, 4);
+	const bool is_unsaved = next == 0xf81f83fd; /* stur x29, [sp, #-8] */
+
+	set_offsets(rule, set, set->sp, bytes, -bytes - 8, bytes && !is_unsaved);
+	return bytes && !is_unsaved && next != 0xd10023fd && /* sub x29, sp, #8 */
+	       go_bytes_number(code, 4, 4) != 0xd65f03c0; /* ret */
+}
+
+/* Each sets the rule by the stack pointer, and returns whether the frame pointer is the frame's. */
+static const struct frame_form {
+	const struct architecture *architecture;
+	int32_t most_bytes;
+	bool (*set_frame)(struct unwind_rule *rule, const struct register_set *set, int32_t bytes,
+			  struct go_bytes code);
+} frame_forms[] = {
+	{ &architecture_x86_64, INT32_MAX - 8, set_x86_64_frame },
+	{ &architecture_arm64, INT16_MAX - 8, set_arm64_frame },
+};
+
+static const struct frame_form *form_of(const struct binary *binary)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(frame_forms); i++)
+		if (frame_forms[i].architecture == binary_architecture(binary))
+			return &frame_forms[i];
+	return NULL;
+}
+
+static void count_from_record(struct unwind_rule *rule, const struct register_set *set)
+{
+	rule->cfa_register = set->frame_pointer;
+	rule->cfa_offset = -unwind_saved_at(rule, set, set->frame_pointer);
 }
 
 bool runtime_keeps_frame_pointers(struct binary *binary)
@@ -82,29 +130,30 @@ bool runtime_keeps_frame_pointers(struct binary *binary)
 bool runtime_rule(struct binary *binary, uint64_t address, struct unwind_rule *rule)
 {
 	const struct go_table *table = binary_go_table(binary);
+	const struct register_set *set = &binary_architecture(binary)->registers;
+	const struct frame_form *form = form_of(binary);
 	struct go_function function;
 	struct go_bytes code;
-	bool has_own_rbp;
+	bool has_own_fp;
 	int32_t bytes;
 
-	if (table && !table->function_count) {
-		set_offsets(rule, UNWIND_RBP, RECORD_BYTES, true);
+	if (table && !table->function_count && set->link == NO_REGISTER) {
+		set_offsets(rule, set, set->frame_pointer, RECORD_BYTES, -RECORD_BYTES, true);
 		return true;
 	}
-	if (!table || !go_function_at(table, address, &function))
+	if (!table || !form || !go_function_at(table, address, &function))
 		return false;
 	bytes = go_frame_bytes(table, &function, address);
-	if (bytes < 0 || bytes > INT32_MAX - 8)
+	if (bytes < 0 || bytes > form->most_bytes)
 		return false;
 	code = go_image_bytes(&table->image, address, function.end - address);
-	set_offsets(rule, UNWIND_RSP, bytes + 8, bytes && !is_about_to_save_rbp(code));
 	rule->transition = transition_of(&function);
-	has_own_rbp = bytes && !rbp_is_callers(code);
+	has_own_fp = form->set_frame(rule, set, bytes, code);
 	if (rule->transition == UNWIND_HAS_NO_CALLER)
 		rule->kind = UNWIND_RULE_OUTERMOST;
-	else if (rule->transition == UNWIND_REENTERS_FIBER && !has_own_rbp)
+	else if (rule->transition == UNWIND_REENTERS_FIBER && !has_own_fp)
 		rule->transition = UNWIND_PLAIN;
-	else if (rule->transition == UNWIND_PLAIN && function.writes_sp && has_own_rbp)
-		set_offsets(rule, UNWIND_RBP, RECORD_BYTES, true);
+	else if (rule->transition == UNWIND_PLAIN && function.writes_sp && has_own_fp)
+		count_from_record(rule, set);
 	return true;
 }

@@ -14,7 +14,7 @@
 #include "common/unwind/internal.h"
 
 #define FIRST_CACHE_BITS 6
-#define LAST_CACHE_BITS 14 /* 512 KiB */
+#define LAST_CACHE_BITS 14 /* 640 KiB */
 #define CACHE_WAYS 4
 #define ENTRY_CODE_BYTES 96 /* the dynamic linker's entry code has no rules, and is this short */
 
@@ -47,7 +47,9 @@ struct unwind_table *unwind_table_open(int fd)
 	table->debug_frame_unread = binary_has_section(table->binary, ".debug_frame") ||
 				    binary_has_section(table->binary, ".zdebug_frame");
 	table->eh_frame = dwarf_getcfi_elf(binary_elf(table->binary));
-	if (!table->eh_frame && !table->debug_frame_unread && !table->has_runtime_rules)
+	/* Without any, it can still hold the code to which a signal's handler returns. */
+	if (!table->eh_frame && !table->debug_frame_unread && !table->has_runtime_rules &&
+	    !binary_architecture(table->binary)->signal_registers_offset)
 		goto no_rules;
 	table->cache_bits = FIRST_CACHE_BITS;
 	table->cache = memory_zeroed((size_t)1 << table->cache_bits, sizeof(*table->cache));
@@ -113,83 +115,78 @@ static bool flatten_register(Dwarf_Frame *frame, int number, int16_t *saved_at)
 	/* "Undefined" counts as unchanged, since that is libdw's default for rbx. */
 	*saved_at = 0;
 	if (!count)
-		return number != UNWIND_RIP;
+		return true;
 	if (count != 2 || ops[0].atom != DW_OP_call_frame_cfa || ops[1].atom != DW_OP_plus_uconst)
 		return false;
 	*saved_at = (int16_t)ops[1].number;
 	return *saved_at && *saved_at == (int64_t)ops[1].number;
 }
 
-/* Whether the caller's rsp is the CFA. That is false in longjmp and others that switch stacks. */
-static bool rsp_is_cfa(Dwarf_Frame *frame)
+/* Whether the caller's sp is the CFA. That is false in longjmp and others that switch stacks. */
+static bool sp_is_cfa(Dwarf_Frame *frame, int sp)
 {
 	Dwarf_Op space[3], *ops;
 	size_t count;
 
-	return !dwarf_frame_register(frame, UNWIND_RSP, space, &ops, &count) &&
+	return !dwarf_frame_register(frame, sp, space, &ops, &count) &&
 	       (!count || (count == 2 && ops[0].atom == DW_OP_call_frame_cfa &&
 			   ops[1].atom == DW_OP_stack_value));
 }
 
 /* Returns the kind of rule that `frame` is. For UNWIND_RULE_OFFSETS it also fills `rule`. */
-static enum unwind_rule_kind flatten(Dwarf_Frame *frame, struct unwind_rule *rule)
+static enum unwind_rule_kind flatten(Dwarf_Frame *frame, const struct register_set *set,
+				     struct unwind_rule *rule)
 {
 	Dwarf_Op space[3], *ops;
 	bool is_signal;
+	const int column = dwarf_frame_info(frame, NULL, NULL, &is_signal);
+	const bool has_link = set->link != NO_REGISTER;
 	size_t count;
 
-	if (dwarf_frame_info(frame, NULL, NULL, &is_signal) != UNWIND_RIP ||
-	    dwarf_frame_register(frame, UNWIND_RIP, space, &ops, &count))
+	/* Assembly code may move the return address from the link register to another. */
+	if ((has_link ? column < 0 || column >= set->count : column != set->ip) ||
+	    dwarf_frame_register(frame, column, space, &ops, &count))
 		return UNWIND_RULE_NONE;
 	/* With no operations, libdw sets `ops` for "undefined", and not for "same value". */
-	if (!count)
-		return ops ? UNWIND_RULE_OUTERMOST : UNWIND_RULE_NONE;
+	if (!count && ops && column == unwind_return_column(set))
+		return UNWIND_RULE_OUTERMOST;
+	if (!count && !has_link)
+		return UNWIND_RULE_NONE;
 	if (dwarf_frame_cfa(frame, &ops, &count) || !count)
 		return UNWIND_RULE_NONE;
-	if (is_signal || count != 1 || ops->atom != DW_OP_bregx ||
-	    ops->number >= UNWIND_REGISTERS || (int32_t)ops->number2 != (int64_t)ops->number2 ||
-	    !rsp_is_cfa(frame))
+	if (is_signal || count != 1 || ops->atom != DW_OP_bregx || ops->number >= set->count ||
+	    (int32_t)ops->number2 != (int64_t)ops->number2 || !sp_is_cfa(frame, set->sp) ||
+	    column != unwind_return_column(set))
 		return UNWIND_RULE_GENERAL;
 	rule->cfa_register = (uint8_t)ops->number;
 	rule->cfa_offset = (int32_t)ops->number2;
-	for (size_t i = 0; i < UNWIND_PRESERVED; i++) {
-		if (!flatten_register(frame, unwind_preserved[i], &rule->saved_at[i]))
+	for (size_t i = 0; i < set->preserved_count; i++) {
+		if (!flatten_register(frame, set->preserved[i], &rule->saved_at[i]))
 			return UNWIND_RULE_GENERAL;
 	}
 	return UNWIND_RULE_OFFSETS;
 }
 
-/*
- * The function of makecontext() returns to the first byte of glibc's __start_context, which has no
- * caller, though its rule does not say so. It may have no symbol either, so this goes by its code.
- */
-static bool begins_coroutine(const struct unwind_table *table, uint64_t return_address)
+static enum code_pattern pattern_at(const struct unwind_table *table, uint64_t address)
 {
-	static const uint8_t endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa };
-	/* mov %rbx,%rsp; mov (%rsp),%rdi; test %rdi,%rdi */
-	static const uint8_t start[] = {
-		0x48, 0x89, 0xdc, 0x48, 0x8b, 0x3c, 0x24, 0x48, 0x85, 0xff
-	};
-	size_t size;
-	const uint8_t *code = binary_bytes_at(table->binary, return_address, &size);
+	const struct code_place place = binary_code_at(table->binary, address);
 
-	if (size < sizeof(endbr64) + sizeof(start))
-		return false;
-	if (!memcmp(code, endbr64, sizeof(endbr64)))
-		code += sizeof(endbr64);
-	return !memcmp(code, start, sizeof(start));
+	return place.at ? binary_architecture(table->binary)->pattern_at(place) : PATTERN_NONE;
 }
 
 static struct unwind_rule read_rule(struct unwind_table *table, uint64_t file_offset)
 {
 	struct unwind_rule rule = { .file_offset = file_offset, .kind = UNWIND_RULE_NONE };
+	enum code_pattern pattern;
 	Dwarf_Frame *frame;
 	uint64_t address;
 
 	if (!binary_offset_to_address(table->binary, file_offset, &address))
 		return rule;
-	if (begins_coroutine(table, address + 1)) {
-		rule.kind = UNWIND_RULE_OUTERMOST;
+	pattern = pattern_at(table, address);
+	if (pattern == PATTERN_COROUTINE_START || pattern == PATTERN_SIGNAL_RETURN) {
+		rule.kind = pattern == PATTERN_SIGNAL_RETURN ? UNWIND_RULE_SIGNAL :
+							       UNWIND_RULE_OUTERMOST;
 		return rule;
 	}
 	/* The C in such a program has an .eh_frame. */
@@ -197,7 +194,9 @@ static struct unwind_rule read_rule(struct unwind_table *table, uint64_t file_of
 	if (!frame && table->has_runtime_rules && runtime_rule(table->binary, address, &rule))
 		return rule;
 	if (frame)
-		rule.kind = flatten(frame, &rule);
+		rule.kind = flatten(frame, unwind_table_registers(table), &rule);
+	else if (pattern == PATTERN_STUB)
+		rule.kind = UNWIND_RULE_STUB;
 	else if (table->entry && address - table->entry < ENTRY_CODE_BYTES)
 		rule.kind = UNWIND_RULE_ENTRY;
 	if (rule.kind == UNWIND_RULE_GENERAL)
@@ -254,6 +253,11 @@ const struct unwind_rule *unwind_table_rule(struct unwind_table *table, uint64_t
 	if (++table->misses >> (table->cache_bits - 1) && table->cache_bits < LAST_CACHE_BITS)
 		grow_cache(table);
 	return store_rule(table, read_rule(table, file_offset));
+}
+
+const struct register_set *unwind_table_registers(const struct unwind_table *table)
+{
+	return &binary_architecture(table->binary)->registers;
 }
 
 bool unwind_table_follows_call(const struct unwind_table *table, uint64_t file_offset)

@@ -13,26 +13,26 @@
 
 #include "common/unwind/internal.h"
 
-/* The ABI lets a function use this much below rsp. The copy does not include it. */
-#define RED_ZONE_BYTES 128
 #define MAX_FRAME_BYTES (64 << 20)
 #define NEAR_RECORD_BYTES 4096
 
 /* The current frame. */
 struct unwinder {
 	const struct unwind_input *input;
+	const struct register_set *set; /* of its architecture */
 	struct unwind_registers registers;
-	bool is_interrupted; /* rip is the next instruction to run, not a return address */
+	bool has_loose_sp; /* the true one may be higher; see loose_cfa() */
+	bool is_interrupted; /* ip is the next instruction to run, not a return address */
 	bool skipped_frames; /* the stack has a hole, and so cannot count as whole */
 
 	/* The first record of the chain that is not below the current frame, and its address. */
 	size_t record;
 	uint64_t record_address;
-	uint64_t inner_rsp; /* that of the frame before this one */
+	uint64_t inner_sp; /* that of the frame before this one */
 	bool dropped_fiber; /* the sample's fiber is not the one that outer frames have left */
 	uint64_t fiber_sp; /* where the next switch of stacks left the fiber; 0 if unknown */
 
-	/* Where rip lies. `table` is NULL in code without rules. */
+	/* Where ip lies. `table` is NULL in code without rules. */
 	struct unwind_table *table;
 	uint64_t file_offset;
 };
@@ -62,9 +62,11 @@ static bool read_copy(const uint8_t *bytes, size_t size, uint64_t offset, uint64
 	return true;
 }
 
+/* The copy does not include it. */
 static bool is_in_red_zone(const struct unwinder *unwinder, uint64_t address)
 {
-	return unwinder->registers.values[UNWIND_RSP] - address - 1 < RED_ZONE_BYTES;
+	return unwinder->registers.values[unwinder->set->sp] - address - 1 <
+	       unwinder->input->architecture->red_zone_bytes;
 }
 
 /* Reads a word of the sampled stack: from the copy, the other pieces, or the chain. */
@@ -73,8 +75,8 @@ static bool read_word(void *context, uint64_t address, uint64_t *word)
 	const struct unwinder *unwinder = context;
 	const struct unwind_input *input = unwinder->input;
 
-	if (read_copy(input->stack, input->stack_size, address - input->registers[UNWIND_RSP],
-		      word))
+	if (read_copy(input->stack, input->stack_size,
+		      address - input->registers[unwinder->set->sp], word))
 		return true;
 	for (size_t i = 0; i < input->piece_count; i++) {
 		struct unwind_piece *piece = &input->pieces[i];
@@ -104,22 +106,22 @@ static bool read_needed_word(void *context, uint64_t address, uint64_t *word)
 static void skip_passed_records(struct unwinder *unwinder)
 {
 	const struct unwind_input *input = unwinder->input;
-	uint64_t rsp = unwinder->registers.values[UNWIND_RSP];
+	uint64_t sp = unwinder->registers.values[unwinder->set->sp];
 
-	while (unwinder->record < input->chain_length && unwinder->record_address < rsp &&
-	       unwinder->record_address >= unwinder->inner_rsp)
+	while (unwinder->record < input->chain_length && unwinder->record_address < sp &&
+	       unwinder->record_address >= unwinder->inner_sp)
 		unwinder->record_address = input->chain[unwinder->record++].caller_frame;
 }
 
 static void set_register(struct unwind_registers *registers, unsigned int number, uint64_t value)
 {
 	registers->values[number] = value;
-	registers->known |= 1U << number;
+	registers->known |= 1ULL << number;
 }
 
 /*
  * Sets a register of `caller` to the word at `address`, or marks it as unknown. But a word just
- * below rsp leaves the register as it is: in an epilogue, the rule still names the slot from which
+ * below sp leaves the register as it is: in an epilogue, the rule still names the slot from which
  * a pop has restored the register.
  */
 static void load_register(struct unwinder *unwinder, struct unwind_registers *caller,
@@ -129,8 +131,37 @@ static void load_register(struct unwinder *unwinder, struct unwind_registers *ca
 
 	if (read_needed_word(unwinder, address, &word))
 		set_register(caller, number, word);
-	else if (number == UNWIND_RIP || !is_in_red_zone(unwinder, address))
-		caller->known &= ~(1U << number);
+	else if (number == unwinder->set->ip || !is_in_red_zone(unwinder, address))
+		caller->known &= ~(1ULL << number);
+}
+
+/* With a link register, the rules give that, and the caller goes on at its value. */
+static void return_by_column(const struct unwinder *unwinder, struct unwind_registers *caller,
+			     int column)
+{
+	const uint8_t ip = unwinder->set->ip;
+	uint64_t address;
+
+	if (unwind_register(caller, (uint64_t)column, &address))
+		set_register(caller, ip, address);
+	else
+		caller->known &= ~(1ULL << ip);
+}
+
+/*
+ * With a link register, a frame record can lie anywhere in its frame, so a step through one leaves
+ * the caller's stack pointer open. The caller's own record then tells where its frame lies.
+ */
+static bool loose_cfa(const struct unwinder *unwinder, const struct unwind_rule *rule,
+		      uint64_t *cfa)
+{
+	const struct register_set *set = unwinder->set;
+
+	if (!unwind_saves_record(rule, set) ||
+	    !unwind_register(&unwinder->registers, set->frame_pointer, cfa))
+		return false;
+	*cfa -= (uint64_t)(int64_t)unwind_saved_at(rule, set, set->frame_pointer);
+	return true;
 }
 
 static int apply_offsets(struct unwinder *unwinder, const struct unwind_rule *rule,
@@ -138,15 +169,34 @@ static int apply_offsets(struct unwinder *unwinder, const struct unwind_rule *ru
 {
 	uint64_t cfa;
 
-	if (!unwind_register(&unwinder->registers, rule->cfa_register, &cfa))
+	if (unwinder->has_loose_sp && rule->cfa_register == unwinder->set->sp) {
+		if (!loose_cfa(unwinder, rule, &cfa))
+			return -EFAULT;
+	} else if (unwind_register(&unwinder->registers, rule->cfa_register, &cfa)) {
+		cfa += (uint64_t)(int64_t)rule->cfa_offset;
+	} else {
 		return -EFAULT;
-	cfa += (uint64_t)(int64_t)rule->cfa_offset;
-	for (size_t i = 0; i < UNWIND_PRESERVED; i++) {
+	}
+	for (size_t i = 0; i < unwinder->set->preserved_count; i++) {
 		if (rule->saved_at[i])
-			load_register(unwinder, caller, unwind_preserved[i],
+			load_register(unwinder, caller, unwinder->set->preserved[i],
 				      cfa + (uint64_t)(int64_t)rule->saved_at[i]);
 	}
-	set_register(caller, UNWIND_RSP, cfa);
+	set_register(caller, unwinder->set->sp, cfa);
+	return_by_column(unwinder, caller, unwind_return_column(unwinder->set));
+	return 0;
+}
+
+/* The kernel has stored all registers of the interrupted code, in DWARF's order. */
+static int apply_signal_frame(struct unwinder *unwinder, struct unwind_registers *caller)
+{
+	uint64_t stored = caller->values[unwinder->set->sp] +
+			  unwinder->input->architecture->signal_registers_offset;
+
+	if (unwinder->has_loose_sp)
+		return -EFAULT;
+	for (unsigned int number = 0; number < unwinder->set->count; number++)
+		load_register(unwinder, caller, number, stored + 8ULL * number);
 	return 0;
 }
 
@@ -161,23 +211,24 @@ static int apply_general(struct unwinder *unwinder, Dwarf_Frame *frame,
 
 	if (dwarf_frame_cfa(frame, &ops, &count))
 		return -EINVAL;
-	error = unwind_evaluate(&scope, ops, count, &scope.cfa);
+	error = unwinder->has_loose_sp ? -EFAULT : unwind_evaluate(&scope, ops, count, &scope.cfa);
 	if (error)
 		return error;
-	set_register(caller, UNWIND_RSP, scope.cfa);
-	for (int number = 0; number < UNWIND_REGISTERS; number++) {
+	set_register(caller, unwinder->set->sp, scope.cfa);
+	for (int number = 0; number < unwinder->set->count; number++) {
 		if (dwarf_frame_register(frame, number, space, &ops, &count))
 			return -EINVAL;
 		if (!count)
 			continue;
 		/* The result is the register's value itself, or else the address of that. */
 		if (unwind_evaluate(&scope, ops, count, &value))
-			caller->known &= ~(1U << number);
+			caller->known &= ~(1ULL << number);
 		else if (ops[count - 1].atom == DW_OP_stack_value || ops->atom == DW_OP_regx)
 			set_register(caller, number, value);
 		else
 			load_register(unwinder, caller, number, value);
 	}
+	return_by_column(unwinder, caller, dwarf_frame_info(frame, NULL, NULL, NULL));
 	return 0;
 }
 
@@ -188,31 +239,53 @@ enum caller_kind {
 	CALLER_INTERRUPTED /* by a signal, whose handler may run on another stack */
 };
 
-/* Makes `caller` the current frame, if its rip is in code and its rsp is plausible. */
+/*
+ * As `locate`, for the byte `back` before `*address`. It also takes any signature off that address.
+ * A perf.data does not say how wide addresses are, so each width is tried.
+ */
+static bool locate_return(const struct unwind_input *input, uint64_t *address, uint64_t back,
+			  struct unwind_table **table, uint64_t *file_offset)
+{
+	const uint8_t *width = input->architecture->address_widths;
+
+	do {
+		if (*width)
+			*address &= (1ULL << *width++) - 1;
+		if (input->locate(input->context, *address - back, table, file_offset))
+			return true;
+	} while (*width);
+	return false;
+}
+
+/* Makes `caller` the current frame, if its ip is in code and its sp is plausible. */
 static int move_to_caller(struct unwinder *unwinder, const struct unwind_registers *caller,
 			  enum caller_kind kind)
 {
 	bool is_interrupted = kind == CALLER_INTERRUPTED;
 	const struct unwind_input *input = unwinder->input;
 	struct unwind_table *table = NULL;
-	uint64_t rip, rsp, file_offset;
+	uint64_t ip, sp, file_offset;
 
-	if (!unwind_register(caller, UNWIND_RIP, &rip) ||
-	    !unwind_register(caller, UNWIND_RSP, &rsp))
+	if (!unwind_register(caller, unwinder->set->ip, &ip) ||
+	    !unwind_register(caller, unwinder->set->sp, &sp))
 		return -EFAULT;
 	/*
-	 * On one stack rsp must rise, but an interrupted function may have nothing on the stack:
+	 * On one stack sp must rise, but an interrupted function may have nothing on the stack:
 	 * vfork keeps its return address in a register.
 	 */
 	if (kind == CALLER_ABOVE &&
-	    rsp < unwinder->registers.values[UNWIND_RSP] + !unwinder->is_interrupted)
+	    sp < unwinder->registers.values[unwinder->set->sp] + !unwinder->is_interrupted)
 		return -EINVAL;
 	/* Look up the call itself: if it ends its function, the return address is in another. */
-	if (!input->locate(input->context, rip - !is_interrupted, &table, &file_offset))
+	if (!locate_return(input, &ip, !is_interrupted, &table, &file_offset))
 		return -EINVAL;
-	/* After a switch to a lower stack, only the frame record just below rsp has been passed. */
-	unwinder->inner_rsp = MIN(unwinder->registers.values[UNWIND_RSP], rsp - 16);
+	/* After a switch to a lower stack, only the frame record just below sp has been passed. */
+	unwinder->inner_sp = MIN(unwinder->registers.values[unwinder->set->sp], sp - 16);
 	unwinder->registers = *caller;
+	unwinder->registers.values[unwinder->set->ip] = ip;
+	if (!is_interrupted && unwinder->set->link != NO_REGISTER) /* the call has overwritten it */
+		unwinder->registers.known &= ~(1ULL << unwinder->set->link);
+	unwinder->has_loose_sp = false;
 	unwinder->is_interrupted = is_interrupted;
 	unwinder->table = table;
 	unwinder->file_offset = file_offset;
@@ -223,21 +296,28 @@ static int move_to_caller(struct unwinder *unwinder, const struct unwind_registe
 static int step_by_frame_pointer(struct unwinder *unwinder, uint64_t record, enum caller_kind kind)
 {
 	struct unwind_registers caller = { 0 };
-	uint64_t rbp, rip;
+	const bool has_link = unwinder->set->link != NO_REGISTER;
+	uint64_t fp, ip;
+	int error;
 
-	if ((kind == CALLER_ABOVE && record < unwinder->registers.values[UNWIND_RSP]) || record % 8)
+	/* With a link register, Go has its record begin one word below the stack pointer. */
+	if ((kind == CALLER_ABOVE &&
+	     record + (has_link ? 8 : 0) < unwinder->registers.values[unwinder->set->sp]) ||
+	    record % 8)
 		return -EINVAL;
-	if (!read_word(unwinder, record, &rbp) || !read_word(unwinder, record + 8, &rip))
+	if (!read_word(unwinder, record, &fp) || !read_word(unwinder, record + 8, &ip))
 		return -EFAULT;
-	set_register(&caller, UNWIND_RBP, rbp);
-	set_register(&caller, UNWIND_RIP, rip);
-	set_register(&caller, UNWIND_RSP, record + 16);
-	return move_to_caller(unwinder, &caller, kind);
+	set_register(&caller, unwinder->set->frame_pointer, fp);
+	set_register(&caller, unwinder->set->ip, ip);
+	set_register(&caller, unwinder->set->sp, record + 16);
+	error = move_to_caller(unwinder, &caller, kind);
+	unwinder->has_loose_sp |= !error && has_link;
+	return error;
 }
 
 /*
  * In a file that has rules, the code without any is mostly stubs, which have pushed nothing. So if
- * such code was interrupted, and the word at rsp points just after a call, that word is taken for
+ * such code was interrupted, and the word at sp points just after a call, that word is taken for
  * the return address. Returns whether it stepped.
  */
 static bool step_out_of_stub(struct unwinder *unwinder)
@@ -245,16 +325,44 @@ static bool step_out_of_stub(struct unwinder *unwinder)
 	const struct unwind_input *input = unwinder->input;
 	struct unwind_registers caller = unwinder->registers;
 	struct unwind_table *table = NULL;
-	uint64_t rip, file_offset;
+	uint64_t ip, file_offset;
 
 	if (!unwinder->is_interrupted || !unwinder->table ||
-	    !read_word(unwinder, caller.values[UNWIND_RSP], &rip) ||
-	    !input->locate(input->context, rip, &table, &file_offset) || !table ||
+	    !read_word(unwinder, caller.values[unwinder->set->sp], &ip) ||
+	    !input->locate(input->context, ip, &table, &file_offset) || !table ||
 	    !unwind_table_follows_call(table, file_offset))
 		return false;
-	caller.values[UNWIND_RIP] = rip;
-	caller.values[UNWIND_RSP] += 8;
+	caller.values[unwinder->set->ip] = ip;
+	caller.values[unwinder->set->sp] += 8;
 	return !move_to_caller(unwinder, &caller, CALLER_ABOVE);
+}
+
+/*
+ * Interrupted code without a rule may have its caller in the link register alone. It has if that
+ * points after a call in code with rules, and the next frame record does not hold it too. Only a
+ * stub is known to have left the stack pointer alone. Returns whether it stepped.
+ */
+static bool step_by_link(struct unwinder *unwinder, bool is_stub)
+{
+	const struct register_set *set = unwinder->set;
+	struct unwind_registers caller = unwinder->registers;
+	struct unwind_table *table = NULL;
+	uint64_t link, saved, frame, file_offset;
+
+	if (!unwind_register(&caller, set->link, &link))
+		return false;
+	if (!is_stub && unwind_register(&caller, set->frame_pointer, &frame) &&
+	    read_word(unwinder, frame + 8, &saved) && (uint32_t)saved == (uint32_t)link)
+		return false;
+	if (!is_stub && (!locate_return(unwinder->input, &link, 0, &table, &file_offset) ||
+			 !table || !unwind_table_follows_call(table, file_offset) ||
+			 unwind_table_rule(table, file_offset - 1)->kind == UNWIND_RULE_NONE))
+		return false;
+	set_register(&caller, set->ip, link);
+	if (move_to_caller(unwinder, &caller, CALLER_ABOVE))
+		return false;
+	unwinder->has_loose_sp = !is_stub;
+	return true;
 }
 
 static const struct unwind_rule *current_rule(const struct unwinder *unwinder)
@@ -265,7 +373,7 @@ static const struct unwind_rule *current_rule(const struct unwinder *unwinder)
 	if (!unwinder->table)
 		return &none;
 	rule = unwind_table_rule(unwinder->table, unwinder->file_offset);
-	/* During a system call that ends its function, as sigreturn does, rip lies past the end. */
+	/* During a system call that ends its function, as sigreturn does, ip lies past the end. */
 	if (rule->kind == UNWIND_RULE_NONE && unwinder->is_interrupted)
 		rule = unwind_table_rule(unwinder->table, unwinder->file_offset - 1);
 	return rule;
@@ -273,16 +381,18 @@ static const struct unwind_rule *current_rule(const struct unwinder *unwinder)
 
 static bool is_on_fiber(const struct unwinder *unwinder)
 {
-	return fiber_stack_holds(&unwinder->input->fiber, unwinder->registers.values[UNWIND_RSP]);
+	return fiber_stack_holds(&unwinder->input->fiber,
+				 unwinder->registers.values[unwinder->set->sp]);
 }
 
 static bool is_outermost(const struct unwinder *unwinder, const struct unwind_rule *rule)
 {
-	uint64_t rbp;
+	uint64_t fp;
 
-	/* A process starts with rbp at 0. */
+	/* A process starts with fp at 0. */
 	if (rule->kind == UNWIND_RULE_ENTRY)
-		return unwind_register(&unwinder->registers, UNWIND_RBP, &rbp) && !rbp;
+		return unwind_register(&unwinder->registers, unwinder->set->frame_pointer, &fp) &&
+		       !fp;
 	if (rule->transition == UNWIND_LEAVES_FIBER)
 		return !is_on_fiber(unwinder);
 	if (rule->transition == UNWIND_SUSPENDS_CALLER)
@@ -294,21 +404,23 @@ static bool is_outermost(const struct unwinder *unwinder, const struct unwind_ru
 static bool chain_leaves_stack(const struct unwinder *unwinder)
 {
 	return unwinder->record < unwinder->input->chain_length &&
-	       unwinder->record_address - unwinder->registers.values[UNWIND_RSP] > MAX_FRAME_BYTES;
+	       unwinder->record_address - unwinder->registers.values[unwinder->set->sp] >
+		       MAX_FRAME_BYTES;
 }
 
-static int step_without_rule(struct unwinder *unwinder)
+static int step_without_rule(struct unwinder *unwinder, bool is_stub)
 {
-	uint64_t rbp;
+	uint64_t fp;
 
-	if (step_out_of_stub(unwinder))
+	if (unwinder->set->link == NO_REGISTER ? step_out_of_stub(unwinder) :
+						 step_by_link(unwinder, is_stub))
 		return 0;
-	if (!unwind_register(&unwinder->registers, UNWIND_RBP, &rbp))
+	if (!unwind_register(&unwinder->registers, unwinder->set->frame_pointer, &fp))
 		return -EFAULT;
 	return step_by_frame_pointer(
-		unwinder, rbp,
-		chain_leaves_stack(unwinder) && rbp == unwinder->record_address ? CALLER_ANYWHERE :
-										  CALLER_ABOVE);
+		unwinder, fp,
+		chain_leaves_stack(unwinder) && fp == unwinder->record_address ? CALLER_ANYWHERE :
+										 CALLER_ABOVE);
 }
 
 /* The sample tells only of the latest switch, so this gives each place once. 0 if there is none. */
@@ -327,8 +439,8 @@ static int step_to_suspended_caller(struct unwinder *unwinder)
 
 	if (!sp)
 		return -EFAULT;
-	set_register(&caller, UNWIND_RSP, sp);
-	set_register(&caller, UNWIND_RIP, unwinder->input->fiber.ip);
+	set_register(&caller, unwinder->set->sp, sp);
+	set_register(&caller, unwinder->set->ip, unwinder->input->fiber.ip);
 	return move_to_caller(unwinder, &caller, CALLER_ANYWHERE);
 }
 
@@ -337,40 +449,50 @@ static int step_over_switch(struct unwinder *unwinder, const struct unwind_rule 
 {
 	const struct fiber_stack *fiber = &unwinder->input->fiber;
 	struct unwind_registers caller = unwinder->registers;
+	const int return_at =
+		unwind_saved_at(rule, unwinder->set, unwind_return_column(unwinder->set));
+	const uint64_t below = unwinder->set->link == NO_REGISTER ? 0 : 8;
 	bool has_record = rule->cfa_offset > 8;
-	uint64_t rbp = 0, rip;
-	bool has_stayed = unwind_register(&caller, UNWIND_RBP, &rbp) &&
-			  !fiber_stack_holds(fiber, rbp) &&
-			  rbp - caller.values[UNWIND_RSP] < NEAR_RECORD_BYTES;
+	uint64_t fp = 0, ip;
+	bool has_stayed = unwind_register(&caller, unwinder->set->frame_pointer, &fp) &&
+			  !fiber_stack_holds(fiber, fp) &&
+			  fp + below - caller.values[unwinder->set->sp] < NEAR_RECORD_BYTES;
 	uint64_t sp = has_stayed ? 0 : take_fiber_sp(unwinder);
 
 	if (sp) {
-		if (!read_word(unwinder, sp + (uint64_t)rule->cfa_offset - 8, &rip))
+		if (!read_word(unwinder, sp + (uint64_t)(rule->cfa_offset + return_at), &ip))
 			return -EFAULT;
 		caller.known = 0;
-		set_register(&caller, UNWIND_RIP, rip);
-		set_register(&caller, UNWIND_RSP, sp + (uint64_t)rule->cfa_offset);
+		set_register(&caller, unwinder->set->ip, ip);
+		set_register(&caller, unwinder->set->sp, sp + (uint64_t)rule->cfa_offset);
 		return move_to_caller(unwinder, &caller, CALLER_ANYWHERE);
 	}
 	/* A fiber's stack can move while C holds a pointer into it. */
-	if (!has_stayed && fiber->high && !fiber_stack_holds(fiber, rbp))
+	if (!has_stayed && fiber->high && !fiber_stack_holds(fiber, fp))
 		return -EFAULT;
 	/* Without a record of its own, the next is its caller's, who is then missing. */
 	unwinder->skipped_frames |= !has_record;
-	return step_by_frame_pointer(unwinder, rbp, CALLER_ANYWHERE);
+	return step_by_frame_pointer(unwinder, fp, CALLER_ANYWHERE);
 }
 
 static int step_over_reentry(struct unwinder *unwinder, const struct unwind_rule *rule)
 {
-	uint64_t rbp;
+	uint64_t fp;
 
 	if (is_on_fiber(unwinder))
 		unwinder->fiber_sp =
-			unwinder->registers.values[UNWIND_RSP] + (uint64_t)rule->cfa_offset;
-	if (!unwind_register(&unwinder->registers, UNWIND_RBP, &rbp) ||
-	    !read_needed_word(unwinder, rbp, &(uint64_t){ 0 }))
+			unwinder->registers.values[unwinder->set->sp] + (uint64_t)rule->cfa_offset;
+	if (!unwind_register(&unwinder->registers, unwinder->set->frame_pointer, &fp) ||
+	    !read_needed_word(unwinder, fp, &(uint64_t){ 0 }))
 		return -EFAULT;
-	return step_by_frame_pointer(unwinder, rbp, CALLER_ANYWHERE);
+	return step_by_frame_pointer(unwinder, fp, CALLER_ANYWHERE);
+}
+
+/* To fake a call, a runtime's signal handler first pushes the link register, in 16 bytes. */
+static void pop_link(struct unwinder *unwinder, struct unwind_registers *caller)
+{
+	load_register(unwinder, caller, unwinder->set->link, caller->values[unwinder->set->sp]);
+	caller->values[unwinder->set->sp] += 16;
 }
 
 /* Steps by the rule. If the rule needs what was not sampled, the next frame record stands in. */
@@ -385,7 +507,12 @@ static int step_to_caller(struct unwinder *unwinder, const struct unwind_rule *r
 	case UNWIND_RULE_NONE:
 	case UNWIND_RULE_ENTRY:
 	case UNWIND_RULE_OUTERMOST:
-		return step_without_rule(unwinder);
+	case UNWIND_RULE_STUB:
+		return step_without_rule(unwinder, rule->kind == UNWIND_RULE_STUB);
+	case UNWIND_RULE_SIGNAL:
+		is_signal = true;
+		error = apply_signal_frame(unwinder, &caller);
+		break;
 	case UNWIND_RULE_OFFSETS:
 		if (rule->transition == UNWIND_SUSPENDS_FIBER && !is_on_fiber(unwinder))
 			return step_over_switch(unwinder, rule);
@@ -397,8 +524,10 @@ static int step_to_caller(struct unwinder *unwinder, const struct unwind_rule *r
 		unwinder->dropped_fiber |= rule->transition == UNWIND_DROPS_FIBER;
 		is_signal = rule->transition == UNWIND_INTERRUPTS;
 		error = apply_offsets(unwinder, rule, &caller);
+		if (is_signal && unwinder->set->link != NO_REGISTER)
+			pop_link(unwinder, &caller);
 		/* Code that switches stacks finds its way back by another register. */
-		if (rule->cfa_register == UNWIND_RSP)
+		if (rule->cfa_register == unwinder->set->sp)
 			kind = CALLER_ABOVE;
 		break;
 	case UNWIND_RULE_GENERAL:
@@ -419,18 +548,20 @@ static int step_to_caller(struct unwinder *unwinder, const struct unwind_rule *r
 size_t unwind_stack(const struct unwind_input *input, uint64_t *frames, size_t capacity,
 		    enum stack_end *end)
 {
+	const struct register_set *set = &input->architecture->registers;
 	struct unwinder unwinder = {
 		.input = input,
-		.registers.known = (1U << UNWIND_REGISTERS) - 1,
+		.set = set,
+		.registers.known = (1ULL << set->count) - 1,
 		.is_interrupted = true,
-		.inner_rsp = input->registers[UNWIND_RSP],
-		.record_address = input->registers[UNWIND_RBP],
+		.inner_sp = input->registers[set->sp],
+		.record_address = input->registers[set->frame_pointer],
 	};
 	size_t count = 0;
 
-	memcpy(unwinder.registers.values, input->registers, sizeof(unwinder.registers.values));
+	memcpy(unwinder.registers.values, input->registers, set->count * sizeof(*input->registers));
 	unwinder.fiber_sp = is_on_fiber(&unwinder) ? 0 : input->fiber.sp;
-	if (!input->locate(input->context, input->registers[UNWIND_RIP], &unwinder.table,
+	if (!input->locate(input->context, input->registers[set->ip], &unwinder.table,
 			   &unwinder.file_offset))
 		unwinder.table = NULL;
 
@@ -439,8 +570,8 @@ size_t unwind_stack(const struct unwind_input *input, uint64_t *frames, size_t c
 		int error;
 
 		if (input->stack_pointers)
-			input->stack_pointers[count] = unwinder.registers.values[UNWIND_RSP];
-		frames[count++] = unwinder.registers.values[UNWIND_RIP];
+			input->stack_pointers[count] = unwinder.registers.values[set->sp];
+		frames[count++] = unwinder.registers.values[set->ip];
 		skip_passed_records(&unwinder);
 		if (is_outermost(&unwinder, rule)) {
 			*end = unwinder.skipped_frames ? STACK_UNREADABLE : STACK_WHOLE;

@@ -4,23 +4,20 @@
  *
  * BPF copies the top of the user stack, and also follows the frame pointers, which can reach
  * further. The unwinder steps from each frame to its caller by the binary's rules (its runtime's,
- * .eh_frame or .debug_frame) where there are any, and else by the frame pointer. It handles only
- * x86-64 code.
+ * .eh_frame or .debug_frame) where there are any, and else by the frame pointer.
  */
 #pragma once
 
+#include "common/arch/architecture.h"
 #include "include/messages.h"
 #include "include/recording.h"
-
-#define UNWIND_REGISTERS 17 /* in DWARF's order: rax rdx rcx rbx rsi rdi rbp rsp r8-r15 rip */
-#define UNWIND_STACK_POINTER 7
 
 /* One file's unwind rules. Unwinding fills its cache, so only one thread may use it at a time. */
 struct unwind_table;
 
 /*
  * `fd` stays the caller's, and may be closed at once. Returns NULL if the file has no rules: it is
- * not x86-64 ELF, or has none of the three. Logs nothing.
+ * no 64-bit ELF of a known architecture, or has none of the three. Logs nothing.
  */
 struct unwind_table *unwind_table_open(int fd);
 
@@ -52,20 +49,21 @@ struct unwind_piece {
 
 /* One sample. All of it is borrowed. */
 struct unwind_input {
-	const uint64_t *registers; /* UNWIND_REGISTERS of them */
-	const uint8_t *stack; /* the copy, from rsp upwards */
+	const struct architecture *architecture;
+	const uint64_t *registers; /* all of its register_set */
+	const uint8_t *stack; /* the copy, from sp upwards */
 	size_t stack_size;
 	struct unwind_piece *pieces;
 	size_t piece_count;
 	struct fiber_stack fiber;
 	/* Unless NULL, this gets the address of the first word that was needed and not sampled. */
 	uint64_t *missing_address;
-	uint64_t *stack_pointers; /* unless NULL, this gets each frame's rsp */
+	uint64_t *stack_pointers; /* unless NULL, this gets each frame's sp */
 
 	/*
-	 * What BPF found by following rbp. The first record lay at rbp, and each further one at the
+	 * What BPF found by following fp. The first record lay at fp, and each further one at the
 	 * `caller_frame` of the one before. In code without frame pointers these are any words that
-	 * rbp happened to lead to.
+	 * fp happened to lead to.
 	 */
 	const struct frame_record *chain;
 	size_t chain_length;

@@ -129,6 +129,11 @@ static error_t parse_decoder(int key, const char *text, struct decode_request *r
 	case KEY_ENGINE:
 		error = argument_choice("--engine", text, engines, &choice);
 		request->flow.engine = choice;
+#ifdef WITHOUT_LIBIPT
+		if (choice == FLOW_ENGINE_LIBIPT)
+			return argument_error(
+				"this build has no libipt; leave out --engine=libipt");
+#endif
 		return error;
 	case KEY_LOG_ON_ERROR:
 		error = text ? argument_size("--log-on-error", text, &number) : 0;

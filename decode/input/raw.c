@@ -87,6 +87,11 @@ static int read_elf_option(struct input *input, const char *value)
 	if (fd < 0)
 		return fd;
 	error = binary_open(fd, NULL, &binary);
+	if (!error && binary_architecture(binary) != &architecture_x86_64) {
+		binary_close(binary);
+		binary = NULL;
+		error = -ENOEXEC;
+	}
 	if (error)
 		log_error("--elf %s is not an x86 ELF file; give bare code as --raw FILE:BASE",
 			  path);

@@ -20,7 +20,7 @@ struct input {
 	size_t size; /* of all its files that are mapped so far */
 	bool may_be_large; /* what is made from it may be far larger than that */
 
-	bool is_foreign; /* it is a perf.data of a machine that is no x86 */
+	bool is_foreign; /* it is a perf.data of another architecture than ours */
 
 	char *real_folder; /* where `folder` can be opened, which differs if it is in an archive */
 	int image_folder_fds[2]; /* a recording's images folder, and its parent's; or -1 */

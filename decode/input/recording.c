@@ -13,6 +13,7 @@
 #include "common/elf/build_id.h"
 #include "common/fxt/format.h"
 #include "common/log.h"
+#include "common/pages.h"
 #include "common/record/codec.h"
 #include "common/text.h"
 #include "decode/input/reader.h"
@@ -95,7 +96,7 @@ static int read_records(struct sideband_pass *sideband, size_t *offset)
 			window *= used ? 1 : 2;
 		}
 		*offset += used;
-		madvise((void *)map->bytes, *offset & ~(PAGE_BYTES - 1), MADV_DONTNEED);
+		madvise((void *)map->bytes, *offset & ~(page_bytes() - 1), MADV_DONTNEED);
 	}
 	sideband->unknowns = record_reader_unknowns(reader);
 	record_reader_free(reader);

@@ -389,7 +389,7 @@ const struct mapping *space_next(const struct space *space, uint64_t address);
 /* Copies code, across adjacent mappings if need be. Returns how many bytes it could copy. */
 size_t space_read(const struct space *space, uint64_t address, uint8_t *buffer, size_t size);
 
-/* On x86-64, the kernel has the upper half of the address space. */
+/* The kernel has the upper half of the address space. */
 static inline bool address_is_kernel(uint64_t address)
 {
 	return address >> 63;

@@ -13,6 +13,7 @@
 
 #include "common/clock.h"
 #include "common/memory.h"
+#include "common/pages.h"
 #include "loader/bpf/internal.h"
 #include "loader/bpf/load_error.h"
 #include "loader/host/descriptors.h"
@@ -22,7 +23,7 @@
 #define MAX_WATCHED_THREADS 16384
 #define MAX_CAPTURING_CALLS 4096
 #define MAX_RETURN_SITES 16384
-#define MAX_MEMORY_GIB 65536
+#define MAX_PHYSICAL_ADDRESS (1ULL << 47)
 
 /* One for each map, program and link, and a few that libbpf holds for a moment. */
 #define DESCRIPTORS_TO_LOAD 72
@@ -119,6 +120,7 @@ static void size_maps(const struct programs *programs, const struct probe_settin
 	bool times_calls = settings->features & FEATURE_BIT(FEATURE_CALL_TRIGGER);
 	uint32_t triggers = settings->has_several_triggers ? MAX_TRIGGERS : 1;
 
+	bpf_map__set_max_entries(skeleton->maps.iptbpf_hits, (uint32_t)page_bytes());
 	bpf_map__set_max_entries(skeleton->maps.iptbpf_ring, (uint32_t)settings->ring_bytes);
 	bpf_map__set_max_entries(skeleton->maps.iptbpf_scratch,
 				 settings->cpu_count * (has_trigger ? 2 : 1) + 1);
@@ -151,13 +153,14 @@ static int run_once(const struct bpf_program *program, uint64_t first, uint64_t 
 	return bpf_prog_test_run_opts(bpf_program__fd(program), &run);
 }
 
-/* Has iptbpf_try_base test each GiB of memory, with four and with five levels of page tables. */
+/* Has iptbpf_try_base test each step of memory, with each number of levels of page tables. */
 static int find_direct_map(const struct programs *programs, struct failure *failure)
 {
-	for (uint64_t gib = 0; gib < MAX_MEMORY_GIB; gib++)
-		for (uint64_t levels = 4; levels <= 5; levels++) {
+	for (uint64_t step = 0; step < MAX_PHYSICAL_ADDRESS / DIRECT_MAP_STEP; step++)
+		for (uint64_t levels = LEAST_PAGE_TABLE_LEVELS; levels <= MOST_PAGE_TABLE_LEVELS;
+		     levels++) {
 			int error =
-				run_once(programs->skeleton->progs.iptbpf_try_base, gib, levels);
+				run_once(programs->skeleton->progs.iptbpf_try_base, step, levels);
 
 			if (error)
 				return load_error_explain(error, failure);
@@ -181,6 +184,8 @@ static int load(struct programs *programs, struct probe_settings settings, uint3
 	if (!programs->skeleton)
 		return load_error_explain(-errno, failure);
 	settings.features = chosen;
+	settings.page_bits = (uint32_t)__builtin_ctzl(page_bytes());
+	settings.signature_bits = native_signature_bits();
 	settings.cpu_count = (uint32_t)programs->cpu_count;
 	programs->skeleton->rodata->settings = settings;
 	choose_programs(programs->skeleton->obj, chosen);

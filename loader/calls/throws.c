@@ -5,7 +5,6 @@
 #include "loader/probes/call_finder.h"
 
 #define MAX_THROWS 1024
-#define DIRECT_CALL_BYTES 5
 
 void throws_plan(struct binary *binary, uint16_t id, struct probes *probes)
 {
@@ -22,7 +21,7 @@ void throws_plan(struct binary *binary, uint16_t id, struct probes *probes)
 			call_finder_add_sites(binary, callee->address, MAX_THROWS, &sites);
 	}
 	array_for_each(site, &sites)
-		if (plan_mark(binary, *site - DIRECT_CALL_BYTES, id, &probe))
+		if (plan_mark(binary, *site - NATIVE_CALL_BYTES, id, &probe))
 			array_push(probes, probe);
 	array_free(&sites);
 }

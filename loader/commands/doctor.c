@@ -12,9 +12,11 @@
 #include "loader/host/descriptors.h"
 #include "loader/pt/describe.h"
 #include "loader/sideband/options.h"
+#include "loader/stepper/source.h"
 
 #define KEY_JSON 0x100
 #define KEY_SELF_TEST 0x101
+#define NEEDS_NO_PT "samples, waits and triggers need neither PT nor stepping"
 #define ALL_FEATURES (FEATURE_BIT(FEATURE_COUNT) - 1)
 
 struct doctor_options {
@@ -125,8 +127,10 @@ static void check_pt(json_t *checks, bool has_bpf)
 	struct failure failure;
 
 	if (!pmu_describe(&pmu)) {
-		failure_set(&failure, 0, "--pt=step traces calls on any machine, slowly", "%s",
-			    pmu_absence());
+		failure_set(&failure, 0,
+			    step_absence() ? NEEDS_NO_PT :
+					     "--pt=step traces calls on any machine, slowly",
+			    "%s", pmu_absence());
 		add_check(checks, "pt", "Intel PT", NULL, &failure);
 		return;
 	}
@@ -149,8 +153,14 @@ static void check_pt(json_t *checks, bool has_bpf)
 static void check_stepping(json_t *checks)
 {
 	struct failure failure;
-	bool attaches = !trial_record(TRIAL_RUNNING_PROCESS, "--pt=step", &failure);
+	bool attaches;
 
+	if (step_absence()) {
+		failure_set(&failure, 0, NEEDS_NO_PT, "%s", step_absence());
+		add_check(checks, "step", "Stepping", NULL, &failure);
+		return;
+	}
+	attaches = !trial_record(TRIAL_RUNNING_PROCESS, "--pt=step", &failure);
 	add_check(checks, "step", "Stepping",
 		  attaches ? "ptrace can attach" :
 			     "ptrace can follow a new command, but -p needs sudo",

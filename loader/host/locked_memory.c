@@ -12,6 +12,7 @@
 
 #include "common/file.h"
 #include "common/memory.h"
+#include "common/pages.h"
 #include "loader/host/proc.h"
 
 #define SPARE_SHARE 16 /* of the machine's memory */
@@ -69,6 +70,6 @@ struct locked_memory locked_memory_allowed(void)
 		.user_bytes = (uint64_t)(per_cpu_kb * sysconf(_SC_NPROCESSORS_ONLN)) << 10,
 		.process_bytes = limit.rlim_cur,
 		.held_bytes = held_by_rings(),
-		.spare_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * PAGE_BYTES / SPARE_SHARE,
+		.spare_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * page_bytes() / SPARE_SHARE,
 	};
 }

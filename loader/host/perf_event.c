@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "common/memory.h"
+#include "common/pages.h"
 #include "include/recording.h"
 
 #define MAX_CPU_SETS (TRACE_MAX_CPUS / CPU_SETSIZE)
@@ -40,7 +41,8 @@ int perf_open_sibling(const struct perf_event_attr *attr, int pid, int cpu, int 
 
 int perf_ring_map(struct perf_ring *ring, int fd, size_t data_bytes)
 {
-	void *area = mmap(NULL, PAGE_BYTES + data_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	void *area =
+		mmap(NULL, page_bytes() + data_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
 	*ring = (struct perf_ring){ 0 };
 	if (area == MAP_FAILED)
@@ -52,7 +54,7 @@ int perf_ring_map(struct perf_ring *ring, int fd, size_t data_bytes)
 void perf_ring_unmap(struct perf_ring *ring)
 {
 	if (ring->header)
-		munmap(ring->header, PAGE_BYTES + ring->data_bytes);
+		munmap(ring->header, page_bytes() + ring->data_bytes);
 	*ring = (struct perf_ring){ 0 };
 }
 
@@ -76,7 +78,7 @@ size_t perf_ring_drain(struct perf_ring *ring, perf_record_handler *handler, voi
 
 	if (!ring->header)
 		return 0;
-	data = (const uint8_t *)ring->header + PAGE_BYTES;
+	data = (const uint8_t *)ring->header + page_bytes();
 	head = __atomic_load_n(&ring->header->data_head, __ATOMIC_ACQUIRE);
 	for (tail = old_tail = ring->header->data_tail; tail < head; count++) {
 		size_t offset = tail & (ring->data_bytes - 1);

@@ -54,6 +54,8 @@ struct placed_function *exits_plan(struct exits *exits, int fd, struct binary *b
 	if (has_stepped_entry(&plan->entries))
 		plan_hot_entries(&placed, binary, *options);
 	plan->function = NULL;
+	/* Where the kernel emulates a `ret`, no probe in a caller is cheaper. */
+	exits->needs_rets |= plan->rets.count && !plan->rets.items[0].is_stepped;
 	placed.has_rets = !plan->has_all_callers || plan->lacks_return_site || exits->needs_rets;
 	exits->has_unknown_callers |= !plan->has_all_callers || plan->lacks_return_site;
 	exits->has_jumps |= plan->leaves_by_jump;

@@ -11,6 +11,7 @@
 #include "common/file.h"
 #include "common/log.h"
 #include "common/text.h"
+#include "include/arch.h"
 #include "loader/host/perf_event.h"
 #include "loader/host/proc.h"
 #include "loader/probes/detacher.h"
@@ -24,11 +25,11 @@ void hit_cost_emulated(void);
 void hit_cost_stepped(void);
 void hit_cost_watched(void);
 
-__asm__(".pushsection .text\n"
+__asm__(".pushsection .text\n.balign 4\n"
 	".type hit_cost_emulated, @function\n"
-	"hit_cost_emulated: push %rbx; pop %rbx; ret\n"
+	"hit_cost_emulated: " NATIVE_EMULATED_CODE "\n"
 	".type hit_cost_stepped, @function\n"
-	"hit_cost_stepped: ret\n"
+	"hit_cost_stepped: " NATIVE_STEPPED_CODE "\n"
 	".type hit_cost_watched, @function\n"
 	"hit_cost_watched: ret\n"
 	".popsection");

@@ -5,13 +5,12 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#include "common/x86/branch.h"
 #include "loader/probes/call_finder.h"
+#include "loader/probes/code_steps.h"
 
 #define MAX_SITES 1024
 #define NEARBY_BYTES 8192 /* functions this close are taken to be of one source file */
 #define WRAPPER_BYTES 256
-#define UNKNOWN UINT64_MAX /* an argument that is no constant */
 
 /* What a function asks of the kernel, as far as its arguments are constants. */
 struct requests {
@@ -71,43 +70,9 @@ static bool is_code_address(const struct binary *binary, uint64_t address)
 	return address == binary_lowest_segment(binary).address;
 }
 
-/* `next` is the address after the instruction. */
-static bool takes_code_address(const struct binary *binary, const ZydisDecodedInstruction *decoded,
-			       const ZydisDecodedOperand *source, uint64_t next)
-{
-	if (decoded->mnemonic == ZYDIS_MNEMONIC_LEA && source->mem.base == ZYDIS_REGISTER_RIP)
-		return is_code_address(binary, next + (uint64_t)source->mem.disp.value);
-	/* In a position-independent file, a constant is never an address. */
-	return decoded->mnemonic == ZYDIS_MNEMONIC_MOV &&
-	       source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
-	       binary_lowest_segment(binary).address &&
-	       is_code_address(binary, source->imm.value.u);
-}
-
-/* The registers of a call's first arguments. Constants are loaded into their lower halves. */
-static const ZydisRegister argument_registers[] = { ZYDIS_REGISTER_EDI, ZYDIS_REGISTER_ESI,
-						    ZYDIS_REGISTER_EDX, ZYDIS_REGISTER_ECX,
-						    ZYDIS_REGISTER_R8D };
-
-static void note_argument(uint64_t *arguments, const ZydisDecodedInstruction *decoded,
-			  const ZydisDecodedOperand *operands)
-{
-	bool is_move = decoded->mnemonic == ZYDIS_MNEMONIC_MOV;
-
-	if ((!is_move && decoded->mnemonic != ZYDIS_MNEMONIC_XOR) ||
-	    operands[0].type != ZYDIS_OPERAND_TYPE_REGISTER)
-		return;
-	for (size_t i = 0; i < ARRAY_SIZE(argument_registers); i++)
-		if (operands[0].reg.value == argument_registers[i])
-			arguments[i] = !is_move ? 0 :
-				       operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE ?
-						  operands[1].imm.value.u :
-						  UNKNOWN;
-}
-
 static bool has_bits(uint64_t argument, uint64_t any)
 {
-	return argument != UNKNOWN && argument & any;
+	return argument != UNKNOWN_ARGUMENT && argument & any;
 }
 
 static void note_call(struct requests *requests, long system_call, const uint64_t *arguments)
@@ -126,52 +91,32 @@ static void note_call(struct requests *requests, long system_call, const uint64_
 	requests->maps_over |=
 		has_bits(flags, MAP_FIXED) && (has_bits(flags, MAP_ANONYMOUS | MAP_HUGETLB) ||
 					       protection == (PROT_READ | PROT_EXEC));
-	requests->reserves |= protection == PROT_NONE && flags != UNKNOWN && !(flags & MAP_FIXED);
-	requests->passes_on |= flags == UNKNOWN;
-}
-
-/* Where a direct branch leads, or the slot through which an indirect one goes. Else 0. */
-static uint64_t target_of(struct instruction branch, const ZydisDecodedOperand *operand,
-			  uint64_t next)
-{
-	if (branch.kind == INSTRUCTION_CALL || branch.kind == INSTRUCTION_JUMP)
-		return next + (uint64_t)(int64_t)branch.displacement;
-	if ((branch.kind == INSTRUCTION_INDIRECT_CALL ||
-	     branch.kind == INSTRUCTION_INDIRECT_JUMP) &&
-	    operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.base == ZYDIS_REGISTER_RIP)
-		return next + (uint64_t)operand->mem.disp.value;
-	return 0;
+	requests->reserves |=
+		protection == PROT_NONE && flags != UNKNOWN_ARGUMENT && !(flags & MAP_FIXED);
+	requests->passes_on |= flags == UNKNOWN_ARGUMENT;
 }
 
 static struct requests requests_of(const struct binary *binary, struct address_range function,
 				   const struct callees *callees)
 {
-	uint64_t arguments[ARRAY_SIZE(argument_registers)];
+	uint64_t arguments[STEP_ARGUMENTS];
 	struct requests requests = { 0 };
 
-	memset(arguments, (uint8_t)UNKNOWN, sizeof(arguments));
+	memset(arguments, (uint8_t)UNKNOWN_ARGUMENT, sizeof(arguments));
 	for (uint64_t at = function.begin; at < function.end;) {
-		ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-		ZydisDecodedInstruction decoded;
-		size_t available;
-		const uint8_t *bytes = binary_bytes_at(binary, at, &available);
-		struct instruction instruction =
-			instruction_decode_full(bytes, available, 64, &decoded, operands);
-		uint64_t target;
+		const struct code_step step = code_step_at(binary, at, arguments);
 
-		if (!instruction.size)
+		if (!step.next)
 			break;
-		at += instruction.size;
+		at = step.next;
 		requests.takes_code_address |=
-			takes_code_address(binary, &decoded, &operands[1], at);
-		note_argument(arguments, &decoded, operands);
-		target = target_of(instruction, &operands[0], at);
-		if (!target)
+			step.has_constant && is_code_address(binary, step.constant);
+		if (!step.target)
 			continue;
 		for (size_t i = 0; i < callees->addresses.count; i++)
-			if (callees->addresses.items[i] == target)
+			if (callees->addresses.items[i] == step.target)
 				note_call(&requests, callees->system_calls.items[i], arguments);
-		memset(arguments, (uint8_t)UNKNOWN, sizeof(arguments));
+		memset(arguments, (uint8_t)UNKNOWN_ARGUMENT, sizeof(arguments));
 	}
 	return requests;
 }

@@ -3,14 +3,15 @@
  * Chooses the instructions whose probes time a function's calls most cheaply.
  *
  * The kernel emulates a few instructions, and single-steps all others, which in a virtual machine
- * costs over ten times as much. So a probe moves ahead, along straight code, to the next emulated
- * instruction. A `ret` is stepped, so the probe for a return lies in the caller. A call is known by
- * the stack slot of its return address, which nothing changes.
+ * costs over ten times as much. Which those are differs, so each architecture has a planner in a
+ * folder of its own. A call is known by its slot: the word below the stack pointer as that was
+ * before the call. x86-64 keeps the return address there.
  *
  * Only 64-bit code is understood. Addresses are the ELF file's own. Nothing here logs.
  */
 #pragma once
 
+#include "common/memory.h"
 #include "loader/probes/probe.h"
 #include "loader/processes/function_lookup.h"
 
@@ -47,7 +48,12 @@ struct function_plan {
 void plan_functions(struct binary *binary, struct function_plan *plans, size_t count,
 		    const struct plan_options *options);
 
-void plan_free(struct function_plan *plan);
+static inline void plan_free(struct function_plan *plan)
+{
+	array_free(&plan->entries);
+	array_free(&plan->rets);
+	array_free(&plan->return_sites);
+}
 
 enum site_fitness {
 	SITE_IS_FIT,

@@ -8,9 +8,10 @@
 
 #include "common/elf/binary.h"
 #include "common/memory.h"
+#include "include/arch.h"
 
-#define SYSTEM_FOLDERS                                                                     \
-	"/usr/local/lib:/usr/local/lib64:/lib/x86_64-linux-gnu:/usr/lib/x86_64-linux-gnu:" \
+#define SYSTEM_FOLDERS                                                                         \
+	"/usr/local/lib:/usr/local/lib64:/lib/" NATIVE_TRIPLET ":/usr/lib/" NATIVE_TRIPLET ":" \
 	"/lib64:/usr/lib64:/lib:/usr/lib"
 
 /* One ELF file. The list owns its path, descriptor and binary. */

@@ -13,6 +13,7 @@
 #include "common/elf/binary.h"
 #include "common/file.h"
 #include "common/memory.h"
+#include "common/pages.h"
 #include "loader/host/proc.h"
 
 #define COMPARED_PAGES 8
@@ -83,8 +84,8 @@ static void try_segment(const struct scan *scan, const struct mapped_file *copy,
 	if (begin >= end || available < end - begin ||
 	    !holds_bytes(scan, begin, bytes, end - begin))
 		return;
-	moved.start = begin - begin % PAGE_BYTES;
-	moved.size = roundup(end, PAGE_BYTES) - moved.start;
+	moved.start = begin - begin % page_bytes();
+	moved.size = roundup(end, page_bytes()) - moved.start;
 	moved.file_offset = moved.start - bias - code->address + code->offset;
 	scan->visit(scan->context, &moved);
 }
@@ -99,7 +100,7 @@ static void try_file(const struct scan *scan, const struct mapped_file *copy,
 	for (const struct segment *own = segments; own < segments + count; own++) {
 		uint64_t bias = file->start - file->file_offset + own->offset - own->address;
 
-		if (file->file_offset + PAGE_BYTES <= own->offset ||
+		if (file->file_offset + page_bytes() <= own->offset ||
 		    file->file_offset >= own->offset + own->size)
 			continue;
 		for (const struct segment *code = segments; code < segments + count; code++)

@@ -13,6 +13,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "common/arch/architecture.h"
 #include "common/clock.h"
 #include "common/file.h"
 #include "common/log.h"
@@ -61,15 +62,18 @@ static int choose_source(struct session *session, const char **absence)
 {
 	enum pt_use pt = session->options->pt;
 
+	if (pt == PT_STEP && step_absence())
+		return log_failure(
+			-ENODEV, "no stepping: %s; leave out --pt=step for samples and scheduling",
+			step_absence());
 	if (pt == PT_STEP)
 		session->source_options.kind = SOURCE_STEP;
 	else if (pt != PT_OFF)
 		*absence = pmu_absence();
 	if (*absence && pt == PT_ON)
 		return log_failure(
-			-ENODEV,
-			"no Intel PT: %s; leave out --pt=on for samples and scheduling, or use --pt=step",
-			*absence);
+			-ENODEV, "no Intel PT: %s; leave out --pt=on for samples and scheduling%s",
+			*absence, step_absence() ? "" : ", or use --pt=step");
 	if (*absence || pt == PT_OFF)
 		session->source_options.kind = SOURCE_NONE;
 	return 0;
@@ -352,6 +356,7 @@ static int create_output(struct session *session)
 		.cr3_mask = programs_cr3_mask(),
 		.tool_version = IPTBPF_VERSION,
 		.kernel_release = kernel.release,
+		.architecture = NATIVE_ARCHITECTURE->name,
 		.left_out = session->left_out,
 		.calls = calls_choice_of(&session->sideband_options.calls),
 	};

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/file.h"
+#include "common/pages.h"
 #include "common/text.h"
 #include "loader/host/perf_event.h"
 #include "loader/session/internal.h"
@@ -77,7 +78,7 @@ static json_t *tsc_conversion(void)
 	json_t *conversion = json_null();
 
 	/* A disabled event's page is written only when it is mapped, so it needs no lock. */
-	if (fd >= 0 && !perf_ring_map(&ring, fd, PAGE_BYTES) && ring.header->cap_user_time_zero)
+	if (fd >= 0 && !perf_ring_map(&ring, fd, page_bytes()) && ring.header->cap_user_time_zero)
 		conversion = json_pack("{sIsiso}", "timeMult", (json_int_t)ring.header->time_mult,
 				       "timeShift", ring.header->time_shift, "timeZero",
 				       json_sprintf("%llu", ring.header->time_zero));

@@ -10,6 +10,7 @@
 #include "common/text.h"
 #include "loader/host/proc.h"
 #include "loader/session/internal.h"
+#include "loader/stepper/source.h"
 #include "loader/trigger/counts.h"
 #include "loader/trigger/trigger.h"
 
@@ -47,9 +48,8 @@ void session_announce(const struct session *session, const char *pt_absence)
 							      targets_describe(&session->targets);
 
 	if (pt_absence)
-		log_info(
-			"No Intel PT: %s. Recording samples and scheduling; --pt=step traces calls, slowly.",
-			pt_absence);
+		log_info("No Intel PT: %s. Recording samples and scheduling%s.", pt_absence,
+			 step_absence() ? "" : "; --pt=step traces calls, slowly");
 	if (options->pt == PT_STEP)
 		log_notice(
 			"--pt=step makes traced code thousands of times slower, and its times are not real ones%s",

@@ -17,7 +17,7 @@ void file_names_choose_calls(struct probe_settings *settings)
 		SYS_read, SYS_readv, SYS_pread64, SYS_preadv, SYS_preadv2, SYS_readahead,
 		SYS_write, SYS_writev, SYS_pwrite64, SYS_pwritev, SYS_pwritev2,
 		SYS_recvfrom, SYS_recvmsg, SYS_recvmmsg, SYS_sendto, SYS_sendmsg, SYS_sendmmsg,
-		SYS_accept, SYS_accept4, SYS_connect, SYS_getdents, SYS_getdents64,
+		SYS_accept, SYS_accept4, SYS_connect, SYS_getdents64,
 		SYS_fsync, SYS_fdatasync, SYS_sync_file_range, SYS_syncfs, SYS_fadvise64,
 		SYS_fallocate, SYS_ftruncate, SYS_flock, SYS_fcntl, SYS_ioctl, SYS_fstat, SYS_lseek
 	};
@@ -26,9 +26,14 @@ void file_names_choose_calls(struct probe_settings *settings)
 
 	for (size_t i = 0; i < ARRAY_SIZE(with_descriptor); i++)
 		arguments[with_descriptor[i]] = FILE_ARGUMENT_DESCRIPTOR;
-	arguments[SYS_epoll_wait] = arguments[SYS_epoll_pwait] = FILE_ARGUMENT_EPOLL;
-	arguments[SYS_epoll_pwait2] = FILE_ARGUMENT_EPOLL;
-	arguments[SYS_poll] = arguments[SYS_ppoll] = FILE_ARGUMENT_POLL;
+	arguments[SYS_epoll_pwait] = arguments[SYS_epoll_pwait2] = FILE_ARGUMENT_EPOLL;
+	arguments[SYS_ppoll] = FILE_ARGUMENT_POLL;
+	/* Architectures that came after those calls have none of the older ones. */
+#ifdef SYS_poll
+	arguments[SYS_getdents] = FILE_ARGUMENT_DESCRIPTOR;
+	arguments[SYS_epoll_wait] = FILE_ARGUMENT_EPOLL;
+	arguments[SYS_poll] = FILE_ARGUMENT_POLL;
+#endif
 }
 
 /* The names come innermost first. */

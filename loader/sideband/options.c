@@ -4,6 +4,7 @@
 
 #include <unistd.h>
 
+#include "common/pages.h"
 #include "loader/sideband/file_names.h"
 
 #define LEAST_RING_BYTES (8ULL << 20)
@@ -17,7 +18,7 @@
 /* The kernel takes only a power of two, of at least a page. */
 static uint64_t ring_bytes(const struct sideband_options *options)
 {
-	uint64_t wanted = options->ring_bytes, bytes = SAMPLE_PAGE_BYTES;
+	uint64_t wanted = options->ring_bytes, bytes = page_bytes();
 
 	if (!wanted) {
 		wanted = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN) * RING_BYTES_PER_CPU;

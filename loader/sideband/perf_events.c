@@ -6,12 +6,14 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "common/clock.h"
 #include "common/file.h"
 #include "common/log.h"
+#include "common/pages.h"
 #include "loader/host/cgroup.h"
 #include "loader/host/cpus.h"
 #include "loader/host/locked_memory.h"
@@ -21,7 +23,7 @@
 
 #define RING_BYTES (512UL << 10)
 #define MODEST_RING_BYTES (128UL << 10) /* leaves most of a limited locked memory to PT */
-#define LEAST_RING_BYTES (32UL << 10)
+#define LEAST_RING_BYTES MAX(32UL << 10, page_bytes())
 #define HOLD_SLACK_NS (100 * NS_PER_MS) /* held records are dropped in batches of this long */
 
 /* What follows the header of perf's MMAP2, COMM and LOST records. Each ends with its time. */

@@ -58,16 +58,16 @@ static const struct frame_record *widen(const struct frame_record *frame_records
 static size_t unwind_from_uprobe(const struct sample_message *sample, struct unwind_input input,
 				 uint64_t *frames, size_t capacity, enum stack_end *end)
 {
-	static const int shifts[] = { 0, 1, -1, 0 };
-	uint64_t registers[UNWIND_REGISTERS];
+	static const int shifts[] = { 0, NATIVE_TRAP_BYTES, -NATIVE_TRAP_BYTES, 0 };
+	uint64_t registers[SAMPLE_REGISTERS];
 	size_t count = 0;
 
 	memcpy(registers, input.registers, sizeof(registers));
 	frames[0] = PROBE_FRAME;
 	input.registers = registers;
-	*input.stack_pointers++ = registers[UNWIND_STACK_POINTER];
+	*input.stack_pointers++ = registers[REGISTER_SP];
 	for (size_t i = 0; i < ARRAY_SIZE(shifts) && (!i || *end != STACK_WHOLE); i++) {
-		registers[UNWIND_REGISTERS - 1] = sample->probed_ip + (uint64_t)shifts[i];
+		registers[REGISTER_IP] = sample->probed_ip + (uint64_t)shifts[i];
 		count = unwind_stack(&input, frames + 1, capacity - 1, end);
 	}
 	frames[1]++;
@@ -133,6 +133,7 @@ struct record_sample sample_unwind(const struct sample_message *sample, uint32_t
 	struct frame_record wide[SAMPLE_FRAME_RECORDS];
 	struct locator locator = { .tracker = tracker, .pid = sample->head.ids.pid };
 	const struct unwind_input input = {
+		.architecture = NATIVE_ARCHITECTURE,
 		.registers = (const uint64_t *)sample->registers,
 		.stack = stack,
 		.stack_size = sample->stack_bytes,

@@ -95,6 +95,8 @@ int sideband_create(const struct sideband_options *options, struct programs *pro
 		kernel_symbols_load(&sideband->reader.kernel_symbols);
 	if (programs_have(programs, FEATURE_WAKEUP_SOURCES))
 		wakeup_sources_load(&sideband->reader.blame.sources, KALLSYMS_PATH);
+	wakeup_sources_name_entry_handlers(&sideband->reader.blame.sources,
+					   programs_state(programs)->entry_handlers);
 	error = open_events(sideband, options);
 	if (error)
 		sideband_destroy(sideband);

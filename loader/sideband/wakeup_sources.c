@@ -26,6 +26,8 @@ enum sign {
 	SIGN_SENDER, /* a task sends a packet */
 	SIGN_SOFTIRQ,
 	SIGN_INTERRUPT,
+	SIGN_FAULT, /* as SIGN_TASK, in one of probe_state.entry_handlers */
+	SIGN_TRAP, /* likewise */
 	SIGN_TASK /* an exception, or the work that a task does on its way back to user mode */
 };
 
@@ -82,6 +84,20 @@ static const struct {
 	{ "exit_to_user_mode", SIGN_TASK },
 	{ "do_exit", SIGN_TASK },
 	{ "do_syscall_64", SIGN_TASK },
+	/* Those of arm64. */
+	{ "do_interrupt_handler", SIGN_INTERRUPT },
+	{ "gic_handle_irq", SIGN_INTERRUPT },
+	{ "el0_interrupt", SIGN_TASK }, /* outside the handler, it does the task's own work */
+	{ "el1_interrupt", SIGN_INTERRUPT },
+	{ "el0_da", SIGN_FAULT },
+	{ "el0_ia", SIGN_FAULT },
+	{ "el0_dbg", SIGN_TRAP },
+	{ "el0_brk64", SIGN_TRAP },
+	{ "el0_softstp", SIGN_TRAP },
+	{ "el0_breakpt", SIGN_TRAP },
+	{ "el0t_64_sync", SIGN_TASK },
+	{ "el0t_32_sync", SIGN_TASK },
+	{ "do_notify_resume", SIGN_TASK },
 };
 
 static enum sign sign_of_name(const char *name)
@@ -125,6 +141,20 @@ void wakeup_sources_load(struct wakeup_sources *sources, const char *path)
 	array_free(&lines);
 	free(text);
 	fclose(file);
+}
+
+void wakeup_sources_name_entry_handlers(const struct wakeup_sources *sources,
+					volatile struct entry_handler handlers[MAX_ENTRY_HANDLERS])
+{
+	size_t count = 0;
+
+	array_for_each(function, &sources->functions)
+		if ((function->sign == SIGN_FAULT || function->sign == SIGN_TRAP) &&
+		    count < MAX_ENTRY_HANDLERS)
+			handlers[count++] = (struct entry_handler){
+				(__u32)function->begin, (__u32)(function->end - function->begin),
+				function->sign == SIGN_FAULT ? HANDLER_OF_FAULT : HANDLER_OF_TRAP
+			};
 }
 
 void wakeup_sources_free(struct wakeup_sources *sources)
@@ -183,6 +213,8 @@ static enum agent read_frames(const struct wakeup_sources *sources, const uint64
 			break;
 		case SIGN_INTERRUPT:
 			return AGENT_INTERRUPT;
+		case SIGN_FAULT:
+		case SIGN_TRAP:
 		case SIGN_TASK:
 			return is_past_softirq ? AGENT_INTERRUPT : AGENT_TASK;
 		}

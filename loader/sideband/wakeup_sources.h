@@ -6,7 +6,7 @@
 #pragma once
 
 #include "common/memory.h"
-#include "include/messages.h"
+#include "include/maps.h"
 #include "include/recording.h"
 
 /* The kernel functions that tell sources apart, by address. Zeroed, it knows none. */
@@ -19,6 +19,11 @@ struct wakeup_sources {
  * read, or hides its addresses, the wakeups that depend on them have an unknown source.
  */
 void wakeup_sources_load(struct wakeup_sources *sources, const char *path);
+
+/* Fills in the kernel's handlers of exceptions, on an architecture where BPF needs them. */
+void wakeup_sources_name_entry_handlers(const struct wakeup_sources *sources,
+					volatile struct entry_handler handlers[MAX_ENTRY_HANDLERS]);
+
 void wakeup_sources_free(struct wakeup_sources *sources);
 
 /* The waker and the source of a wakeup, whose kernel frames follow the message. */

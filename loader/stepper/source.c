@@ -353,3 +353,8 @@ int step_source_create(const struct source_options *options, const struct source
 	*source = &step->source;
 	return 0;
 }
+
+const char *step_absence(void)
+{
+	return NULL;
+}

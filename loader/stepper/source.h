@@ -5,3 +5,6 @@
 #include "loader/source/source.h"
 
 source_constructor step_source_create;
+
+/* Why this machine cannot step, as a clause; NULL if it can. */
+const char *step_absence(void);

@@ -34,3 +34,11 @@ load ../support/helpers
 	assert_contains "$output" "13.9 ms blocked in wait4, on do_wait"
 	assert_contains "$output" "bare (tid 148), as in try_to_wake_up < "
 }
+
+@test "a recording from arm64 has its architecture, its names and its own system calls" {
+	recording=$ROOT/tests/recordings/version-2-arm64
+	assert_equal "$(summary_of "$recording" architecture)" '"aarch64"'
+	assert_equal "$(summary_of "$ROOT/tests/recordings/version-1" architecture)" '"x86_64"'
+	assert_contains "$("$IPTBPF" report --format=folded "$recording")" ";_start;work;leaf 29"
+	assert_contains "$("$IPTBPF" report --format=waits "$recording")" "42.9 ms blocked in nanosleep"
+}

@@ -227,10 +227,10 @@ folded() {
 	cp "$program" copy
 	program=$PWD/copy
 	record -e page-faults:u -c 1 --call-graph dwarf,64
-	LC_ALL=C sed -i 's/\x00x86_64\x00\x00/\x00aarch64\x00/' perf.data
-	printf '\xb7' | dd of=copy bs=1 seek=18 conv=notrunc status=none # e_machine
+	LC_ALL=C sed -i 's/\x00x86_64\x00\x00/\x00riscv64\x00/' perf.data
+	printf '\xf3' | dd of=copy bs=1 seek=18 conv=notrunc status=none # e_machine
 	run -0 --separate-stderr "$IPTBPF" report --format=folded perf.data
 	assert_contains "$output" ";[incomplete stack];touch 500"
-	assert_contains "$stderr" "cannot unwind, since it needs the registers of x86-64 code"
-	assert_equal "$(summary_of perf.data architecture)" '"aarch64"'
+	assert_contains "$stderr" "cannot unwind, since it needs the registers of x86-64 or arm64 code"
+	assert_equal "$(summary_of perf.data architecture)" '"riscv64"'
 }

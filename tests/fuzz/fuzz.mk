@@ -27,7 +27,8 @@ fuzz-build:
 FUZZ_PROGRAMS := $(FUZZ:%=$(O)/tests/fuzz/%_fuzz)
 FUZZ_OBJECTS := $(patsubst %.c,$(O)/%.o,tests/fuzz/harness.c tests/fuzz/sample_trace.c \
 	$(addprefix tests/support/,jit_writer.c model_records.c perf_writer.c scratch_folder.c) \
-	$(call sources,common decode/archive decode/input decode/model decode/flow))
+	$(filter-out $(LEFT_OUT), \
+		$(call sources,common decode/archive decode/input decode/model decode/flow)))
 
 fuzz-programs: $(FUZZ_PROGRAMS) $(O)/seeds/.written
 

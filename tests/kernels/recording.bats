@@ -35,6 +35,7 @@ stacks_ending_in() {
 		s/;(__libc_start_call_main|libc\.so[^;]*);/;libc;/' | grep ";$1\$" | sort -u
 }
 
+# bats test_tags=arm64:16k
 @test "the guest runs the kernel that was asked for" {
 	expected=$("$ROOT/tests/lab/lab" prepare)
 	run -0 in_lab uname -r
@@ -42,14 +43,16 @@ stacks_ending_in() {
 	if [[ $LAB_KERNEL == newest ]]; then
 		printf '%s\n' 6.19 "$output" | sort -V --check
 	else
-		assert_equal "$(cut -d. -f1,2 <<<"$output")" "$LAB_KERNEL"
+		assert_equal "$(cut -d. -f1,2 <<<"$output")" "${LAB_KERNEL%-16k}"
 	fi
 }
 
-@test "doctor says yes to everything but PT" {
+@test "doctor says yes to everything but PT, and on arm64 stepping" {
+	lacking='["pt"]'
+	[[ ${LAB_ARCH:-} != arm64 ]] || lacking='["pt","step"]'
 	run -0 --separate-stderr in_lab iptbpf doctor --json
 	assert_equal "$stderr" ""
-	assert_equal "$(jq -c '[.checks[] | select(.ok | not).name]' <<<"$output")" '["pt"]'
+	assert_equal "$(jq -c '[.checks[] | select(.ok | not).name]' <<<"$output")" "$lacking"
 	jq -e '["bpf", "cr3", "samples", "kernel_symbols", "triggers", "step"] - [.checks[].name] == []' \
 		<<<"$output"
 }
@@ -121,18 +124,21 @@ attach_to_deadlock() {
 	assert_deadlock_shown iptbpf.data
 }
 
+# bats test_tags=arm64:16k
 @test "waits name their files and sockets" {
 	in_lab record_waiter files .
 	assert_clean_recording
 	assert_files_named
 }
 
+# bats test_tags=arm64:16k
 @test "system calls and page faults are told from computing" {
 	in_lab record_waiter kernel 200
 	assert_clean_recording
 	assert_kernel_time_told_apart
 }
 
+# bats test_tags=arm64:4k
 @test "a sender on loopback and a task in a page fault are wakers, and a task under a timer is none" {
 	in_lab record_wakers tcp udp fault crash timer
 	assert_clean_recording
@@ -216,6 +222,7 @@ snapshot_three_laps() {
 	wait "$recorder"
 }
 
+# bats test_tags=arm64:4k
 @test "three slow calls give three snapshots, each with the wait that explains it" {
 	in_lab snapshot_three_laps
 	assert_clean_recording
@@ -236,6 +243,7 @@ count_fib() {
 	wait "$recorder"
 }
 
+# bats test_tags=arm64:16k
 @test "a trigger counts every call on four threads, and fast ones give no snapshot" {
 	in_lab count_fib
 	assert_clean_recording
@@ -258,6 +266,7 @@ count_moved_code() {
 	iptbpf record --no-decode --trigger work --slower-than 1h -- "$WORKLOADS/trigger-mover" 2>log
 }
 
+# bats test_tags=arm64:4k
 @test "a trigger's hardware breakpoints count the calls of a program that moves its code" {
 	in_lab count_moved_code
 	assert_contains "$(<log)" $'\n300 calls of work:'
@@ -285,6 +294,7 @@ exec_in_threads() {
 		'for _ in {1..10}; do "$WORKLOADS/step-cases" exec-in-thread; done' 2>log
 }
 
+# bats test_tags=only:amd64
 @test "in a pid namespace, the exec of a second thread names the id that it gave up" {
 	in_lab exec_in_threads
 	assert_clean_recording
@@ -338,6 +348,7 @@ list_descriptors() {
 }
 
 # Older verifiers prune the least. What they verify makes up most of the recorder's start.
+# bats test_tags=arm64:4k
 @test "the verifier needs under a tenth of its limit for any program" {
 	[[ $LAB_KERNEL != 5.10 ]] || skip "Linux 5.10 does not tell how many instructions it verified"
 	in_lab list_descriptors
@@ -345,13 +356,15 @@ list_descriptors() {
 	assert_between "$(awk '$1 == "verified_insns:" { print $2 }' descriptors | sort -n | tail -1)" 1000 100000
 }
 
+# bats test_tags=arm64:16k
 @test "bpftool shows the target's pid, name and CR3" {
 	LAB_BRING=bpftool in_lab dump_processes
 	assert_clean_recording
 	entry=$(jq -ec "[.. | objects | select(.key == $(<pid)).value][0]" map.json)
 	assert_equal "$(jq -r .comm <<<"$entry")" counts
 	cr3=$(($(jq -r .cr3 <<<"$entry")))
-	# A physical address, and so within the guest's 2 GiB.
-	assert_between "$cr3" 4096 $((1 << 31))
+	# A physical address, and so within the guest's 2 GiB. Those of an arm64 guest begin at 1 GiB.
+	[[ ${LAB_ARCH:-} == arm64 ]] && memory=$((1 << 30)) || memory=0
+	assert_between $((cr3 - memory)) 4096 $((1 << 31))
 	assert_equal "$cr3" $(($(records_of iptbpf.data task | grep " pid=$(<pid) " | field_of cr3)))
 }

@@ -50,6 +50,8 @@ assert_deadlock_shown() {
 assert_files_named() {
 	records_of iptbpf.data sample | sed -nE 's/.* system_call=([^ ]*) .*file="([^"]*)".*/\1 \2/p' >named
 	assert_equal "$(wc -l <truth)" 7
+	# The kernel of arm64 has only the later forms of these two.
+	[[ ${LAB_ARCH:-} != arm64 ]] || sed -i 's/^poll/ppoll/; s/^epoll_wait/epoll_pwait/' truth
 	assert_equal "$(grep -vxFf named truth)" ""
 }
 

@@ -40,7 +40,7 @@ static int (*call_through)(int (*function)(void));
 
 /* The latest sample, and how the samples so far compared. */
 static struct {
-	uint64_t registers[UNWIND_REGISTERS];
+	uint64_t registers[SAMPLE_REGISTERS];
 	uint8_t stack[COPY_BYTES];
 	size_t stack_size;
 	struct frame_record chain[RECORD_MAX_FRAMES];
@@ -117,6 +117,7 @@ static bool locate(void *context, uint64_t address, struct unwind_table **table,
 static struct stack unwind(size_t stack_size, size_t capacity)
 {
 	struct unwind_input input = {
+		.architecture = NATIVE_ARCHITECTURE,
 		.registers = sample.registers,
 		.stack = sample.stack,
 		.stack_size = stack_size,
@@ -139,7 +140,7 @@ static void take_sample(const greg_t *saved, const void *trap_frame)
 	size_t count = backtrace(frames, RECORD_MAX_FRAMES), first = 0;
 	struct frame_record *record = sample.chain;
 
-	for (size_t i = 0; i < UNWIND_REGISTERS; i++)
+	for (size_t i = 0; i < SAMPLE_REGISTERS; i++)
 		sample.registers[i] = saved[order[i]];
 	sample.stack_size = read_self(saved[REG_RSP], sample.stack, COPY_BYTES);
 	for (uint64_t at = saved[REG_RBP];
@@ -328,7 +329,7 @@ static void test_any_address_with_any_stack_gives_only_code(void **state)
 		const struct module *module = &modules.items[round % modules.count];
 		struct stack stack;
 
-		sample.registers[UNWIND_REGISTERS - 1] =
+		sample.registers[SAMPLE_REGISTERS - 1] =
 			module->start + rand_r(&seed) % (module->end - module->start);
 		stack = unwind(rand_r(&seed) % sample.stack_size, RECORD_MAX_FRAMES);
 		for (size_t i = 1; i < stack.count; i++)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-// build: -O2 -pthread
+// build: -O2 -pthread -Wno-clobbered
 // Calls of handle() that end in every way, or not at all. `trigger-ends MODE` prints how many
 // nanoseconds each slow one took by its own clock.
 #include <csetjmp>

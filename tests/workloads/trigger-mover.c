@@ -78,6 +78,12 @@ __attribute__((constructor)) static void move_at_start(void)
 		_exit(1);
 }
 #else
+#ifdef __aarch64__
+#define BRANCHY "cbz x0, 1f; ret; 1: cbz x1, 2f; ret; 2: cbz x2, 3f; ret; 3: ret"
+#else
+#define BRANCHY "jz 1f; ret; 1: js 2f; ret; 2: jc 3f; ret; 3: ret"
+#endif
+
 /* `branchy` has more returns than a CPU has breakpoints. */
 __asm__(".pushsection .text\n"
 	".balign 4096\n"
@@ -86,7 +92,7 @@ __asm__(".pushsection .text\n"
 	"work: nop; ret\n"
 	".size work, . - work\n"
 	".type branchy, @function\n"
-	"branchy: jz 1f; ret; 1: js 2f; ret; 2: jc 3f; ret; 3: ret\n"
+	"branchy: " BRANCHY "\n"
 	".size branchy, . - branchy\n"
 	".balign 4096\n"
 	".popsection");

@@ -55,6 +55,18 @@ KEPT void calling(int i)
 	sink = 2;
 }
 
+#ifdef __aarch64__
+#define LOOPING "subs w0, w0, #1; b.gt looping; ret"
+#define SUMMING "1: subs w0, w0, #1; b.gt 1b; ret"
+#define CHILLY "str x30, [sp, #-16]!; b chilly.cold"
+#define COLD "blr x0; ldr x30, [sp], #16; ret"
+#else
+#define LOOPING "dec %edi; jg looping; ret"
+#define SUMMING "vxorpd %xmm0, %xmm0, %xmm0; 1: dec %edi; jg 1b; ret"
+#define CHILLY "push %rbx; jmp chilly.cold"
+#define COLD "call *%rdi; pop %rbx; ret"
+#endif
+
 /*
  * `looping` branches back to its first instruction, and `summing` to the first that can be probed.
  * `chilly` returns from its cold part.
@@ -64,16 +76,16 @@ void summing(int rounds);
 void chilly(void (*callee)(void));
 __asm__(".pushsection .text\n"
 	".type looping, @function\n"
-	"looping: dec %edi; jg looping; ret\n"
+	"looping: " LOOPING "\n"
 	".size looping, . - looping\n"
 	".type summing, @function\n"
-	"summing: vxorpd %xmm0, %xmm0, %xmm0; 1: dec %edi; jg 1b; ret\n"
+	"summing: " SUMMING "\n"
 	".size summing, . - summing\n"
 	".type chilly, @function\n"
-	"chilly: push %rbx; jmp chilly.cold\n"
+	"chilly: " CHILLY "\n"
 	".size chilly, . - chilly\n"
 	".type chilly.cold, @function\n"
-	"chilly.cold: call *%rdi; pop %rbx; ret\n"
+	"chilly.cold: " COLD "\n"
 	".size chilly.cold, . - chilly.cold\n"
 	".popsection");
 

@@ -75,7 +75,11 @@ KEPT void crowded(void (*inside)(void))
 }
 
 // Its first instruction is a vmovq, which kernels mistake for a jump when they probe it.
-KEPT __attribute__((target("avx"))) unsigned long bits_of(double value)
+#ifdef __x86_64__
+__attribute__((target("avx")))
+#endif
+KEPT unsigned long
+bits_of(double value)
 {
 	unsigned long bits;
 

@@ -2,7 +2,6 @@
 /* Follows the layout that perf_event_open(2) gives for PERF_RECORD_SAMPLE. */
 #include "decode/input/perf/sample_fields.h"
 
-#include <asm/perf_regs.h>
 #include <sys/param.h>
 
 #define WORD sizeof(uint64_t)
@@ -110,23 +109,19 @@ void perf_sample_read(struct perf_record *record, struct perf_sample *sample)
 }
 
 bool perf_sample_dump(const struct perf_event_attr *attr, const struct perf_sample *sample,
-		      struct stack_dump *dump)
+		      const struct architecture *architecture, struct stack_dump *dump)
 {
-	/* perf's number for each register, in DWARF's order. */
-	static const uint8_t numbers[UNWIND_REGISTERS] = {
-		PERF_REG_X86_AX,  PERF_REG_X86_DX,  PERF_REG_X86_CX,  PERF_REG_X86_BX,
-		PERF_REG_X86_SI,  PERF_REG_X86_DI,  PERF_REG_X86_BP,  PERF_REG_X86_SP,
-		PERF_REG_X86_R8,  PERF_REG_X86_R9,  PERF_REG_X86_R10, PERF_REG_X86_R11,
-		PERF_REG_X86_R12, PERF_REG_X86_R13, PERF_REG_X86_R14, PERF_REG_X86_R15,
-		PERF_REG_X86_IP,
-	};
-	const uint64_t needed = 1 << PERF_REG_X86_IP | 1 << PERF_REG_X86_SP;
+	const struct register_set *set = &architecture->registers;
+	const uint8_t *numbers = set->perf_numbers;
+	const uint64_t needed = 1ULL << numbers[set->ip] | 1ULL << numbers[set->sp];
 	uint64_t mask = attr->sample_regs_user;
 
 	if (sample->abi != PERF_SAMPLE_REGS_ABI_64 || (mask & needed) != needed)
 		return false;
-	*dump = (struct stack_dump){ .stack = sample->stack.at, .stack_size = sample->stack.left };
-	for (size_t i = 0; i < UNWIND_REGISTERS; i++) {
+	*dump = (struct stack_dump){ .architecture = architecture,
+				     .stack = sample->stack.at,
+				     .stack_size = sample->stack.left };
+	for (size_t i = 0; i < set->count; i++) {
 		struct byte_cursor registers = sample->registers;
 		uint64_t bit = 1ULL << numbers[i];
 

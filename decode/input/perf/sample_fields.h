@@ -22,6 +22,6 @@ void perf_sample_read(struct perf_record *record, struct perf_sample *sample);
 bool perf_sample_next_counter(const struct perf_event_attr *attr, struct byte_cursor *counters,
 			      uint64_t *id, uint64_t *value);
 
-/* Returns false unless the sample has the registers of x86-64 code that unwinding begins with. */
+/* Returns false unless the sample has the registers of 64-bit code that unwinding begins with. */
 bool perf_sample_dump(const struct perf_event_attr *attr, const struct perf_sample *sample,
-		      struct stack_dump *dump);
+		      const struct architecture *architecture, struct stack_dump *dump);

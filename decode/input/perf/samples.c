@@ -33,7 +33,8 @@ void perf_samples_open(struct perf_samples *samples, const struct perf_file *fil
 {
 	const char *machine = perf_file_text(file, PERF_FEATURE_ARCH);
 
-	*samples = (struct perf_samples){ .is_x86_64 = !*machine || !strcmp(machine, "x86_64") };
+	*samples = (struct perf_samples){ .architecture = *machine ? architecture_of_name(machine) :
+								     &architecture_x86_64 };
 	event_table_open(&samples->events, file);
 }
 
@@ -182,7 +183,8 @@ static enum user_frames read_stack(struct perf_samples *samples, const struct pe
 	if (chain->is_deferred)
 		add_deferred(samples, from->tid, chain);
 	set_ip(chain, from);
-	if (samples->is_x86_64 && perf_sample_dump(from->attr, sample, dump)) {
+	if (samples->architecture &&
+	    perf_sample_dump(from->attr, sample, samples->architecture, dump)) {
 		chain->user.count = !chain->kernel.count;
 		return USER_FRAMES_TO_UNWIND;
 	}
@@ -272,7 +274,7 @@ void perf_samples_finish(const struct perf_samples *samples, struct input *input
 			path, text_count(samples->in_guests).text, text_plural(samples->in_guests));
 	if (samples->not_unwound)
 		log_warning(
-			"%s has %s stack dump%s that iptbpf cannot unwind, since it needs the registers of x86-64 code; record with --call-graph fp",
+			"%s has %s stack dump%s that iptbpf cannot unwind, since it needs the registers of x86-64 or arm64 code; record with --call-graph fp",
 			path, text_count(samples->not_unwound).text,
 			text_plural(samples->not_unwound));
 	if (samples->throttles)

@@ -14,7 +14,7 @@ struct deferred_chain {
 struct perf_samples {
 	struct event_table events;
 	ARRAY(struct deferred_chain) deferred; /* by cookie and tid, after the first pass */
-	bool is_x86_64; /* the machine is one, or the file does not say */
+	const struct architecture *architecture; /* NULL if unknown; x86-64 if it is not named */
 	bool has_kernel_frames;
 	/* How many samples perf_samples_finish() has to warn of. */
 	uint64_t of_no_event, in_guests, not_unwound;

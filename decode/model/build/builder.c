@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/record/codec.h"
 #include "decode/model/build/internal.h"
 
 #define CR3_ADDRESS_BITS 0x000ffffffffff000ULL /* the mask, if the input gives none */
@@ -20,6 +21,10 @@ static void set_start(struct trace *trace, const struct record *record)
 	trace->start.cr3_mask = record->start.cr3_mask ?: CR3_ADDRESS_BITS;
 	trace->start.tool_version = trace_intern_text(trace, record->start.tool_version);
 	trace->start.kernel_release = trace_intern_text(trace, record->start.kernel_release);
+	trace->start.architecture = trace_intern_text(trace, record->start.architecture);
+	if (record->start.version)
+		trace->architecture =
+			trace_intern_printable(trace, record_architecture(&record->start));
 	trace->start.left_out = trace_intern_text(trace, record->start.left_out);
 	trace->begin_ns = record->time_ns;
 }

@@ -47,9 +47,10 @@ enum user_frames {
 	USER_FRAMES_TO_UNWIND /* the record lacks them, and a stack_dump leads to them */
 };
 
-/* The registers of x86-64 code, and the top of its stack. */
+/* The registers of a thread, and the top of its stack. */
 struct stack_dump {
-	uint64_t registers[UNWIND_REGISTERS];
+	const struct architecture *architecture;
+	uint64_t registers[MAX_REGISTERS];
 	const uint8_t *stack; /* must last until the builder is finished */
 	size_t stack_size;
 };

@@ -68,7 +68,8 @@ static bool locate(void *context, uint64_t address, struct unwind_table **table,
 static void unwind_dump(struct trace *trace, const struct space *space,
 			const struct stack_dump *dump, struct sample *sample)
 {
-	const struct unwind_input input = { .registers = dump->registers,
+	const struct unwind_input input = { .architecture = dump->architecture,
+					    .registers = dump->registers,
 					    .stack = dump->stack,
 					    .stack_size = dump->stack_size,
 					    .locate = locate,

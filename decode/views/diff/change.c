@@ -2,7 +2,6 @@
 /* Estimates the noise of sampled amounts, and of percentiles. */
 #include "decode/views/diff/change.h"
 
-#include <emmintrin.h>
 #include <math.h>
 #include <sys/param.h>
 
@@ -11,12 +10,7 @@
 /* Two ranges of this many deviations each touch at about NOISE_DEVIATIONS of the difference. */
 #define RANGE_DEVIATIONS 2.1
 
-/* These two keep libm out of the program, and so out of the recorder's memory. */
-static double square_root(double value)
-{
-	return _mm_cvtsd_f64(_mm_sqrt_pd(_mm_set_sd(value)));
-}
-
+/* floor() would bring libm into the program, and so into the recorder's memory. */
 static double round_down(double value)
 {
 	return value < 0x1p63 ? (double)(uint64_t)value : value;
@@ -93,7 +87,7 @@ struct diff_change change_of_cost(const struct comparison *comparison, enum weig
 	const uint64_t amounts[] = { cost_weight(&costs[BEFORE], weight),
 				     cost_weight(&costs[AFTER], weight) };
 	struct diff_change change = change_of_count(comparison, amounts);
-	double noise = NOISE_DEVIATIONS * square_root(variance_of(comparison, weight, costs));
+	double noise = NOISE_DEVIATIONS * sqrt(variance_of(comparison, weight, costs));
 
 	change.is_noise = noise > 0 && fabs(change.after - change.before) <= noise;
 	return change;
@@ -118,7 +112,7 @@ static struct percentile_range range_of(struct distribution calls, unsigned int 
 {
 	double count = (double)calls.count, share = per_mille / 1000.0;
 	double rank = round_down((count * per_mille + 999) / 1000);
-	double spread = 1 + round_down(RANGE_DEVIATIONS * square_root(count * share * (1 - share)));
+	double spread = 1 + round_down(RANGE_DEVIATIONS * sqrt(count * share * (1 - share)));
 	struct percentile_range range = { (double)calls.at_rank(calls.values, (uint64_t)rank), 0,
 					  INFINITY };
 
@@ -179,7 +173,7 @@ double change_strength(struct diff_change change)
 {
 	if (change.is_noise || change.before == change.after)
 		return 0;
-	return square_root(fabs(change.after - change.before) / MAX(change.before, change.after));
+	return sqrt(fabs(change.after - change.before) / MAX(change.before, change.after));
 }
 
 struct short_text change_value_text(double value, bool is_time)

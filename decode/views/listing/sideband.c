@@ -8,6 +8,7 @@
 struct printer {
 	struct selection selection;
 	FILE *out;
+	const struct architecture *architecture;
 	bool anchored; /* `selection` is anchored at the first record that has a time */
 };
 
@@ -31,10 +32,12 @@ static void print_record(void *context, const struct record *record)
 		printer->selection = selection_anchor(&printer->selection, record->time_ns);
 		printer->anchored = record->time_ns;
 	}
+	if (record->kind == RECORD_START)
+		printer->architecture = architecture_of_name(record_architecture(&record->start));
 	if (record->kind == RECORD_START && record->start.source == SOURCE_STEP)
 		log_info(STEPPED_NOTICE);
 	if (is_selected(&printer->selection, record))
-		record_print(printer->out, record);
+		record_print(printer->out, record, printer->architecture);
 }
 
 int view_sideband(const struct input_options *input, const struct selection *selection, FILE *out)

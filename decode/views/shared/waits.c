@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "common/x86/system_calls.h"
+#include "common/arch/architecture.h"
 #include "decode/views/shared/phrase.h"
 
 #define MAX_LISTED_FRAMES 16
@@ -139,10 +139,12 @@ static char *join_frames(const struct trace *trace, const struct sample *stack, 
 	return end > first + MAX_LISTED_FRAMES ? phrase_append(text, " < ", "...") : text;
 }
 
-static char *describe_entry(const struct sample *stack)
+static char *describe_entry(const struct trace *trace, const struct sample *stack)
 {
 	if (stack->activity == ACTIVITY_SYSTEM_CALL)
-		return memory_string(system_call_name(stack->system_call).text);
+		return memory_string(system_call_name(architecture_of_name(trace->architecture),
+						      stack->system_call)
+					     .text);
 	return stack->activity == ACTIVITY_PAGE_FAULT ? memory_string("a page fault") : NULL;
 }
 
@@ -175,7 +177,7 @@ struct wait_words wait_describe(const struct trace *trace, const struct wait *wa
 
 		words.holder = describe_thread(wait->holder);
 		words.channel = stack->lock ?: find_channel(trace, stack, first);
-		words.entry = describe_entry(stack);
+		words.entry = describe_entry(trace, stack);
 		words.file = stack->file;
 		words.kernel_stack = join_frames(trace, stack, first, first_user);
 		words.user_stack = join_frames(trace, stack, first_user, stack->frame_count);

@@ -12,7 +12,6 @@
 #include "loader/probes/call_finder.h"
 #include "loader/probes/plan.h"
 
-#define CALL_BYTES 5
 #define MAX_CALLS 256
 
 #define CHANGE "runtime.casgstatus"
@@ -63,7 +62,7 @@ static size_t plan_callee(struct binary *binary, size_t first, bool *is_found,
 		while (row < end && fnmatch(site_rows[row].callers, function.name, 0))
 			row++;
 		if (row == end ||
-		    !plan_mark(binary, *address - CALL_BYTES, site_rows[row].site, &probe))
+		    !plan_mark(binary, *address - NATIVE_CALL_BYTES, site_rows[row].site, &probe))
 			continue;
 		array_push(probes, probe);
 		is_found[row] = true;

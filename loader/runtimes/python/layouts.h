@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Where each version of CPython keeps things, on x86-64. tests/cli/python.bats compares every
- * number with the interpreters' own headers.
+ * Where each version of CPython keeps things, in 64-bit programs. tests/cli/python.bats compares
+ * every number with the interpreters' own headers.
  */
 #pragma once
 

@@ -10,19 +10,20 @@ EMULATOR_SUITE=bookworm-backports
 
 # Sets $emulator to the command, and fetches QEMU if the cache lacks it.
 emulator_prepare() {
-	local suite=$LAB_CACHE/$EMULATOR_SUITE lock
+	local suite=$LAB_CACHE/$EMULATOR_SUITE folder lock
 
+	folder=$suite/$MACHINE_QEMU_PACKAGE
 	mkdir -p "$suite"
 	exec {lock}>"$suite/lock"
 	flock "$lock"
-	if [[ ! -d $suite/qemu ]]; then
+	if [[ ! -d $folder ]]; then
 		[[ ! ${LAB_OFFLINE:-} ]] || die "LAB_OFFLINE is set, but the cache lacks QEMU"
 		echo "lab: fetching QEMU" >&2
 		archive_refresh "$suite/apt" "$EMULATOR_SUITE"
-		archive_unpack "$suite/apt" "$suite/qemu.new" qemu-system-x86 qemu-system-data
-		mv "$suite/qemu.new" "$suite/qemu"
+		archive_unpack "$suite/apt" "$folder.new" "$MACHINE_QEMU_PACKAGE" qemu-system-data
+		mv "$folder.new" "$folder"
 	fi
 	exec {lock}>&-
 	# shellcheck disable=SC2034 # guest_boot runs it.
-	emulator=("$suite/qemu/usr/bin/qemu-system-x86_64" -L "$suite/qemu/usr/share/qemu")
+	emulator=("$folder/usr/bin/$MACHINE_QEMU" -L "$folder/usr/share/qemu")
 }

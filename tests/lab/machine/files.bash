@@ -13,35 +13,43 @@ files_skeleton() {
 	done
 }
 
+# files_source FILE: where the host has what the guest knows by that path.
+files_source() {
+	if [[ -e $files_root$1 ]]; then echo "$files_root$1"; else echo "$1"; fi
+}
+
 # files_add STAGE FILE...: each with the libraries that it needs, and the links that lead to them.
 files_add() {
-	local stage=$1 file real
+	local stage=$1 file source real files_root
 
+	files_root=$(machine_root)
 	shift
 	{
 		printf '%s\n' "$@"
-		ldd "$@" 2>/dev/null | sed -n 's|^\t\(.* => \)\?\(/.*\) (0x.*|\2|p' || true
+		machine_libraries "$@"
 	} | sort -u | while read -r file; do
-		real=$(realpath -e "$file")
+		source=$(realpath -e "$(files_source "$file")")
+		real=${source#"$files_root"}
 		mkdir -p "$stage${real%/*}" "$stage${file%/*}"
-		[[ -e $stage$real ]] || cp "$real" "$stage$real"
+		[[ -e $stage$real ]] || cp "$source" "$stage$real"
 		[[ -e $stage$file ]] || ln -sfr "$stage$real" "$stage$file"
 	done
 }
 
 # files_locate PROGRAM_FILE_OR_FOLDER...: prints the files that they stand for.
 files_locate() {
-	local name
+	local name files_root
 
+	files_root=$(machine_root)
 	for name; do
 		if [[ $name == */* ]]; then
-			name=$(realpath -es "$name")
+			name=$(files_source "$(realpath -ms "$name")")
 			find -H "$name" ! -type d
 		else
-			PATH=/usr/bin:/usr/sbin:$PATH type -P "$name" ||
+			PATH=$files_root/usr/bin:$files_root/usr/sbin:$PATH type -P "$name" ||
 				die "there is no program '$name'; install it"
 		fi
-	done
+	done | while read -r name; do echo "${name#"$files_root"}"; done
 }
 
 # files_for_bats: bats, and the programs that command-line tests take for granted.
@@ -57,8 +65,7 @@ files_initramfs() {
 
 	mkdir -p "$stage"/{busybox,dev,etc,modules,proc,run,sys,tmp}
 	files_skeleton "$stage"
-	files_add "$stage" /usr/bin/{bash,busybox,setpriv,timeout} \
-		/usr/lib/x86_64-linux-gnu/libgcc_s.so.1 /etc/ld.so.cache
+	files_add "$stage" /usr/bin/{bash,busybox,setpriv,timeout} "${MACHINE_FILES[@]}"
 	mapfile -t programs < <(find "$IPTBPF" "$WORKLOADS" -type f -name '[!.]*' 2>/dev/null)
 	((${#programs[@]} == 0)) || files_add "$stage" "${programs[@]}"
 	ln -s busybox "$stage/usr/bin/sh"

@@ -14,7 +14,7 @@ guest_stop() {
 # guest_show_cpus GUEST: where a hung guest's CPUs are, since its console may say nothing.
 guest_show_cpus() {
 	echo 'info registers -a' 1<>"$1/monitor.in"
-	grep -a '^RIP=' < <(timeout 3 cat "$1/monitor.out") || echo "QEMU itself does not answer"
+	grep -aE '^ ?(RIP|PC)=' < <(timeout 3 cat "$1/monitor.out") || echo "QEMU itself does not answer"
 }
 
 # guest_await GUEST SECONDS: prints the guest's next line.
@@ -40,29 +40,9 @@ guest_connect() {
 	exec {from_guest}<>"$1/line.out" {to_guest}<>"$1/line.in"
 }
 
-# The guest's TSC is the host's. Left to measure its rate on a busy host, a guest can be wrong by a
-# factor of 50, and then every timeout in it expires. Linux gives twice the rate in MHz as BogoMIPS.
-host_tsc_khz() {
-	awk '$1 == "bogomips" { printf "%d", $3 * 500; exit }' /proc/cpuinfo
-}
-
-# guest_cpuid MODEL: by this, module/profile.c knows which CPU's PT to model.
-guest_cpuid() {
-	case $1 in
-	emeraldrapids) echo family=6,model=207,stepping=2 ;;
-	skylake) echo family=6,model=85,stepping=4 ;;
-	broadwell) echo family=6,model=79,stepping=1 ;;
-	*) die "'$1' is no model; name emeraldrapids, skylake or broadwell" ;;
-	esac
-}
-
 # guest_boot GUEST KERNEL CPUS KERNEL_ARGUMENTS MODEL
 guest_boot() {
-	local cpuid ibrs=
-
-	cpuid=$(guest_cpuid "$5")
-	# The emulator lacks IBRS, but can claim it, and then ignores the writes to its register.
-	[[ " $4 " != *" spectre_v2=ibrs "* ]] || ibrs=,+spec-ctrl,x-force-features=on
+	machine_describe "$4" "$5"
 	rm -rf "$1"
 	mkdir -p "$1"
 	emulator_prepare
@@ -70,17 +50,15 @@ guest_boot() {
 	files_initramfs "$1/initramfs" "${kernel_modules[@]}"
 	truncate -s 4G "$1/disk"
 	mkfifo "$1"/{line,monitor}.{in,out}
-	# perf records no PT unless the vendor is Intel. Mitigations make stepping five times slower.
-	# Without RDRAND, getrandom() fails for the first minute, and malloc() takes another path.
+	# Mitigations make stepping five times slower.
 	# Descriptors 3 and 4 are bats' own, which waits for whoever holds them.
-	"${emulator[@]}" -accel tcg,thread=multi -M pc -smp "$3" -m 2G \
-		-cpu "Nehalem,vendor=GenuineIntel,$cpuid,+rdrand$ibrs" \
+	"${emulator[@]}" -accel tcg,thread=multi -smp "$3" -m 2G "${machine_options[@]}" \
 		-nodefaults -nic none -display none -no-reboot -daemonize -pidfile "$1/pid" \
 		-serial "file:$1/console" -serial "pipe:$1/line" -monitor "pipe:$1/monitor" \
 		-drive "file=$1/disk,format=raw,if=virtio,cache=unsafe" \
 		-kernel "$kernel_image" -initrd "$1/initramfs" \
-		-append "console=ttyS0 loglevel=5 panic=-1 oops=panic no_timer_check cryptomgr.notests
-			tsc=reliable tsc_early_khz=$(host_tsc_khz) mitigations=off $4" 3>&- 4>&-
+		-append "loglevel=5 panic=-1 oops=panic cryptomgr.notests mitigations=off
+			$machine_arguments $4" 3>&- 4>&-
 	guest_connect "$1"
 	guest_await "$1" 300 >/dev/null
 	rm "$1/initramfs"

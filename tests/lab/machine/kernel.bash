@@ -9,6 +9,7 @@ kernel_suite() {
 	5.10) echo bullseye ;;
 	6.1) echo bookworm ;;
 	6.12) echo bookworm-backports ;;
+	6.12-16k) echo trixie ;;
 	newest) echo stable-backports ;;
 	[0-9]*.*[0-9]) echo trixie-backports ;;
 	*) die "'$1' is no kernel; name a series, such as 6.12, or 'newest'" ;;
@@ -17,12 +18,15 @@ kernel_suite() {
 
 # kernel_takes_module KERNEL: only Debian 12's own kernels have headers that its compiler can use.
 kernel_takes_module() {
-	[[ $(kernel_suite "$1") == bookworm* ]]
+	[[ ${LAB_ARCH:-amd64} == amd64 && $(kernel_suite "$1") == bookworm* ]]
 }
 
-# kernel_releases STATE: every release that any package is named after, the newest first.
+# kernel_releases STATE KERNEL: every release that any package is named after, the newest first.
 kernel_releases() {
-	sed -nE 's/^linux-[a-z-]+-([0-9]+\.[0-9]+\.[0-9].*-cloud-amd64)$/\1/p' "$1/names" | sort -urV
+	local flavour=cloud-${LAB_ARCH:-amd64}
+
+	[[ $2 != *-16k ]] || flavour=arm64-16k
+	sed -nE "s/^linux-[a-z-]+-([0-9]+\.[0-9]+\.[0-9].*-$flavour)\$/\1/p" "$1/names" | sort -urV
 }
 
 # kernel_packages STATE RELEASE: those with its image and modules, which are separate from 6.19.
@@ -39,9 +43,9 @@ kernel_packages() {
 # kernel_choose STATE KERNEL: the series' last release of which the suite has all that is needed.
 # An older series never stands in for the newest.
 kernel_choose() {
-	local series=$2 releases release packages
+	local series=${2%-16k} releases release packages
 
-	releases=$(kernel_releases "$1")
+	releases=$(kernel_releases "$1" "$2")
 	[[ $series != newest ]] || series=$(sed -n 1p <<<"$releases" | cut -d. -f1,2)
 	for release in $releases; do
 		[[ $release == "$series".* ]] || continue
@@ -78,7 +82,7 @@ kernel_fetch() {
 kernel_update() {
 	local release
 
-	archive_refresh "$1" "$(kernel_suite "$3")"
+	archive_refresh "$1" "$(kernel_suite "$3")" "${LAB_ARCH:-amd64}"
 	release=$(kernel_choose "$1" "$3")
 	grep -qsxF "$release" "$2/release" || kernel_fetch "$1" "$2" "$release"
 }
@@ -117,6 +121,7 @@ kernel_prepare() {
 	local suite folder ptsim lock
 
 	suite=$LAB_CACHE/$(kernel_suite "$1")
+	[[ ${LAB_ARCH:-amd64} == amd64 ]] || suite+=-$LAB_ARCH
 	folder=$suite/$1
 	mkdir -p "$suite"
 	exec {lock}>"$suite/lock"

@@ -53,6 +53,7 @@ static bool is_standard_code(const struct source_frame *frame)
 					       "/rust/deps/",
 					       "/include/c++/",
 					       "/include/x86_64-linux-gnu/",
+					       "/include/aarch64-linux-gnu/",
 					       "/usr/include/bits/",
 					       "/lib/gcc/",
 					       "/lib/clang/" };

@@ -2,7 +2,7 @@
 /* Look-ups in the trace for the steps of a search. */
 #include "decode/views/slow/causes/search.h"
 
-#include "common/x86/system_calls.h"
+#include "common/arch/architecture.h"
 #include "decode/views/shared/short_name.h"
 
 /* Of the time waited so far, the parts for which a thread may run, and block, before a retry. */
@@ -102,7 +102,10 @@ const char *search_name_system_call(struct cause_search *search, uint16_t number
 {
 	if (number == SYSTEM_CALL_UNKNOWN)
 		return NULL;
-	return function_set_keep_text(search->functions, system_call_name(number).text);
+	return function_set_keep_text(
+		search->functions,
+		system_call_name(architecture_of_name(search->view->trace->architecture), number)
+			.text);
 }
 
 static bool has_timed_out(const struct wait *wait)

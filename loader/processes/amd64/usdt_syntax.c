@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* AT&T's syntax: $CONSTANT, %REGISTER or CONSTANT(%BASE,%INDEX,SCALE), with parts left out. */
 #include <ctype.h>
-#include <errno.h>
 #include <sys/user.h>
 
-#include "loader/processes/usdt_operands.h"
+#include "loader/processes/usdt_syntax.h"
 
 #define PLACE(name) offsetof(struct user_regs_struct, name)
 #define NUMBERED(n)                                                \
@@ -154,49 +153,17 @@ static bool take_operand(struct operand_parser *parser)
 	return take_register(parser, &parser->operand->base);
 }
 
-/* Returns what is wrong with the argument, or NULL. One without a size is a whole word. */
-static const char *parse_argument(struct operand_parser *parser, uint64_t site_address)
+const char *usdt_syntax_parse(const struct binary *binary, const char *text, uint64_t site_address,
+			      struct usdt_operand *operand)
 {
-	struct usdt_operand *operand = parser->operand;
-	char *end;
-	long size = strtol(parser->at, &end, 10);
+	struct operand_parser parser = { binary, text, .operand = operand };
 
-	if (!strncmp(end, "f@", 2))
-		return "is a floating-point number";
-	if (*end == '@')
-		parser->at = end + 1;
-	else
-		size = sizeof(uint64_t);
-	if (size < -8 || size > 8 || __builtin_popcountl((unsigned long)labs(size)) != 1)
-		return "is no integer or pointer";
-	operand->is_signed = size < 0;
-	operand->bytes = (uint8_t)labs(size);
-	if (!take_operand(parser) || *parser->at)
-		return "is in no ordinary register or memory";
-	if (parser->lacks_symbol)
+	if (!take_operand(&parser) || *parser.at)
+		return USDT_UNKNOWN_PLACE;
+	if (parser.lacks_symbol)
 		return "is a variable for which the file has no unique symbol";
 	/* At the probe, the instruction pointer is its address. */
 	if (operand->base_scale && operand->base == PLACE(rip))
 		operand->constant = (int64_t)((uint64_t)operand->constant - site_address);
-	return operand->base == PLACE(rip) && !parser->has_symbol ? "names no variable" : NULL;
-}
-
-int usdt_operand_parse(const struct binary *binary, const struct usdt_site *site, size_t index,
-		       struct usdt_operand *operand, struct failure *failure)
-{
-	char *text = usdt_argument_text(site, index);
-	struct operand_parser parser = { binary, text, .operand = operand };
-	size_t count = usdt_argument_count(site);
-	const char *problem;
-
-	*operand = (struct usdt_operand){ 0 };
-	if (!text)
-		return failure_set(failure, -EINVAL, "'iptbpf list --long' shows them",
-				   "it has %zu argument%s, and --capture names arg%zu", count,
-				   count == 1 ? "" : "s", index + 1);
-	problem = parse_argument(&parser, site->address);
-	free(text);
-	return problem ? failure_set(failure, -EINVAL, "leave it out of --capture", "its arg%zu %s",
-				     index + 1, problem) :
-			 0;
+	return operand->base == PLACE(rip) && !parser.has_symbol ? "names no variable" : NULL;
 }

@@ -3,7 +3,7 @@
  * Takes every four bytes of the file both as an address and as a displacement. The first finds
  * pointers, relocations and exported symbols; the second calls, jumps and `lea`.
  */
-#include "loader/probes/reference_finder.h"
+#include "loader/probes/amd64/reference_finder.h"
 
 #include <sys/param.h>
 

@@ -1,14 +1,16 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The numbers are ABI. The table is our own, since the build's headers may be of an old kernel. */
-#include "common/x86/system_calls.h"
+/* x86-64, by the System V ABI. */
+#include <elf.h>
+#include <sys/param.h>
 
-#include <stdio.h>
-
+#include "common/arch/architecture.h"
 #include "common/memory.h"
-#include "include/states.h"
+#include "common/x86/branch.h"
+
+#define LONGEST_STUB 16
 
 /* clang-format off */
-static const char *const names[] = {
+static const char *const system_calls[] = {
 	[0] = "read", "write", "open", "close", "stat", "fstat", "lstat", "poll", "lseek", "mmap",
 	[10] = "mprotect", "munmap", "brk", "rt_sigaction", "rt_sigprocmask", "rt_sigreturn",
 	[16] = "ioctl", "pread64", "pwrite64", "readv", "writev", "access", "pipe", "select",
@@ -64,25 +66,75 @@ static const char *const names[] = {
 	[320] = "kexec_file_load", "bpf", "execveat", "userfaultfd", "membarrier", "mlock2",
 	[326] = "copy_file_range", "preadv2", "pwritev2", "pkey_mprotect", "pkey_alloc",
 	[331] = "pkey_free", "statx", "io_pgetevents", "rseq",
-	[424] = "pidfd_send_signal", "io_uring_setup", "io_uring_enter", "io_uring_register",
-	[428] = "open_tree", "move_mount", "fsopen", "fsconfig", "fsmount", "fspick", "pidfd_open",
-	[435] = "clone3", "close_range", "openat2", "pidfd_getfd", "faccessat2", "process_madvise",
-	[441] = "epoll_pwait2", "mount_setattr", "quotactl_fd", "landlock_create_ruleset",
-	[445] = "landlock_add_rule", "landlock_restrict_self", "memfd_secret", "process_mrelease",
-	[449] = "futex_waitv", "set_mempolicy_home_node", "cachestat", "fchmodat2",
-	[453] = "map_shadow_stack", "futex_wake", "futex_wait", "futex_requeue", "statmount",
-	[458] = "listmount", "lsm_get_self_attr", "lsm_set_self_attr", "lsm_list_modules", "mseal",
-	[463] = "setxattrat", "getxattrat", "listxattrat", "removexattrat",
 };
 /* clang-format on */
 
-struct short_text system_call_name(uint16_t number)
+/* glibc's __start_context has no caller, though its rule does not say so, and may have no name. */
+static enum code_pattern pattern_at(struct code_place place)
 {
-	struct short_text name = { "unknown" };
+	static const uint8_t endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa };
+	/* mov %rbx,%rsp; mov (%rsp),%rdi; test %rdi,%rdi */
+	static const uint8_t start[] = {
+		0x48, 0x89, 0xdc, 0x48, 0x8b, 0x3c, 0x24, 0x48, 0x85, 0xff
+	};
+	const uint8_t *code = place.at + 1;
 
-	if (number < ARRAY_SIZE(names) && names[number])
-		snprintf(name.text, sizeof(name.text), "%s", names[number]);
-	else if (number != SYSTEM_CALL_UNKNOWN)
-		snprintf(name.text, sizeof(name.text), "syscall_%u", number);
-	return name;
+	if (place.after <= sizeof(endbr64) + sizeof(start))
+		return PATTERN_NONE;
+	if (!memcmp(code, endbr64, sizeof(endbr64)))
+		code += sizeof(endbr64);
+	return memcmp(code, start, sizeof(start)) ? PATTERN_NONE : PATTERN_COROUTINE_START;
 }
+
+static uint64_t slot_of_stub(struct code_place place, const uint64_t *got_of_32_bit)
+{
+	uint8_t code[2 * LONGEST_STUB] = { 0 };
+	int32_t displacement;
+	bool is_retpoline;
+	size_t at = 0;
+
+	memcpy(code, place.at, MIN(place.after, LONGEST_STUB));
+	if (!memcmp(code, "\xf3\x0f\x1e", 3)) /* endbr */
+		at += 4;
+	if (!memcmp(code + at, "\x41\xbb", 2)) /* mov $index, %r11d, as mold has it */
+		at += 6;
+	if (code[at] == 0xf2) /* bnd */
+		at++;
+	/* mov slot(%rip), %r11, as lld's -z retpolineplt has it before the way to its thunk */
+	is_retpoline = !memcmp(code + at, "\x4c\x8b\x1d", 3);
+	if (is_retpoline)
+		at++;
+	memcpy(&displacement, code + at + 2, sizeof(displacement));
+	if (is_retpoline || !memcmp(code + at, "\xff\x25", 2)) /* jmp *slot */
+		return got_of_32_bit ? (uint32_t)displacement :
+				       place.address + at + 6 + (uint64_t)displacement;
+	if (got_of_32_bit && !memcmp(code + at, "\xff\xa3", 2)) /* jmp *slot(%ebx) */
+		return *got_of_32_bit + (uint64_t)displacement;
+	return 0;
+}
+
+const struct architecture architecture_x86_64 = {
+	.name = "x86_64",
+	.elf_machine = EM_X86_64,
+	.largest_page_bytes = 4096,
+	.system_calls = system_calls,
+	.system_call_count = ARRAY_SIZE(system_calls),
+	/* rax rdx rcx rbx rsi rdi rbp rsp r8-r15 rip */
+	.registers = { .count = 17,
+		       .sp = 7,
+		       .ip = 16,
+		       .frame_pointer = 6,
+		       .link = NO_REGISTER,
+		       .preserved = { 3, 6, 12, 13, 14, 15, 16 },
+		       .preserved_count = 7,
+		       .perf_numbers = { 0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23,
+					 8 } },
+	.red_zone_bytes = 128,
+	.ends_with_call = instruction_ends_with_call,
+	.pattern_at = pattern_at,
+	/* The first two have the same numbers on i386. */
+	.jump_slot = R_X86_64_JUMP_SLOT,
+	.global_data = R_X86_64_GLOB_DAT,
+	.indirect_relative = R_X86_64_IRELATIVE,
+	.slot_of_stub = slot_of_stub,
+};

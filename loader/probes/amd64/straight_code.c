@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* What is emulated, and what is refused, is as in the kernel's arch/x86/kernel/uprobes.c. */
-#include "loader/probes/straight_code.h"
+#include "loader/probes/amd64/straight_code.h"
 
 #include <string.h>
 

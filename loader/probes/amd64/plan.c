@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
+ * A probe moves ahead, along straight code, to the next emulated instruction. A `ret` is stepped,
+ * so the probe for a return lies in the caller.
+ *
  * A probe may move ahead only as far as nothing else leads: an entry's would count calls that are
  * none. A return site's may go further, since a hit means nothing without an open call in its slot.
  */
@@ -8,9 +11,9 @@
 #include "common/elf/runtime_table.h"
 #include "common/x86/branch.h"
 #include "common/x86/thunk.h"
-#include "loader/probes/reference_finder.h"
+#include "loader/probes/amd64/reference_finder.h"
+#include "loader/probes/amd64/straight_code.h"
 #include "loader/probes/return_finder.h"
-#include "loader/probes/straight_code.h"
 
 #define SLOT_BYTES 8
 
@@ -282,11 +285,4 @@ void plan_functions(struct binary *binary, struct function_plan *plans, size_t c
 	}
 	array_free(&planning.entries);
 	array_free(&planning.references);
-}
-
-void plan_free(struct function_plan *plan)
-{
-	array_free(&plan->entries);
-	array_free(&plan->rets);
-	array_free(&plan->return_sites);
 }

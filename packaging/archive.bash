@@ -11,19 +11,24 @@ archive_mirror() {
 		grep . || die "apt knows no Debian mirror; run 'apt-get update', or set LAB_MIRROR"
 }
 
-# archive_configure STATE SUITE
+# archive_configure STATE SUITE ARCHITECTURE
 archive_configure() {
 	local mirror
 
 	[[ -s $ARCHIVE_KEYRING ]] || die "there is no $ARCHIVE_KEYRING; install debian-archive-keyring"
 	mirror=${LAB_MIRROR:-$(archive_mirror)}
 	mkdir -p "$1"/{lists/partial,none}
-	echo "deb [arch=amd64 target=Packages signed-by=$ARCHIVE_KEYRING] $mirror $2 main" \
+	echo "deb [arch=$3 target=Packages signed-by=$ARCHIVE_KEYRING] $mirror $2 main" \
 		>"$1/sources.list"
 	cat >"$1/apt.conf" <<-EOF
 		#clear APT::Update;
+		#clear APT::Architectures;
+		APT::Architecture "$3";
+		APT::Architectures { "$3"; };
 		Dir::Cache "$1";
 		Dir::State::lists "$1/lists";
+		Dir::State::extended_states "$1/extended_states";
+		Dir::Cache::archives "$1/archives";
 		Dir::State::status "/dev/null";
 		Dir::Etc::sourcelist "$1/sources.list";
 		Dir::Etc::sourceparts "$1/none";
@@ -36,11 +41,11 @@ archive_configure() {
 	EOF
 }
 
-# archive_refresh STATE SUITE: leaves the names of the suite's kernel packages, at most an hour
-# old, in STATE/names.
+# archive_refresh STATE SUITE [ARCHITECTURE]: leaves the names of the suite's kernel packages, at
+# most an hour old, in STATE/names.
 archive_refresh() {
 	[[ -z $(find "$1/names" -mmin -60 2>/dev/null) ]] || return 0
-	archive_configure "$1" "$2"
+	archive_configure "$1" "$2" "${3:-amd64}"
 	apt-get -c "$1/apt.conf" -qq --error-on=any update >"$1/log" 2>&1 ||
 		die "cannot read $2 from the mirror; LAB_OFFLINE=1 uses the cached kernels: $(<"$1/log")"
 	apt-cache -c "$1/apt.conf" pkgnames linux- >"$1/names.new"

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The architecture that this build runs on, and so records. Its header in include/arch/ defines:
+ *
+ *   NATIVE_ARCHITECTURE   its row of common/arch/architecture.h
+ *   NATIVE_NAME           its name in messages
+ *   NATIVE_TRIPLET        Debian's name for the folder of its libraries
+ *   NATIVE_EMULATED_CODE  a function whose first instruction the kernel emulates at a uprobe
+ *   NATIVE_STEPPED_CODE   one whose first it steps
+ *   NATIVE_CALL_BYTES     the length of a direct call
+ *   NATIVE_TRAP_BYTES     how far a breakpoint's trap moves the IP
+ *   NATIVE_MUTEX_BYTES    the size of glibc's pthread_mutex_t
+ *   NATIVE_..._CALL       the numbers of the system calls that BPF knows
+ *   SAMPLE_REGISTERS      how many a sample has, and REGISTER_... where some are among them
+ *   DIRECT_MAP_STEP       the alignment of the kernel's map of physical memory
+ *   ..._PAGE_TABLE_LEVELS how many its kernels can have
+ *   struct pt_regs        for BPF; it is ABI, and so needs no relocation
+ *   native_signature_bits()  those of a return address that the CPU may set
+ *   native_counter()      the CPU's counter of time, read after all earlier instructions
+ */
+#pragma once
+
+#if defined(__x86_64__) || defined(__TARGET_ARCH_x86)
+#include "include/arch/x86_64.h"
+#elif defined(__aarch64__) || defined(__TARGET_ARCH_arm64)
+#include "include/arch/arm64.h"
+#endif

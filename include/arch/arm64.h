@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* What include/arch.h describes, for arm64. */
+#pragma once
+
+#define NATIVE_ARCHITECTURE (&architecture_arm64)
+#define NATIVE_NAME "arm64"
+#define NATIVE_TRIPLET "aarch64-linux-gnu"
+#define NATIVE_EMULATED_CODE "ret"
+#define NATIVE_STEPPED_CODE "mov x0, x0; ret"
+#define NATIVE_CALL_BYTES 4
+#define NATIVE_TRAP_BYTES 0
+#define NATIVE_MUTEX_BYTES 48
+#define NATIVE_EXIT_CALL 93
+#define NATIVE_FUTEX_CALL 98
+
+#define SAMPLE_REGISTERS 33
+#define REGISTER_SP 31
+#define REGISTER_IP 32
+#define REGISTER_FIRST_ARGUMENT 0
+#define REGISTER_SECOND_ARGUMENT 1
+
+#define DIRECT_MAP_STEP (1ULL << 29)
+#define LEAST_PAGE_TABLE_LEVELS 2
+#define MOST_PAGE_TABLE_LEVELS 5
+
+#ifdef __bpf__
+/* The kernel's goes on after these. */
+struct pt_regs {
+	unsigned long long x[31], sp, ip, pstate, orig_x0;
+	int syscallno, unused;
+};
+#else
+static inline unsigned long long native_signature_bits(void)
+{
+	const unsigned long long user_address = (1ULL << 55) - 1;
+	register unsigned long long link __asm__("x30") = user_address;
+
+	/* xpaclri, which a CPU without pointer authentication passes over */
+	__asm__("hint #7" : "+r"(link));
+	return user_address & ~link;
+}
+
+static inline unsigned long long native_counter(void)
+{
+	unsigned long long ticks;
+
+	__asm__ volatile("isb; mrs %0, cntvct_el0" : "=r"(ticks) : : "memory");
+	return ticks;
+}
+#endif

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* What include/arch.h describes, for x86-64. */
+#pragma once
+
+#define NATIVE_ARCHITECTURE (&architecture_x86_64)
+#define NATIVE_NAME "x86-64"
+#define NATIVE_TRIPLET "x86_64-linux-gnu"
+#define NATIVE_EMULATED_CODE "push %rbx; pop %rbx; ret"
+#define NATIVE_STEPPED_CODE "ret"
+#define NATIVE_CALL_BYTES 5
+#define NATIVE_TRAP_BYTES 1
+#define NATIVE_MUTEX_BYTES 40
+#define NATIVE_EXIT_CALL 60
+#define NATIVE_FUTEX_CALL 202
+
+#define SAMPLE_REGISTERS 17
+#define REGISTER_SP 7
+#define REGISTER_IP 16
+#define REGISTER_FIRST_ARGUMENT 5
+#define REGISTER_SECOND_ARGUMENT 4
+
+#define DIRECT_MAP_STEP (1ULL << 30)
+#define LEAST_PAGE_TABLE_LEVELS 4
+#define MOST_PAGE_TABLE_LEVELS 5
+
+#ifdef __bpf__
+struct pt_regs {
+	unsigned long long r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
+	unsigned long long orig_ax, ip, cs, flags, sp, ss;
+};
+#else
+static inline unsigned long long native_signature_bits(void)
+{
+	return 0;
+}
+
+static inline unsigned long long native_counter(void)
+{
+	__builtin_ia32_lfence();
+	return __builtin_ia32_rdtsc();
+}
+#endif
