@@ -93,5 +93,5 @@ record_go() {
 	assert_equal "$(calls_of calls main.t_request) $(calls_of calls main.t_sleep)" "40 40"
 	read_stacks
 	assert_stacks 'main.withInlined' ';runtime.goexit;main.main.func1;main.repeat;main.withInlined'
-	assert_stacks ';time.now' ';runtime.goexit;main.main.func1;main.repeat;(main.inVdso;)?time.Now'
+	assert_stacks ';time.[Nn]ow' ';runtime.goexit;main.main.func1;main.repeat;(main.inVdso;)?time.Now'
 }
