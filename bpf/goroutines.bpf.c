@@ -60,11 +60,12 @@ static __always_inline void describe_goroutine(struct goroutine_message *message
 static __always_inline void report_change(struct pt_regs *registers, const struct probe_hit *hit)
 {
 	const struct go_layout *layout = bpf_map_lookup_elem(&iptbpf_go, &hit->ids.pid);
-	const struct probe_role *role = role_at(hit, PROBE_MARK);
+	/* After role_at() the compiler tests `is_set` twice, which Linux 6.1 cannot follow. */
+	const struct probe_role *role = &hit->site->roles[PROBE_MARK];
 	struct goroutine_message message = { 0 };
 	__u64 size;
 
-	if (!state.running || !layout || !role)
+	if (!state.running || !layout || !role->is_set)
 		return;
 	message.site = role->id;
 	if (message.site < GO_SITE_COLLECTOR_PAUSE) {
