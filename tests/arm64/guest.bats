@@ -124,7 +124,6 @@ has_samples() {
 	[[ $(iptbpf ctl status --json) =~ \"samples\":\ [0-9]{3} ]]
 }
 
-# bats test_tags=arm64:4k
 @test "system-wide records, and ctl stops it" {
 	in_lab record_machine
 	assert_equal "$(jq -r .state stopped)" stopped

@@ -52,7 +52,6 @@ hit_usdt() {
 		--capture arg1,arg2,arg3,arg4,arg5,arg6:string -- "$WORKLOADS/trigger-names" operands 2>log
 }
 
-# bats test_tags=arm64:4k
 @test "a USDT probe's arguments are read in Arm's syntax" {
 	in_lab hit_usdt
 	assert_equal "$(records_of iptbpf.data/snapshot-1 trigger | field_of 'captured.' | cut -d= -f2 | paste -sd,)" \

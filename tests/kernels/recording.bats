@@ -138,7 +138,6 @@ attach_to_deadlock() {
 	assert_kernel_time_told_apart
 }
 
-# bats test_tags=arm64:4k
 @test "a sender on loopback and a task in a page fault are wakers, and a task under a timer is none" {
 	in_lab record_wakers tcp udp fault crash timer
 	assert_clean_recording
@@ -222,7 +221,6 @@ snapshot_three_laps() {
 	wait "$recorder"
 }
 
-# bats test_tags=arm64:4k
 @test "three slow calls give three snapshots, each with the wait that explains it" {
 	in_lab snapshot_three_laps
 	assert_clean_recording
@@ -266,7 +264,6 @@ count_moved_code() {
 	iptbpf record --no-decode --trigger work --slower-than 1h -- "$WORKLOADS/trigger-mover" 2>log
 }
 
-# bats test_tags=arm64:4k
 @test "a trigger's hardware breakpoints count the calls of a program that moves its code" {
 	in_lab count_moved_code
 	assert_contains "$(<log)" $'\n300 calls of work:'
@@ -348,7 +345,6 @@ list_descriptors() {
 }
 
 # Older verifiers prune the least. What they verify makes up most of the recorder's start.
-# bats test_tags=arm64:4k
 @test "the verifier needs under a tenth of its limit for any program" {
 	[[ $LAB_KERNEL != 5.10 ]] || skip "Linux 5.10 does not tell how many instructions it verified"
 	in_lab list_descriptors
