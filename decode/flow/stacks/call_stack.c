@@ -96,6 +96,8 @@ static const struct flow_item *follow_while_room(struct call_stack *stack,
 	size_t *count = stack->awaits_callers ? &stack->held.count : &output->count;
 	size_t room = (stack->awaits_callers ? stack->held.capacity : EVENT_BUFFER_EVENTS) - *count;
 
+	if (!room)
+		return item;
 	end = item + MIN(room, (size_t)(end - item));
 	array_reserve(&stack->frames, depth + 1);
 
