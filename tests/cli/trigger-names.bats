@@ -45,6 +45,14 @@ slow_ones() {
 	grep -E '^30 calls of step_read, [0-9]+ slower than 250 ms$' <<<"$output"
 }
 
+@test "diff compares each trigger that both sessions have" {
+	record -o old --trigger step_write --trigger step_read --slower-than 1h -- "$NAMES" steps
+	record -o new --trigger 'step_*' --slower-than 1h -- "$NAMES" steps
+	assert_equal "$("$IPTBPF" diff --format=json old new | jq -c '[.latency, (.triggers[] | .function, .calls[])]')" \
+		'[null,"step_read",30,30,"step_write",17,17]'
+	assert_contains "$("$IPTBPF" diff old new)" "All calls of step_write: 17 before, 17 after"
+}
+
 @test "a glob's functions are counted apart and once, also where one tail-calls another" {
 	run -0 record --trigger 'step_*' --trigger step_read "${SLOW[@]}" -- "$NAMES" steps
 	assert_counts '[["step_forward",5,0],["step_read",30,0],["step_write",17,0]]'

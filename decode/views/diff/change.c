@@ -156,12 +156,12 @@ static uint64_t trigger_at_rank(void *latency, uint64_t rank)
 	return latency_at_rank(latency, rank);
 }
 
-struct diff_change change_of_latency(const struct comparison *comparison, unsigned int per_mille)
+struct diff_change change_of_latency(const struct latency_pair *pair, unsigned int per_mille)
 {
 	struct distribution calls[SIDE_COUNT];
 
 	for (size_t which = 0; which < SIDE_COUNT; which++) {
-		const struct call_latency *latency = &comparison->sides[which].findings.all;
+		const struct call_latency *latency = pair->sides[which];
 
 		calls[which] = (struct distribution){ latency->totals.timed, trigger_at_rank,
 						      (void *)latency };

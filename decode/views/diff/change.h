@@ -25,8 +25,8 @@ struct diff_change change_of_count(const struct comparison *comparison,
 struct diff_change change_of_percentile(struct histogram *const durations[SIDE_COUNT],
 					unsigned int per_mille);
 
-/* The same for the trigger function's calls. The comparison must have `has_latency`. */
-struct diff_change change_of_latency(const struct comparison *comparison, unsigned int per_mille);
+/* The same for a trigger's calls. The pair must match. */
+struct diff_change change_of_latency(const struct latency_pair *pair, unsigned int per_mille);
 
 /* For a colour: 0 for noise, 1 for what is new or gone, and enough to see for a small change. */
 double change_strength(struct diff_change change);

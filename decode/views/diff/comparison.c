@@ -248,6 +248,36 @@ static int choose_scale(struct comparison *comparison)
 	return 0;
 }
 
+bool latency_pair_matches(const struct latency_pair *pair)
+{
+	const struct record_calls *old = &pair->sides[BEFORE]->totals,
+				  *new = &pair->sides[AFTER]->totals;
+
+	return old->timed && new->timed && !strcmp(old->name, new->name) &&
+	       !strcmp(old->until ?: "", new->until ?: "");
+}
+
+static const struct call_latency *trigger_at(const struct findings *findings, size_t index)
+{
+	if (!findings->triggers.count)
+		return index ? NULL : &findings->all;
+	return index < findings->triggers.count ? &findings->triggers.items[index] : NULL;
+}
+
+static void pair_triggers(struct comparison *comparison)
+{
+	const struct findings *before = &comparison->sides[BEFORE].findings;
+	const struct findings *after = &comparison->sides[AFTER].findings;
+	struct latency_pair pair;
+
+	for (size_t i = 0; (pair.sides[AFTER] = trigger_at(after, i)); i++)
+		for (size_t j = 0; (pair.sides[BEFORE] = trigger_at(before, j)); j++)
+			if (latency_pair_matches(&pair)) {
+				array_push(&comparison->triggers, pair);
+				break;
+			}
+}
+
 static void choose_details(struct comparison *comparison)
 {
 	const struct diff_side *before = &comparison->sides[BEFORE];
@@ -260,8 +290,8 @@ static void choose_details(struct comparison *comparison)
 	comparison->has_durations =
 		comparison->has_calls && !is_stepped && before->profile.all.elapsed_ns &&
 		after->profile.all.elapsed_ns && after->profile.grouping == GROUP_BY_FUNCTION;
-	comparison->has_latency = old->timed && new->timed && !strcmp(old->name, new->name);
-	if (old->timed && new->timed && !comparison->has_latency)
+	pair_triggers(comparison);
+	if (old->timed && new->timed && !comparison->triggers.count)
 		add_note(comparison,
 			 "The triggers differ, %s and %s, so their calls are not compared.",
 			 old->name, new->name);
@@ -301,6 +331,7 @@ static void free_comparison(struct comparison *comparison)
 	array_for_each(note, &comparison->notes)
 		free(*note);
 	array_free(&comparison->notes);
+	array_free(&comparison->triggers);
 }
 
 /* `before` has its own trace, input and snapshots already. */

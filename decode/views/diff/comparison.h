@@ -26,6 +26,11 @@ struct diff_side {
 	double scale; /* by which its amounts are multiplied; 1 for AFTER */
 };
 
+/* The same trigger's timed calls in both inputs. */
+struct latency_pair {
+	const struct call_latency *sides[SIDE_COUNT];
+};
+
 struct comparison {
 	struct diff_side sides[SIDE_COUNT];
 	enum diff_basis basis; /* never PER_AUTO */
@@ -33,13 +38,16 @@ struct comparison {
 	enum weight weights[MAX_WEIGHTS]; /* the costs that both inputs can tell; at least one */
 	size_t weight_count;
 	bool has_calls, has_durations; /* of each function, as PT gives them */
-	bool has_latency; /* both timed the calls of one trigger function */
+	ARRAY(struct latency_pair) triggers;
 	ARRAY(char *) notes; /* sentences on what limits the comparison */
 };
 
 /* Builds the comparison, gives it to `show`, and frees it. Logs its failure. */
 int comparison_show(const struct view *view, enum profile_shape shape,
 		    void (*show)(const struct view *view, struct comparison *comparison));
+
+/* Whether both have timed calls, and of one trigger. */
+bool latency_pair_matches(const struct latency_pair *pair);
 
 /* A sentence on how the different lengths are allowed for. The caller frees it. */
 char *comparison_describe_scale(const struct comparison *comparison);

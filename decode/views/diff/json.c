@@ -72,18 +72,18 @@ static json_t *describe_side(const struct diff_side *side)
 	return object;
 }
 
-static json_t *describe_latency(const struct comparison *comparison)
+static json_t *describe_latency(const struct latency_pair *pair)
 {
-	const struct record_calls *before = &comparison->sides[BEFORE].findings.all.totals;
-	const struct record_calls *after = &comparison->sides[AFTER].findings.all.totals;
+	const struct record_calls *before = &pair->sides[BEFORE]->totals;
+	const struct record_calls *after = &pair->sides[AFTER]->totals;
 
-	if (!comparison->has_latency)
+	if (!latency_pair_matches(pair))
 		return json_null();
 	return json_pack("{ss s{so so} so so so}", "function", after->name, "calls", "before",
 			 count_if_known(before->timed), "after", count_if_known(after->timed),
-			 "p50_ns", describe_change(change_of_latency(comparison, 500)), "p99_ns",
-			 describe_change(change_of_latency(comparison, 990)), "p999_ns",
-			 describe_change(change_of_latency(comparison, 999)));
+			 "p50_ns", describe_change(change_of_latency(pair, 500)), "p99_ns",
+			 describe_change(change_of_latency(pair, 990)), "p999_ns",
+			 describe_change(change_of_latency(pair, 999)));
 }
 
 static void print_diff_json(const struct view *view, struct comparison *comparison)
@@ -91,19 +91,24 @@ static void print_diff_json(const struct view *view, struct comparison *comparis
 	const struct diff_side *sides = comparison->sides;
 	const struct diff_row total = diff_total_row(comparison);
 	struct diff_rows rows = diff_rank_rows(comparison);
-	json_t *notes = json_array(), *listed = json_array(), *all;
+	const struct latency_pair together = { { &sides[BEFORE].findings.all,
+						 &sides[AFTER].findings.all } };
+	json_t *notes = json_array(), *listed = json_array(), *triggers = json_array(), *all;
 
+	array_for_each(pair, &comparison->triggers)
+		json_array_append_new(triggers, describe_latency(pair));
 	array_for_each(note, &comparison->notes)
 		json_array_append_new(notes, json_string(*note));
 	array_for_each(row, &rows)
 		json_array_append_new(listed, describe_diff_row(comparison, row));
-	all = json_pack(
-		"{so so ss sf ss sb so so so so}", "before", describe_side(&sides[BEFORE]), "after",
-		describe_side(&sides[AFTER]), "per", diff_basis_names[comparison->basis], "scale",
-		sides[BEFORE].scale, "source", comparison->has_calls ? "pt" : "samples",
-		"with_callees", comparison->order != DIFF_BY_SELF, "notes", notes, "latency",
-		describe_latency(comparison), "all", add_changes(json_object(), comparison, &total),
-		report_row_keys[view->report->grouping], listed);
+	all = json_pack("{so so ss sf ss sb so so so so so}", "before",
+			describe_side(&sides[BEFORE]), "after", describe_side(&sides[AFTER]), "per",
+			diff_basis_names[comparison->basis], "scale", sides[BEFORE].scale, "source",
+			comparison->has_calls ? "pt" : "samples", "with_callees",
+			comparison->order != DIFF_BY_SELF, "notes", notes, "latency",
+			describe_latency(&together), "triggers", triggers, "all",
+			add_changes(json_object(), comparison, &total),
+			report_row_keys[view->report->grouping], listed);
 	json_dumpf(all, view->out, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
 	fputc('\n', view->out);
 	json_decref(all);

@@ -141,19 +141,19 @@ static void print_side(FILE *out, const char *title, const struct diff_side *sid
 	free(name);
 }
 
-static void print_latency(FILE *out, const struct comparison *comparison)
+static void print_latency(FILE *out, const struct latency_pair *pair)
 {
 	static const struct {
 		const char *name;
 		unsigned int per_mille;
 	} percentiles[] = { { "p50", 500 }, { "p99", 990 }, { "p99.9", 999 } };
-	const struct record_calls *after = &comparison->sides[AFTER].findings.all.totals;
+	const struct record_calls *after = &pair->sides[AFTER]->totals;
 
-	fprintf(out, "\nAll calls of %s: %s before, %s after\n", after->name,
-		text_count(comparison->sides[BEFORE].findings.all.totals.timed).text,
-		text_count(after->timed).text);
+	fprintf(out, "\nAll %s %s: %s before, %s after\n",
+		after->until && *after->until ? "spans from" : "calls of", after->name,
+		text_count(pair->sides[BEFORE]->totals.timed).text, text_count(after->timed).text);
 	for (size_t i = 0; i < ARRAY_SIZE(percentiles); i++) {
-		struct diff_change change = change_of_latency(comparison, percentiles[i].per_mille);
+		struct diff_change change = change_of_latency(pair, percentiles[i].per_mille);
 
 		fprintf(out, "  %-5s  %7s -> %7s  %9s  %s\n", percentiles[i].name,
 			change_value_text(change.before, true).text,
@@ -175,8 +175,8 @@ static void print_diff_table(const struct view *view, struct comparison *compari
 		scale, comparison->order == DIFF_BY_SELF ? "without" : "with");
 	array_for_each(note, &comparison->notes)
 		fprintf(view->out, "%s\n", *note);
-	if (comparison->has_latency)
-		print_latency(view->out, comparison);
+	array_for_each(pair, &comparison->triggers)
+		print_latency(view->out, pair);
 	fputc('\n', view->out);
 	print_rows(view, comparison, rows.items, count);
 	if (count < rows.count)
