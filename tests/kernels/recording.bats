@@ -260,6 +260,22 @@ time_calls() {
 	assert_equal "$(tree_of iptbpf.data)" "t_catch(t_doomed! t_leaf) t_catch(t_doomed! t_leaf)"
 }
 
+time_orders() {
+	start_target "$WORKLOADS/trigger-names" orders
+	start_recorder record --no-decode -p "$target" --trigger usdt:shop:order__start \
+		--until usdt:shop:order__done --trigger 'c*_order' --capture arg1:string,arg2 \
+		--slower-than 250ms --stuck-after 1h --snapshots 100 2>log
+	release_target
+	wait "$recorder"
+}
+
+@test "spans between USDT probes are timed beside other triggers, with their arguments" {
+	in_lab time_orders
+	assert_contains "$(<log)" $'\n38 spans from usdt:shop:order__start to usdt:shop:order__done'
+	assert_contains "$(<log)" $'\n38 calls of close_order'
+	"$IPTBPF" report --format=json | jq -e 'any(.slow_calls[]; .captured == ["order 107", -107])'
+}
+
 count_moved_code() {
 	iptbpf record --no-decode --trigger work --slower-than 1h -- "$WORKLOADS/trigger-mover" 2>log
 }
