@@ -56,16 +56,58 @@ static __always_inline void reach_trigger(struct pt_regs *registers, const struc
 		start_timing(event->hit, &key, &span);
 }
 
-static __always_inline void handle_mark(struct pt_regs *registers, struct call_event *event)
+/* This key is in iptbpf_calls while the call is on its way back to its function's entry. */
+static __always_inline struct call_key
+jump_at(struct pt_regs *registers, const struct probe_hit *hit, const struct probe_role *role)
 {
-	const __u32 id = event->role->id;
-	const struct trigger_mark *mark = bpf_map_lookup_elem(&iptbpf_marks, &id);
+	struct call_key key = call_at(registers, hit->ids.pid, slot_of(registers, role));
 
-	if (!mark)
-		return;
-	event->function = registers->ip - event->role->distance;
+	key.level = FIRST_SPAN_LEVEL + MAX_TRIGGERS;
+	return key;
+}
+
+/* A loop can lead back to an entry, as Go's code does once its stack has grown. That is no call. */
+static __noinline int take_jump_to_mark(struct pt_regs *registers, const struct probe_hit *hit)
+{
+	const struct probe_role *role = role_at(hit, PROBE_JUMP_TO_MARK);
+	const struct probed_call none = { 0 };
+	struct call_key key;
+
+	if (!role)
+		return 0;
+	key = jump_at(registers, hit, role);
+	if (role->id)
+		bpf_map_update_elem(&iptbpf_calls, &key, &none, BPF_ANY);
+	else
+		bpf_map_delete_elem(&iptbpf_calls, &key);
+	return 0;
+}
+
+static __always_inline bool has_jumped_here(struct pt_regs *registers,
+					    const struct call_event *event)
+{
+	const struct call_key key = jump_at(registers, event->hit, event->role);
+
+	return bpf_map_lookup_elem(&iptbpf_calls, &key) &&
+	       !bpf_map_delete_elem(&iptbpf_calls, &key);
+}
+
+static __noinline int take_mark(struct pt_regs *registers, const struct probe_hit *hit)
+{
+	struct call_event event = { hit, .role = role_at(hit, PROBE_MARK) };
+	const struct trigger_mark *mark;
+	__u32 id;
+
+	if (!event.role)
+		return 0;
+	id = event.role->id;
+	mark = bpf_map_lookup_elem(&iptbpf_marks, &id);
+	if (!mark || (!mark->is_usdt && has_jumped_here(registers, &event)))
+		return 0;
+	event.function = registers->ip - event.role->distance;
 	if (mark->ended_trigger != NO_TRIGGER && !(mark->is_part && mark->trigger != NO_TRIGGER))
-		end_span(registers, event->hit, mark->ended_trigger);
+		end_span(registers, hit, mark->ended_trigger);
 	if (mark->trigger != NO_TRIGGER && state.running)
-		reach_trigger(registers, event, mark);
+		reach_trigger(registers, &event, mark);
+	return 0;
 }

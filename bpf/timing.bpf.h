@@ -330,8 +330,10 @@ static __always_inline bool is_returning(struct pt_regs *registers, const struct
 {
 	__u64 return_address;
 
+	/* Other paths reach a shared site, and may find an abandoned call's slot as it was left. */
 	if (has_returned)
-		return has_returned_here(registers, event->role, call->return_address);
+		return !(event->role->is_shared && call->is_gone) &&
+		       has_returned_here(registers, event->role, call->return_address);
 	/* After an exception or longjmp, other calls have used the slot of the abandoned one. */
 	return !read_return_address(&return_address, registers, registers->sp) &&
 	       call->return_address == return_address;

@@ -44,8 +44,6 @@ static __noinline int take_roles(struct pt_regs *registers, const struct probe_h
 		set_goes_on(registers, &event, false);
 	if ((event.role = role_at(hit, PROBE_ENTRY)))
 		enter(registers, hit, event.role);
-	if (settings.has_marks && (event.role = role_at(hit, PROBE_MARK)))
-		handle_mark(registers, &event);
 	if ((event.role = role_at(hit, PROBE_RETURN)))
 		end_call(registers, &event, false);
 	if ((event.role = role_at(hit, PROBE_JUMP_TO_ENTRY)))
@@ -67,6 +65,10 @@ static __always_inline void handle_probe(struct pt_regs *registers, const struct
 	if (role_at(hit, PROBE_ENTRY))
 		prepare_entry(hit);
 	take_roles(registers, hit);
+	if (settings.has_marks) {
+		take_mark(registers, hit);
+		take_jump_to_mark(registers, hit);
+	}
 	if (state.hits_deferred)
 		send_deferred_hit(hit);
 }

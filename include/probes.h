@@ -24,11 +24,12 @@ enum probe_point {
 	PROBE_RETURN_SITE, /* in a caller, to which a call may just have returned */
 	PROBE_JUMP_NOT_TAKEN, /* after a PROBE_JUMP_TO_ENTRY that is conditional */
 	PROBE_ENTRY, /* at a function's start */
-	PROBE_MARK, /* a place that means only itself, such as a USDT probe */
 	PROBE_RETURN, /* on one of a function's `ret` instructions */
 	PROBE_JUMP_TO_ENTRY, /* on a jump by which a call goes on at an entry, and is no new one */
 	PROBE_CALL_OF_PART, /* on the instruction by which "f" calls "f.part.0" */
 	PROBE_CALL, /* on a direct call, in place of the PROBE_ENTRY of its callee */
+	PROBE_MARK, /* a place that means only itself, such as a USDT probe */
+	PROBE_JUMP_TO_MARK, /* for a mark at an entry: on a jump to it, or with id 0 after one */
 	PROBE_POINT_COUNT
 };
 

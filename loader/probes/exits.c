@@ -73,10 +73,9 @@ bool exits_need_callers(const struct exits *exits)
 	return exits->has_unknown_callers && (exits->has_jumps || !exits->needs_rets);
 }
 
-/* Gives every function its `ret` probes back, for good. */
-static void return_to_rets(struct exits *exits, struct uprobes *uprobes)
+/* Gives every function its `ret` probes back, until they prove dear again. */
+static void restore_rets(struct exits *exits, struct uprobes *uprobes)
 {
-	exits->needs_rets = true;
 	array_for_each(function, &exits->functions) {
 		int fd = uprobes_file_fd(uprobes, &function->file);
 
@@ -84,6 +83,13 @@ static void return_to_rets(struct exits *exits, struct uprobes *uprobes)
 			uprobes_add(uprobes, 0, fd, &function->plan.rets);
 		function->has_rets = true;
 	}
+}
+
+/* The same for good. */
+static void return_to_rets(struct exits *exits, struct uprobes *uprobes)
+{
+	exits->needs_rets = true;
+	restore_rets(exits, uprobes);
 }
 
 int exits_probe_function(struct exits *exits, struct uprobes *uprobes,
@@ -165,9 +171,14 @@ void exits_add_seen_site(struct exits *exits, struct uprobes *uprobes, uint32_t 
 		return_to_rets(exits, uprobes);
 	if (fitness == SITE_IS_UNSAFE || !is_new || !exits_need_callers(exits))
 		return;
-	/* The probe can be reached before its time is known, and until then must time no call. */
-	if (may_mislead)
+	/*
+	 * The probe can be reached before its time is known, and until then must time no call. So
+	 * only a `ret` can end the one that is under way.
+	 */
+	if (may_mislead) {
 		programs_set_indirect_site(uprobes->programs, address, UINT64_MAX);
+		restore_rets(exits, uprobes);
+	}
 	exits_add_callers(exits, uprobes, pid, fd, &(struct probes){ probe, 1, 1 }, false);
 	if (may_mislead)
 		programs_set_indirect_site(uprobes->programs, address, clock_now_ns());

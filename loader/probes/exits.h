@@ -5,7 +5,7 @@
  *
  * Where the file shows all callers, the return sites serve from the start. Any other function
  * begins with its `ret`s, while BPF reports each new caller. Only if that proves dear do the return
- * sites take over, and from then on a new caller's first calls go untimed. A function that can
+ * sites take over, and from then on a new caller's first fast calls go untimed. A function that can
  * leave by a jump needs both. Nothing here logs.
  */
 #pragma once

@@ -56,7 +56,6 @@ static void warn(struct overhead *overhead, uint32_t tid, const struct thread_co
 	double share = (double)spent_ns / (double)MAX(cost->last_ns - cost->since_ns, spent_ns);
 
 	overhead->has_warned = true;
-	programs_state(programs_of(overhead))->costs.report_interval_ns = NS_PER_S;
 	log_notice(
 		"the probes on %s take %.0f%% of thread %u's time, at %s a hit; %s, or set a limit with --overhead",
 		name, 100 * share, tid, text_duration(spent_ns / MAX(hits, 1)).text,
@@ -137,7 +136,7 @@ void overhead_log(const struct overhead *overhead, const char *name)
 
 	if (untimed.ns)
 		log_warning(
-			"the probes on %s were off for %s to stay within --overhead=%g, and about %s calls went untimed, at the rate that the probes saw; raise it, or name a function that is called less often",
+			"the probes on %s were off for %s to stay within --overhead=%g, and the calls then are neither timed nor counted: %s at the rate before, or more if the probes had slowed it; raise the limit, or name a function that is called less often",
 			name, text_duration(untimed.ns).text, overhead->percent,
 			text_count(untimed.estimated_calls).text);
 }

@@ -18,6 +18,7 @@
 struct plan_options {
 	bool keeps_arguments; /* their registers must be unchanged at the entry's probe */
 	bool keeps_result; /* likewise at a return site's */
+	bool keeps_strings; /* and so must the memory to which they point */
 	bool passes_pointers; /* an entry's probe may follow an access that can wait for a page */
 	bool enters_inside; /* no PROBE_CALL, at which the function is not on the stack yet */
 	bool avoids_calls; /* no probe moves onto a call, as a shadow stack demands */

@@ -8,6 +8,11 @@
 
 #define NOTE_OWNER "stapsdt"
 #define NOTE_TYPE 3
+#ifdef __aarch64__
+#define NOP "\x1f\x20\x03\xd5"
+#else
+#define NOP "\x90"
+#endif
 
 struct note_addresses {
 	uint64_t site, base, semaphore;
@@ -90,6 +95,26 @@ struct usdt_sites usdt_search(const struct binary *binary, const char *pattern)
 				 base);
 	array_sort(&sites, compare_sites);
 	return sites;
+}
+
+uint64_t usdt_semaphore_at(const struct binary *binary, uint64_t address)
+{
+	struct usdt_sites sites = usdt_search(binary, "*");
+	uint64_t semaphore = 0;
+
+	array_for_each(site, &sites)
+		if (site->address == address)
+			semaphore = site->semaphore;
+	usdt_sites_free(&sites);
+	return semaphore;
+}
+
+bool usdt_site_is_nop(const struct binary *binary, const struct usdt_site *site)
+{
+	size_t available;
+	const uint8_t *bytes = binary_bytes_at(binary, site->address, &available);
+
+	return available >= strlen(NOP) && !memcmp(bytes, NOP, strlen(NOP));
 }
 
 void usdt_sites_free(struct usdt_sites *sites)

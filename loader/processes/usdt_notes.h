@@ -33,3 +33,9 @@ void usdt_sites_free(struct usdt_sites *sites);
 char *usdt_argument_text(const struct usdt_site *site, size_t index);
 
 size_t usdt_argument_count(const struct usdt_site *site);
+
+/* The address of the semaphore of the probe at `address`; 0 if there is no such thing. */
+uint64_t usdt_semaphore_at(const struct binary *binary, uint64_t address);
+
+/* Whether the site has the instruction that <sys/sdt.h> puts there. */
+bool usdt_site_is_nop(const struct binary *binary, const struct usdt_site *site);

@@ -122,3 +122,15 @@ void capture_format(const struct capture_list *list, size_t item, const struct c
 		break;
 	}
 }
+
+struct plan_options capture_plan_options(const struct capture_list *list)
+{
+	struct plan_options options = { 0 };
+
+	for (size_t i = 0; i < list->count; i++) {
+		options.keeps_result |= list->sources[i] == CAPTURE_RETURN;
+		options.keeps_arguments |= list->sources[i] != CAPTURE_RETURN;
+		options.keeps_strings |= list->types[i] == CAPTURE_STRING;
+	}
+	return options;
+}

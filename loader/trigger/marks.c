@@ -6,6 +6,7 @@
 
 #include "common/elf/names.h"
 #include "loader/processes/usdt_operands.h"
+#include "loader/trigger/capture.h"
 
 static struct placed_mark *find_mark(struct marks *marks, int fd, uint64_t file_offset)
 {
@@ -51,6 +52,7 @@ static int add_mark(struct marks *marks, int fd, struct probe probe, struct trig
 		mark->meaning = place;
 	} else {
 		mark->meaning.ended_trigger = purpose.ended_trigger;
+		mark->meaning.is_usdt |= place.is_usdt && mark->meaning.trigger == NO_TRIGGER;
 	}
 	probe.point = PROBE_MARK;
 	probe.role.id = (uint16_t)(mark - marks->placed.items);
@@ -72,6 +74,11 @@ int marks_plan_site(struct marks *marks, const struct probe_request *request,
 	struct trigger_mark place = { .is_usdt = true };
 	struct probe probe;
 
+	/* A tool that rewrites code can leave the notes behind, pointing into other instructions.
+	 */
+	if (!usdt_site_is_nop(request->binary, site))
+		return failure_set(failure, -EOPNOTSUPP, "name a function instead",
+				   "its note points at no nop, so the code has changed since");
 	/* The operands hold only at the very instruction. */
 	if (!plan_mark(request->binary, site->address, 0, &probe) || probe.role.distance)
 		return refuse_instruction(failure);
@@ -92,15 +99,21 @@ int marks_plan_site(struct marks *marks, const struct probe_request *request,
 	return add_mark(marks, request->fd, probe, place, purpose, probes, failure);
 }
 
+static void add_jump(struct probe probe, struct probes *probes)
+{
+	probe.role.id = probe.point == PROBE_JUMP_TO_ENTRY;
+	probe.point = PROBE_JUMP_TO_MARK;
+	array_push(probes, probe);
+}
+
 int marks_plan_function(struct marks *marks, const struct probe_request *request,
 			const struct function_matches *function, struct mark_purpose purpose,
 			struct probes *probes, struct failure *failure)
 {
-	const struct plan_options options = { .keeps_arguments = marks->capture->count,
-					      .enters_inside = true,
-					      .avoids_calls = true };
+	struct plan_options options = capture_plan_options(marks->capture);
 	int error = 0;
 
+	options.enters_inside = options.avoids_calls = true;
 	for (size_t i = 0; i < function->count && !error; i++) {
 		const struct function_matches one = { .items = { function->items[i] }, .count = 1 };
 		const struct trigger_mark place = { .is_part = name_is_part(one.items[0]->name) };
@@ -112,6 +125,9 @@ int marks_plan_function(struct marks *marks, const struct probe_request *request
 			if (!error && probe->point == PROBE_ENTRY)
 				error = add_mark(marks, request->fd, *probe, place, purpose, probes,
 						 failure);
+			else if (probe->point == PROBE_JUMP_TO_ENTRY ||
+				 probe->point == PROBE_JUMP_NOT_TAKEN)
+				add_jump(*probe, probes);
 		plan_free(&plan);
 	}
 	return error;

@@ -23,13 +23,9 @@ struct trigger *trigger_new(const struct trigger_options *options, struct progra
 	trigger->placement.uprobes.programs = programs;
 	trigger->placement.uprobes.owner = OWNER_TRIGGER;
 	trigger->placement.breakpoints.programs = programs;
+	trigger->placement.options = capture_plan_options(&options->capture);
 	/* A hit at the entry comes with a stack, on which the function belongs. */
 	trigger->placement.options.enters_inside = !options->slower_than_ns;
-	for (size_t i = 0; i < options->capture.count; i++)
-		if (options->capture.sources[i] == CAPTURE_RETURN)
-			trigger->placement.options.keeps_result = true;
-		else
-			trigger->placement.options.keeps_arguments = true;
 	overhead_init(&trigger->overhead, &trigger->placement, 100 * options->overhead);
 	trigger->early.programs = programs;
 	trigger->tasks = tasks;

@@ -105,6 +105,15 @@ assert_trees() {
 	assert_between "$(function_total iptbpf.data main.t_sleep p50_ns)" 4900000 60000000000
 }
 
+@test "a span in Go follows its goroutine, and begins once although the stack grows" {
+	use_go old
+	build_go program go-calls
+	"$IPTBPF" record --pt=off --no-decode --trigger main.t_request --until main.t_deep \
+		--trigger main.t_deep --until main.t_sleep --slower-than 1h -- ./program
+	assert_equal "$("$IPTBPF" report --format=json |
+		jq -c '.triggers | map(.latency | [.calls, .untimed_calls]) | sort')" '[[40,0],[4000,3968]]'
+}
+
 @test "a recursion keeps its depth" {
 	record_trees fib
 	assert_equal "$(calls_of iptbpf.data t_fib) $(function_total iptbpf.data t_fib max_depth)" "177 10"

@@ -41,6 +41,13 @@ attach_to_endless() {
 	assert_equal "$(calls_field timed):$(calls_field untimed)" 100000:0
 }
 
+@test "a hot function's slow call is caught, though no call has come through that pointer before" {
+	"$IPTBPF" record --pt=off --no-decode --trigger napping --slower-than 900ms --stuck-after 1h \
+		-- ./shapes napping 50000
+	assert_equal "$(calls_field timed):$(calls_field untimed)" 50000:0
+	assert_between "$(calls_field slow)" 1 50000
+}
+
 @test "a call that longjmp leaves is not timed where its caller resumes" {
 	trigger_on escaping 300
 	assert_equal "$(calls_field timed):$(calls_field untimed)" 150:150
@@ -51,6 +58,46 @@ attach_to_endless() {
 		--capture arg1:int,return:int --snapshots 3 -- ./shapes clobbering 3
 	assert_contains "$(records_of iptbpf.data/snapshot-3 trigger)" "arg1:int=2"
 	assert_contains "$(records_of iptbpf.data/snapshot-3 trigger)" "return:int=2"
+}
+
+@test "so are strings, and an argument that an instruction with a VEX prefix changes" {
+	"$IPTBPF" record --pt=off --no-decode --trigger erasing --slower-than 1ns \
+		--capture return:string -- ./shapes erasing 1
+	assert_contains "$(records_of iptbpf.data/snapshot-1 trigger)" "return:string=word"
+	grep -qw bmi1 /proc/cpuinfo || skip "this CPU has no BMI"
+	"$IPTBPF" record --pt=off --no-decode --trigger masking --slower-than 1ns --capture arg1:int \
+		-- ./shapes masking 1
+	assert_contains "$(records_of iptbpf.data/snapshot-1 trigger)" "arg1:int=0"
+}
+
+@test "an abandoned call does not end when another path reaches its return site" {
+	"$IPTBPF" record --pt=off --no-decode --trigger abandoned --slower-than 1h -- ./shapes abandoned 20 1000
+	assert_equal "$(calls_field timed):$(calls_field untimed)" 0:10
+}
+
+@test "a loop back to a function's entry neither begins nor ends a span" {
+	trigger_on draining 300 --until draining
+	assert_equal "$(calls_field timed):$(calls_field untimed)" 299:1
+}
+
+@test "the probes of calls go together with USDT probes that lie in their way" {
+	run -0 "$IPTBPF" record --pt=off --no-decode --calls announced --overhead 100 --slower-than 1h \
+		--trigger usdt:shapes:first --until usdt:shapes:after -- ./shapes announced 30
+	assert_contains "$output" "30 spans from"
+	assert_contains "$output" "Timed 30 calls of 1 function"
+}
+
+@test "a USDT probe whose note points into an instruction is refused" {
+	assert_refused 1 "its note points at no nop" "$IPTBPF" record --trigger usdt:shapes:stale -- ./shapes
+}
+
+@test "a process that asks for a shadow stack gets no probe on a call" {
+	attach_to_endless leaf
+	wait_until has_probes_on "$target" shapes "call .*"
+	stop_recorder
+	kill "$target"
+	GLIBC_TUNABLES=glibc.cpu.hwcaps=SHSTK attach_to_endless leaf
+	wait_until has_probes_on "$target" shapes "j.* lea"
 }
 
 @test "an ordinary function gets no probe that is stepped" {
@@ -133,7 +180,7 @@ attach_to_endless() {
 		wait_until has_probes_on "$target" shapes ".+"
 	done
 	stop_recorder
-	grep -E "were off for .* to stay within --overhead=10, and about [0-9,]+ calls went untimed" log
+	grep -E "were off for .* to stay within --overhead=10, and the calls then are neither timed nor counted: [0-9,]+ at" log
 	assert_equal "$(records_of iptbpf.data calls | field_of slow)" 0
 	assert_contains "$("$IPTBPF" report)" "to stay within --overhead"
 	assert_equal "$("$IPTBPF" report --format=json | jq '.latency | .unprobed_ns > 0 and .unprobed_calls > 0')" true

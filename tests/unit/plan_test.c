@@ -82,6 +82,33 @@ static void it_passes_arguments_and_pointers_only_if_allowed(void **state)
 	assert_moved(plan_with("reading", (struct plan_options){ .passes_pointers = true }), 4, 0);
 }
 
+static void it_passes_no_store_where_a_string_is_captured(void **state)
+{
+	struct plan_options options = { .keeps_arguments = true,
+					.keeps_result = true,
+					.enters_inside = true };
+
+	assert_moved(plan_with("erasing", options), 7, 0);
+	assert_int_equal(plan.return_sites.items[0].role.distance, 3);
+	options.keeps_strings = true;
+	assert_stays(plan_with("erasing", options));
+	assert_int_equal(plan.return_sites.items[0].role.distance, 0);
+}
+
+static void what_kernels_misread_gets_no_probe_and_changes_no_argument(void **state)
+{
+	const struct plan_options options = { .keeps_arguments = true };
+
+	assert_int_equal(plan_of("swapping")->role.distance, 2);
+	assert_moved(plan_of("masking"), 5, 0);
+	assert_stays(plan_with("masking", options));
+	plan_free(&plan);
+	function = function_lookup(binary, "converting");
+	plan = (struct function_plan){ .function = &function };
+	plan_functions(binary, &plan, 1, &options);
+	assert_true(plan.lacks_entry);
+}
+
 static void calls_stand_for_an_entry_that_nothing_else_reaches(void **state)
 {
 	assert_int_equal(plan_of("leaf")->point, PROBE_CALL);
@@ -135,6 +162,8 @@ int main(void)
 		cmocka_unit_test(an_entry_moves_to_the_next_emulated_instruction),
 		cmocka_unit_test(it_passes_no_place_that_is_reached_otherwise),
 		cmocka_unit_test(it_passes_arguments_and_pointers_only_if_allowed),
+		cmocka_unit_test(it_passes_no_store_where_a_string_is_captured),
+		cmocka_unit_test(what_kernels_misread_gets_no_probe_and_changes_no_argument),
 		cmocka_unit_test(calls_stand_for_an_entry_that_nothing_else_reaches),
 		cmocka_unit_test(callers_are_all_known_unless_the_address_is_taken),
 		cmocka_unit_test(a_return_site_stays_out_of_a_loop_and_away_from_setjmp),

@@ -44,7 +44,26 @@ FUNCTION(before_loop, PUSH "mov $500, %ebx; call rare; 1: dec %ebx; jnz 1b\n" PO
 FUNCTION(seldom, PUSH POP "ret");
 /* The return address is reached 256 times for each call. */
 FUNCTION(mostly_not, PUSH "test %dil, %dil; jnz 1f; call seldom; 1: nop\n" POP "ret");
+/* Kernels take this exchange for a nop, and some instructions with a VEX prefix for jumps. */
+FUNCTION(swapping, "xchg %rax, %r8; ret");
+FUNCTION(masking, "blsmsk %edi, %edi\n" PUSH POP "ret");
+FUNCTION(converting, "vmovd %xmm0, %edi\n" PUSH POP "ret");
+FUNCTION(draining, "1: shr %edi; jnz 1b; ret");
+/* The string of the argument, and that of the result, lose their start at once. */
+FUNCTION(erasing, "movb $0, word(%rip); nop; movb $'w', word(%rip); lea word(%rip), %rax; ret");
+FUNCTION(erase, PUSH "lea word(%rip), %rdi; call erasing; movb $0, (%rax); nop\n" POP "ret");
+/* Its first emulated instruction, and that after its call, are USDT probes. */
+#define NOTE(name)                                                             \
+	".pushsection .note.stapsdt, \"\", @note; .balign 4\n"                 \
+	".long 8, 3f - 2f, 3; .asciz \"stapsdt\"; 2: .quad 1b, 0, semaphore\n" \
+	".asciz \"shapes\", \"" name "\", \"\"; 3: .balign 4; .popsection\n"
+FUNCTION(announced, "1: nop; ret\n" NOTE("first"));
+FUNCTION(announcing, PUSH "call announced; 1: nop\n" POP "ret\n" NOTE("after"));
+/* The note points into an instruction. */
+FUNCTION(rewritten, ".byte 0xb8; 1: .long 0; ret\n" NOTE("stale"));
 
+char word[] = "word";
+unsigned short semaphore __attribute__((section(".probes")));
 static volatile int sink;
 static jmp_buf resumption;
 
@@ -77,6 +96,23 @@ KEPT static void call_escaping(int value, const int *pointer)
 	sink++;
 }
 
+KEPT __attribute__((used)) static int abandoned(int value, const int *pointer)
+{
+	longjmp(resumption, 1);
+}
+
+/* Its frame is so large that nothing else overwrites the slot of its call. */
+FUNCTION(perhaps_abandon,
+	 "sub $8200, %rsp; .cfi_adjust_cfa_offset 8200; test $1, %dil; jnz 1f\n"
+	 "call abandoned; 1: nop; add $8200, %rsp; .cfi_adjust_cfa_offset -8200; ret");
+
+KEPT static void call_abandoned(int value, const int *pointer)
+{
+	if (!setjmp(resumption))
+		perhaps_abandon(value, pointer);
+	sink++;
+}
+
 KEPT static void call_through(int (*function)(int, const int *), int value, const int *pointer)
 {
 	if (function(value, pointer) < 0)
@@ -106,6 +142,28 @@ CALLER(leaf, CALL(leaf))
 CALLER(twin, CALL(twice))
 CALLER(rare, CALL(before_loop))
 CALLER(seldom, CALL(mostly_not))
+CALLER(masking, call_through(masking, value, pointer))
+CALLER(draining, CALL(draining))
+CALLER(erasing, CALL(erase))
+CALLER(announced, CALL(announcing))
+
+KEPT static int napping(int value, const int *pointer)
+{
+	if (!pointer)
+		sleep(1);
+	return value + sink;
+}
+
+/* Its 40,000th call is slow, and comes from a caller that has made none before. */
+KEPT static void call_napping(int value, const int *pointer)
+{
+	static int (*volatile function)(int, const int *) = napping;
+
+	if (value == 39999)
+		sink = function(value, NULL) * 2;
+	else
+		call_through(function, value, pointer);
+}
 
 #define ROW(name)                  \
 	{                          \
@@ -115,9 +173,11 @@ CALLER(seldom, CALL(mostly_not))
 static const struct {
 	const char *name;
 	void (*call)(int, const int *);
-} callers[] = { ROW(ordinary), ROW(pointed_to), ROW(marked), ROW(framed),      ROW(looping),
-		ROW(reading),  ROW(clobbering), ROW(shared), ROW(jumped_to),   ROW(leaf),
-		ROW(twin),     ROW(rare),	ROW(seldom), ROW(fallen_into), ROW(escaping) };
+} callers[] = { ROW(ordinary),	ROW(pointed_to), ROW(marked),	ROW(framed),	  ROW(looping),
+		ROW(reading),	ROW(clobbering), ROW(shared),	ROW(jumped_to),	  ROW(leaf),
+		ROW(twin),	ROW(rare),	 ROW(seldom),	ROW(fallen_into), ROW(escaping),
+		ROW(abandoned), ROW(masking),	 ROW(draining), ROW(erasing),	  ROW(announced),
+		ROW(napping) };
 
 static double cpu_ns(void)
 {

@@ -92,9 +92,9 @@ static void print_latency(const struct page *page, const struct call_latency *la
 			text_duration(totals->max_ns).text, probes ?: "");
 	if (totals->unprobed_ns)
 		fprintf(page->out,
-			"  and about %s untimed, in %s without probes, to stay within --overhead\n",
-			text_count(totals->unprobed_calls).text,
-			text_duration(totals->unprobed_ns).text);
+			"  and an unknown number in %s without probes, to stay within --overhead (%s at the probed rate)\n",
+			text_duration(totals->unprobed_ns).text,
+			text_count(totals->unprobed_calls).text);
 	if (page->findings->triggers.count <= MAX_HISTOGRAMS)
 		print_histogram(page, latency);
 	free(probes);

@@ -14,6 +14,7 @@
 #include "loader/probes/amd64/reference_finder.h"
 #include "loader/probes/amd64/straight_code.h"
 #include "loader/probes/return_finder.h"
+#include "loader/processes/usdt_notes.h"
 
 #define SLOT_BYTES 8
 
@@ -29,9 +30,18 @@ struct caller_facts {
 static bool make_probe(const struct binary *binary, enum probe_point point, uint64_t address,
 		       struct probe_role role, struct probe *probe)
 {
+	size_t available;
+	const uint8_t *bytes = binary_bytes_at(binary, address, &available);
+	/* The kernel refuses a second probe of an instruction unless both name one semaphore. */
+	uint64_t semaphore = instruction_decode(bytes, available, 64).is_nop ?
+				     usdt_semaphore_at(binary, address) :
+				     0;
+
 	*probe = (struct probe){ .point = point,
 				 .role = role,
 				 .is_stepped = !straight_code_is_emulated(binary, address) };
+	if (semaphore)
+		binary_address_to_offset(binary, semaphore, &probe->semaphore_offset);
 	return binary_address_to_offset(binary, address, &probe->file_offset);
 }
 
@@ -109,6 +119,7 @@ enum site_fitness plan_return_site(struct binary *binary, uint64_t address,
 	const struct caller_facts caller = study_caller(binary, address);
 	const bool is_go = binary_is_go_at(binary, address - 1);
 	struct way_rules rules = { .end = caller.is_known ? caller.range.end : UINT64_MAX,
+				   .keeps_strings = options->keeps_result && options->keeps_strings,
 				   .passes_pointers = true,
 				   .follows_call = true,
 				   .avoids_calls = options->avoids_calls };
@@ -141,20 +152,29 @@ enum site_fitness plan_return_site(struct binary *binary, uint64_t address,
 	return is_cheap || !is_joined ? SITE_IS_FIT : SITE_IS_POOR;
 }
 
+static uint16_t kept_arguments(const struct binary *binary, uint64_t entry,
+			       const struct plan_options *options)
+{
+	if (!options->keeps_arguments)
+		return 0;
+	return binary_is_go_at(binary, entry) ? GO_ARGUMENT_REGISTERS : C_ARGUMENT_REGISTERS;
+}
+
 /* The emulated instruction that the function's own code allows to stand for the entry, if any. */
 static struct probe_spot cheap_entry(const struct binary *binary,
 				     const struct function_point *entry,
 				     const struct plan_options *options)
 {
 	struct way_rules rules = { .end = entry->first_join,
+				   .kept_registers =
+					   kept_arguments(binary, entry->address, options),
+				   .keeps_strings =
+					   options->keeps_arguments && options->keeps_strings,
 				   .passes_pointers = options->passes_pointers,
 				   .avoids_calls = options->avoids_calls };
-	const bool is_go = binary_is_go_at(binary, entry->address);
 	struct probe_spot spot;
 
-	if (options->keeps_arguments)
-		rules.kept_registers = is_go ? GO_ARGUMENT_REGISTERS : C_ARGUMENT_REGISTERS;
-	if (is_go)
+	if (binary_is_go_at(binary, entry->address))
 		rules.kept_registers |= GO_GOROUTINE_REGISTER;
 	spot = straight_code_follow(binary, entry->address, &rules).emulated;
 	/* No compiler makes a loop of a function's first push, nor a second label at its start. */
@@ -241,6 +261,20 @@ static void plan_return_sites(const struct planning *planning, struct function_p
 	}
 }
 
+static bool make_stepped_entry(const struct planning *planning, uint64_t address,
+			       struct probe_role role, struct probe *probe)
+{
+	const struct binary *binary = planning->binary;
+	uint64_t safe = address;
+
+	if (!function_points_make_safe(binary, &safe) || safe - address > UINT8_MAX ||
+	    !straight_code_keep_registers(binary, address, &safe,
+					  kept_arguments(binary, address, planning->options)))
+		return false;
+	role.distance = (uint8_t)(safe - address);
+	return make_probe(binary, PROBE_ENTRY, safe, role, probe);
+}
+
 static void plan_entry(const struct planning *planning, const struct planned_entry *entry,
 		       const struct entry_references *references)
 {
@@ -263,8 +297,7 @@ static void plan_entry(const struct planning *planning, const struct planned_ent
 	} else if (plan->has_all_callers && plan->function->count == 1 && !plan->entries.count &&
 		   !options->enters_inside && !options->avoids_calls) {
 		plan_calls(planning, plan, references);
-	} else if (make_probe_in_place(planning->binary, PROBE_ENTRY, references->address, role,
-				       &probe)) {
+	} else if (make_stepped_entry(planning, references->address, role, &probe)) {
 		array_push(&plan->entries, probe);
 	} else {
 		plan->lacks_entry = true;

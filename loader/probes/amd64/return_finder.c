@@ -8,6 +8,7 @@
 
 #include "common/elf/names.h"
 #include "common/x86/branch.h"
+#include "loader/probes/amd64/straight_code.h"
 #include "loader/probes/call_finder.h"
 
 struct decoded {
@@ -330,7 +331,7 @@ bool function_points_make_safe(const struct binary *binary, uint64_t *address)
 	struct decoded decoded;
 
 	for (; decode_at(binary, *address, &decoded).size; *address += decoded.instruction.length)
-		if (decoded.instruction.encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY)
+		if (!straight_code_is_misread(&decoded.instruction))
 			return true;
 	return false;
 }

@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-#include "common/x86/branch.h"
 #include "include/probes.h"
+#include "loader/processes/usdt_notes.h"
 
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
 #define MAX_GROWTH_BYTES 16384
@@ -42,13 +42,19 @@ bool straight_code_is_landing_mark(const struct binary *binary, uint64_t begin, 
 	       !memcmp(bytes, ENDBR64, strlen(ENDBR64));
 }
 
-/* Kernels refuse some prefixes, and mistake some instructions with a VEX prefix for jumps. */
+bool straight_code_is_misread(const ZydisDecodedInstruction *instruction)
+{
+	return instruction->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY ||
+	       (instruction->mnemonic == ZYDIS_MNEMONIC_XCHG && instruction->opcode == 0x90);
+}
+
+/* Kernels refuse some prefixes. */
 static bool can_be_probed(const ZydisDecodedInstruction *instruction)
 {
 	for (size_t i = 0; i < instruction->raw.prefix_count; i++)
 		if (strchr("\x26\x2e\x36\x3e\xf0", instruction->raw.prefixes[i].value))
 			return false;
-	return instruction->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY;
+	return !straight_code_is_misread(instruction);
 }
 
 /* Whether it takes a few cycles, and can neither wait nor trap except by touching memory. */
@@ -93,6 +99,39 @@ static uint16_t bit_of(ZydisRegister part)
 		       0;
 }
 
+static uint16_t written_by(const ZydisDecodedOperand *operand)
+{
+	return operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+			       operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE ?
+		       bit_of(operand->reg.value) :
+		       0;
+}
+
+bool straight_code_keep_registers(const struct binary *binary, uint64_t begin, uint64_t *end,
+				  uint16_t registers)
+{
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+	ZydisDecodedInstruction decoded;
+
+	for (uint64_t at = begin; at < *end; at += decoded.length) {
+		size_t available;
+		const uint8_t *bytes = binary_bytes_at(binary, at, &available);
+		uint16_t written = 0;
+
+		if (!instruction_decode_full(bytes, available, 64, &decoded, operands).size)
+			return false;
+		for (size_t i = 0; i < decoded.operand_count; i++)
+			written |= written_by(&operands[i]);
+		if (!(written & registers))
+			continue;
+		*end = at;
+		/* Kernels step these opcodes: those of BMI, and of conversions to an integer. */
+		return decoded.encoding == ZYDIS_INSTRUCTION_ENCODING_VEX &&
+		       ((decoded.opcode & 0xf8) == 0xf0 || (decoded.opcode & 0xfe) == 0x2c);
+	}
+	return true;
+}
+
 static bool may_touch(const ZydisDecodedOperand *operand, const struct way_rules *rules)
 {
 	const ZydisRegister base = operand->mem.base;
@@ -100,6 +139,9 @@ static bool may_touch(const ZydisDecodedOperand *operand, const struct way_rules
 	if (operand->mem.type == ZYDIS_MEMOP_TYPE_AGEN)
 		return true;
 	if (rules->follows_call && base == ZYDIS_REGISTER_RSP && operand->mem.disp.value < 0)
+		return false;
+	if (rules->keeps_strings && operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE &&
+	    (rules->follows_call || base != ZYDIS_REGISTER_RSP))
 		return false;
 	return rules->passes_pointers ||
 	       (operand->mem.index == ZYDIS_REGISTER_NONE &&
@@ -166,6 +208,9 @@ struct straight_way straight_code_follow(const struct binary *binary, uint64_t a
 		if (rules->avoids_calls && (instruction.kind == INSTRUCTION_CALL ||
 					    instruction.kind == INSTRUCTION_INDIRECT_CALL))
 			break;
+		/* Every tracer of that instruction would have to set its semaphore, or none. */
+		if (instruction.is_nop && usdt_semaphore_at(binary, at))
+			continue;
 		if (!way.nearest.address && can_be_probed(&decoded) && !is_harmful)
 			way.nearest = spot;
 		if (is_emulated(bytes, instruction.size)) {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "common/elf/binary.h"
+#include "common/x86/branch.h"
 
 /* Sets of general registers, as bits in the order of their encoding. */
 #define C_ARGUMENT_REGISTERS 0x03c6 /* rcx, rdx, rsi, rdi, r8, r9 */
@@ -17,6 +18,7 @@
 struct way_rules {
 	uint64_t end; /* the probe must lie before this address */
 	uint16_t kept_registers;
+	bool keeps_strings; /* nothing may be stored where a captured string could lie */
 	bool passes_pointers; /* else only the stack and the program's own variables may be touched
 			       */
 	bool follows_call; /* what lies just below the stack pointer must survive */
@@ -36,6 +38,17 @@ struct straight_way {
 
 struct straight_way straight_code_follow(const struct binary *binary, uint64_t address,
 					 const struct way_rules *rules);
+
+/*
+ * Moves `*end` back to the first instruction from `begin` on that changes one of `registers`.
+ * Returns false if that must get no probe.
+ */
+bool straight_code_keep_registers(const struct binary *binary, uint64_t begin, uint64_t *end,
+				  uint16_t registers);
+
+/* Whether a kernel may skip it at a probe: it takes some VEX opcodes for jumps, or 0x90 for a nop.
+ */
+bool straight_code_is_misread(const ZydisDecodedInstruction *instruction);
 
 /* Whether every kernel emulates the instruction at `address`. */
 bool straight_code_is_emulated(const struct binary *binary, uint64_t address);
