@@ -6,6 +6,11 @@ here=$(cd "${0%/*}" && pwd)
 # shellcheck source=tests/bench/figures.bash
 source "$here/figures.bash"
 
+((EUID == 0)) || {
+	echo "Go's row needs root." >&2
+	exit 0
+}
+unset SUDO_UID SUDO_GID
 CGO_ENABLED=0 /usr/lib/go-1.19/bin/go build -o switches "$here/go-switches.go"
 
 # measure OPTION...

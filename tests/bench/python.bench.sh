@@ -2,10 +2,11 @@
 # SPDX-License-Identifier: BSD-2-Clause
 # Python's frames: how many samples are right, and what they cost at 999 Hz, beside py-spy.
 set -euo pipefail
+shopt -s inherit_errexit
 # shellcheck source=tests/bench/figures.bash
 source "${0%/*}/figures.bash"
 
-ROUNDS=${ROUNDS:-120}
+ROUNDS=${ROUNDS:-80}
 PYTHON=${PYTHON:-/usr/bin/python3}
 ((EUID == 0)) || {
 	echo "Python's rows need root." >&2
@@ -27,9 +28,9 @@ accuracy() {
 		"$(calculate %.1f%% "100 * $right / $total") of $total"
 }
 
-# start_work WORK: each line to it runs one lap, and it answers with the nanoseconds.
+# start_work INTERPRETER WORK: each line to it runs one lap, and it answers with the nanoseconds.
 start_work() {
-	coproc work { exec "$PYTHON" -B "$programs/laps.py" "$1"; }
+	coproc work { exec "$1" -B "$programs/laps.py" "$2"; }
 	target=$!
 	lap >/dev/null
 }
@@ -59,7 +60,7 @@ ours() {
 
 	rm -rf iptbpf.data ready
 	mkfifo ready
-	"${record[@]}" --name $name --ready-fd 9 -p "$target" 9>ready &
+	"${record[@]}" --name $name --ready-fd 9 -p "$target" 9>ready 2>messages &
 	recorder=$!
 	read -r <ready
 	for ((round = 0; round < ROUNDS; round++)); do
@@ -69,7 +70,7 @@ ours() {
 		echo "$plain $(lap)"
 	done >pairs
 	kill $recorder
-	wait $recorder
+	wait $recorder || { cat messages >&2 && return 1; }
 	slowdown pairs
 }
 
@@ -92,10 +93,18 @@ theirs() {
 accuracy "a service with two threads" "$programs/cases.py" service 1000000
 accuracy pydoc -m pydoc argparse
 conda=$("${0%/*}/../tools/conda-environment" py-spy) || conda=
+# The same code, as a version that iptbpf does not know, and so samples as it does any program.
+sed 's/Py_Version\x00/No_Version\x00/' "$PYTHON" >python-unknown
+chmod +x python-unknown
 for name in service pydoc; do
-	start_work $name
+	start_work ./python-unknown $name
+	native=$(ours)
+	stop_work
+	grep -q 'only native frames' messages
+	start_work "$PYTHON" $name
 	measured=$(ours)
 	[[ -z $conda ]] || measured+=", against $(theirs "$conda/bin/py-spy")"
 	stop_work
 	row "Slowdown of Python's $name at 999 Hz" "${conda:+py-spy}" "$measured"
+	row "The same without Python's frames" "" "$native"
 done
