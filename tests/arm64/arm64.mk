@@ -23,7 +23,7 @@ test-arm64-%: packages-guest packages-arm64 $(PROGRAM) arm64-programs
 		tests/tools/run-tests '$(RESULTS)' $(ARM64_SUITES)
 
 arm64-programs:
-	@$(ARM64_MAKE) guest-programs
+	+@$(ARM64_MAKE) guest-programs
 
 # The rest runs in that inner make.
 

@@ -35,7 +35,7 @@ stacks_ending_in() {
 		s/;(__libc_start_call_main|libc\.so[^;]*);/;libc;/' | grep ";$1\$" | sort -u
 }
 
-# bats test_tags=arm64:16k
+# bats test_tags=arm64:16k,each-kernel
 @test "the guest runs the kernel that was asked for" {
 	expected=$("$ROOT/tests/lab/lab" prepare)
 	run -0 in_lab uname -r
@@ -47,6 +47,7 @@ stacks_ending_in() {
 	fi
 }
 
+# bats test_tags=each-kernel
 @test "doctor says yes to everything but PT, and on arm64 stepping" {
 	lacking='["pt"]'
 	[[ ${LAB_ARCH:-} != arm64 ]] || lacking='["pt","step"]'
@@ -69,6 +70,7 @@ sample_fib() {
 	stop_recorder
 }
 
+# bats test_tags=each-kernel
 @test "samples have whole stacks" {
 	in_lab sample_fib
 	assert_clean_recording
@@ -98,6 +100,7 @@ relay_five_laps() {
 	wait "$recorder"
 }
 
+# bats test_tags=each-kernel
 @test "waits have their stack and their waker" {
 	in_lab relay_five_laps
 	assert_clean_recording
@@ -221,6 +224,7 @@ snapshot_three_laps() {
 	wait "$recorder"
 }
 
+# bats test_tags=each-kernel
 @test "three slow calls give three snapshots, each with the wait that explains it" {
 	in_lab snapshot_three_laps
 	assert_clean_recording
@@ -241,7 +245,7 @@ count_fib() {
 	wait "$recorder"
 }
 
-# bats test_tags=arm64:16k
+# bats test_tags=arm64:16k,each-kernel
 @test "a trigger counts every call on four threads, and fast ones give no snapshot" {
 	in_lab count_fib
 	assert_clean_recording
@@ -254,6 +258,7 @@ time_calls() {
 		"$WORKLOADS/call-trees" throw 2 2>log
 }
 
+# bats test_tags=each-kernel
 @test "timed calls nest, and an exception ends one" {
 	in_lab time_calls
 	assert_clean_recording
@@ -368,7 +373,7 @@ list_descriptors() {
 	assert_between "$(awk '$1 == "verified_insns:" { print $2 }' descriptors | sort -n | tail -1)" 1000 100000
 }
 
-# bats test_tags=arm64:16k
+# bats test_tags=arm64:16k,each-kernel
 @test "bpftool shows the target's pid, name and CR3" {
 	LAB_BRING=bpftool in_lab dump_processes
 	assert_clean_recording
