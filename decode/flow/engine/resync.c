@@ -4,6 +4,7 @@
  *
  * If a TIP was deferred, the last bits before it belong to the code at its target. Only the code
  * that was skipped could tell how many, so each number is tried against the code that follows.
+ * Each compressed return to a skipped call needs a trial too, so trials must be cheap.
  */
 #include "decode/flow/engine/resync.h"
 
@@ -25,10 +26,16 @@ static bool has_code(const struct walk *walk, uint64_t address)
 static bool follow_trial(struct walk *walk, uint64_t address)
 {
 	for (int i = 0; i < TRIAL_STEPS && !run_end_is_at(walk, address); i++) {
+		/* While packets are left, the run cannot end at a plain instruction. */
+		struct straight_code code =
+			walk_is_exhausted(walk) ?
+				(struct straight_code){ .last = walk_instruction(walk, address) } :
+				*walk_straight_code(walk, address);
 		struct walked_branch branch =
-			walked_branch_of(walk_instruction(walk, address), address);
+			walked_branch_of(code.last, address + code.plain_bytes);
 
-		if (run_end_is_branch(walk, &branch))
+		i += code.plain_count;
+		if (i >= TRIAL_STEPS || run_end_is_branch(walk, &branch))
 			break;
 
 		enum flow_reason reason =

@@ -4,6 +4,8 @@
 
 #include "decode/flow/scan/short_tnts.h"
 
+#define MAX_PLAIN_INSTRUCTIONS 64
+
 const struct code_location *walk_locate(struct walk *walk, uint64_t address)
 {
 	const struct space *space = code_space(&walk->view, address);
@@ -29,6 +31,24 @@ struct instruction walk_instruction(struct walk *walk, uint64_t address)
 			walk->run->mode
 		};
 	return entry->instruction;
+}
+
+const struct straight_code *walk_straight_code(struct walk *walk, uint64_t address)
+{
+	const struct space *space = code_space(&walk->view, address);
+	struct known_straight_code *entry =
+		&walk->straight_code[address * 0x9e3779b97f4a7c15 >> (64 - STRAIGHT_CACHE_BITS)];
+	struct straight_code *code = &entry->code;
+
+	if (entry->space == space && entry->address == address && entry->mode == walk->run->mode)
+		return code;
+	*entry = (struct known_straight_code){ space, address, .mode = walk->run->mode };
+	for (;; code->plain_count++, code->plain_bytes += code->last.size) {
+		code->last = walk_instruction(walk, address + code->plain_bytes);
+		if (code->last.kind != INSTRUCTION_PLAIN ||
+		    code->plain_count == MAX_PLAIN_INSTRUCTIONS)
+			return code;
+	}
 }
 
 void walk_branch(struct walk *walk, enum instruction_kind kind, uint64_t next, uint64_t target)

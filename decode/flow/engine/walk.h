@@ -19,6 +19,7 @@
 /* Bounds the memory that a damaged or hostile segment can cost. */
 #define SEGMENT_MAX_ITEMS (1U << 24)
 #define LOCATION_CACHE_BITS 12
+#define STRAIGHT_CACHE_BITS 14
 
 /* What is known of whether a run ends by calling the uprobes trampoline: see trampoline.h. */
 struct trampoline_call {
@@ -26,6 +27,12 @@ struct trampoline_call {
 	bool is_possible; /* the run ends in the trampoline, or by what may be its system call */
 	bool is_shown; /* a packet names an address in the trampoline */
 	bool is_called; /* the walk has ended at the NOP that is this call, or inside the call */
+};
+
+/* Plain instructions, and the one after them, which is a branch unless there are very many. */
+struct straight_code {
+	struct instruction last;
+	uint16_t plain_count, plain_bytes;
 };
 
 /* One worker's walk. The worker sets it up for each segment and run, and an engine advances it. */
@@ -65,6 +72,13 @@ struct walk {
 		struct instruction instruction;
 		uint8_t mode;
 	} instructions[1 << LOCATION_CACHE_BITS];
+	/* The same for walk_straight_code(). */
+	struct known_straight_code {
+		const struct space *space;
+		uint64_t address;
+		struct straight_code code;
+		uint8_t mode;
+	} straight_code[1 << STRAIGHT_CACHE_BITS];
 };
 
 /* As code_locate(), but cached. The result lasts until the next call. */
@@ -72,6 +86,9 @@ const struct code_location *walk_locate(struct walk *walk, uint64_t address);
 
 /* As code_instruction(), but cached. */
 struct instruction walk_instruction(struct walk *walk, uint64_t address);
+
+/* The code from `address` to the next branch. It is cached, and lasts until the next call. */
+const struct straight_code *walk_straight_code(struct walk *walk, uint64_t address);
 
 /*
  * Adds the flow item, if any, of the instruction that ends at `next` and led to `target`. The
