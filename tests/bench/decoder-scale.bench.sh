@@ -21,7 +21,7 @@ compare_streams() {
 
 # All that is not under unit_decoder_run() is work that no worker can take.
 profile_report() {
-	perf record -q -e cpu-clock -F 2000 --call-graph dwarf -o profile -- \
+	perf record -q -e cpu-clock -F 1000 -m 16M --call-graph dwarf -o profile -- \
 		"$IPTBPF" report -j1 "$1" >/dev/null
 	row "Work of \`report\` on the calling thread alone, $1" "all of it" \
 		"$(perf script -i profile -F ip,sym --no-inline | awk -v RS= \
@@ -31,7 +31,7 @@ profile_report() {
 compare_with_perf() {
 	local data=perl-perf,timed/perf.data i
 
-	make_trace perl perf,timed 8
+	make_trace perl perf,timed 4
 	sample perf perf script --itrace=cre -i "$data"
 	for ((i = 0; i < rounds; i++)); do
 		sample calls "$IPTBPF" decode --format=calls -j1 "$data"
@@ -50,10 +50,10 @@ measure_memory() {
 	row "Peak memory of summary, report and timeline at 1 GB" "" "$text MiB"
 }
 
-step_perl
+step_perl 20
 compare_streams
 profile_report perl-timed,cpus=2
-make_trace perl timed,filter 64
+make_trace perl timed,filter 32
 profile_report perl-timed,filter
 compare_with_perf
 measure_memory

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: BSD-2-Clause
 # shellcheck shell=bash
 # What the decoder's benchmarks share: programs' control flow, traces made of it, and measurements.
+# shellcheck source=tests/bench/figures.bash
+source "${0%/*}/figures.bash"
 rounds=${ROUNDS:-3}
 
 say() {
@@ -13,11 +15,12 @@ step() {
 	"$IPTBPF" record --pt=step --no-decode -F 0 -o "$1" -- "${@:2}" >/dev/null
 }
 
+# step_perl LINES: a program that makes and parses so many lines of text.
 step_perl() {
 	cat >work.pl <<'PERL'
 my (%count, @lines);
 srand 1;
-for my $line (1 .. 150) {
+for my $line (1 .. shift) {
 	push @lines, join " ", map { sprintf "%s=%x", chr(97 + rand 26) x (1 + rand 4), rand 1e6 } 0 .. rand 8;
 	$count{ucfirst $1} += hex $2 while $lines[-1] =~ /(\w+)=([0-9a-f]+)/g;
 	$count{$line} = eval "sub { my \$x = shift; \$x * $line + length '$line' }->(3)" if $line % 10 == 0;
@@ -25,7 +28,7 @@ for my $line (1 .. 150) {
 s/(\d+)/$1 + 1/ge, tr/a-f/A-F/ for @lines;
 print scalar(map { split /=/ } sort(@lines), sort { $count{$a} <=> $count{$b} or $a cmp $b } keys %count), "\n";
 PERL
-	step perl perl work.pl
+	step perl perl work.pl "$1"
 }
 
 # make_trace FLOW WORDS MEGABYTES: as repeat-trace does, in the folder FLOW-WORDS.
@@ -53,10 +56,6 @@ ratio() {
 		'BEGIN { printf "%.2f", slow / fast }'
 }
 
-row() {
-	printf '| %s | %s | %s |\n' "$@"
-}
-
 # sample_views TRACE JOBS: one measurement each, named TRACE-VIEW-JOBS.
 sample_views() {
 	sample "$1-summary-$2" "$IPTBPF" decode --format=summary "-j$2" "$1"
@@ -80,10 +79,13 @@ compare_with_libipt() {
 
 	say "$trace"
 	make_trace "$@"
-	"$BENCH/measure" sh -c "'$BENCH/block-pass' $trace >counted" >"$trace-blocks.samples"
+	sample "$trace-blocks" sh -c "'$BENCH/block-pass' $trace >counted"
 	counted=$("$IPTBPF" decode --format=summary "$trace" 2>/dev/null | jq .instructions)
-	# At missing code libipt skips to the next PSB, and so decodes less.
-	if [[ $2 != *interrupts* && $counted != "$(<counted)" ]]; then
+	if [[ $2 == *interrupts* ]]; then
+		# At missing code libipt skips to the next PSB, so its time is scaled to the same work.
+		calculate '0 %.4f\n' "$(least "$trace-blocks" 2) * $counted / $(<counted)" >scaled
+		mv scaled "$trace-blocks.samples"
+	elif [[ $counted != "$(<counted)" ]]; then
 		say "the decoders disagree: $counted against $(<counted)"
 		return 1
 	fi

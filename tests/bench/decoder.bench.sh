@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-2-Clause
 # The decoder's speed on an interpreter, the distribution's perl: whole, filtered and interrupted.
-# FLOW=INPUT takes the control flow of another recording instead.
+# FLOW=/PATH takes the control flow of another recording instead.
 set -euo pipefail
 # shellcheck source=tests/bench/decoder.bash
 source "${0%/*}/decoder.bash"
@@ -11,8 +11,8 @@ if [[ ${FLOW:-} ]]; then
 	ln -s "$FLOW" input
 else
 	flow=perl
-	step_perl
+	step_perl 150
 fi
 for words in plain timed plain,filter timed,filter timed,interrupts; do
-	compare_with_libipt "$flow" "$words" 32
+	compare_with_libipt "$flow" "$words" 16
 done
