@@ -5,14 +5,10 @@
 #include <fnmatch.h>
 
 #include "common/text.h"
+#include "loader/processes/usdt_syntax.h"
 
 #define NOTE_OWNER "stapsdt"
 #define NOTE_TYPE 3
-#ifdef __aarch64__
-#define NOP "\x1f\x20\x03\xd5"
-#else
-#define NOP "\x90"
-#endif
 
 struct note_addresses {
 	uint64_t site, base, semaphore;
@@ -114,7 +110,7 @@ bool usdt_site_is_nop(const struct binary *binary, const struct usdt_site *site)
 	size_t available;
 	const uint8_t *bytes = binary_bytes_at(binary, site->address, &available);
 
-	return available >= strlen(NOP) && !memcmp(bytes, NOP, strlen(NOP));
+	return available >= strlen(usdt_nop) && !memcmp(bytes, usdt_nop, strlen(usdt_nop));
 }
 
 void usdt_sites_free(struct usdt_sites *sites)

@@ -167,3 +167,5 @@ const char *usdt_syntax_parse(const struct binary *binary, const char *text, uin
 		operand->constant = (int64_t)((uint64_t)operand->constant - site_address);
 	return operand->base == PLACE(rip) && !parser.has_symbol ? "names no variable" : NULL;
 }
+
+const char usdt_nop[] = "\x90";

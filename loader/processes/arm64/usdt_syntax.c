@@ -64,3 +64,5 @@ const char *usdt_syntax_parse(const struct binary *binary, const char *text, uin
 
 	return is_read && !*text ? NULL : USDT_UNKNOWN_PLACE;
 }
+
+const char usdt_nop[] = "\x1f\x20\x03\xd5";
