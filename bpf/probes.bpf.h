@@ -31,7 +31,7 @@ struct probe_hit {
 	const struct probe_site *site;
 	struct task_ids ids;
 	__u64 time_ns;
-	__u64 spent_ns; /* what probes have cost the thread up to `time_ns` */
+	__u64 spent_ns; /* what probes have cost the thread, or a trigger's goroutine, by then */
 };
 
 /* The site's role for `point`, or NULL. */
@@ -166,11 +166,11 @@ static __always_inline void charge_trigger(const struct probe_hit *hit, struct t
 }
 
 /*
- * Charges the thread for the program so far, and for `trap_ns` in the kernel. A program can be
- * preempted, and the time that others then run is not the probe's.
+ * Charges the thread for the program so far, and for `trap_ns` in the kernel, and returns the sum.
+ * A program can be preempted, and the time that others then run is not the probe's.
  */
-static __always_inline void end_hit(const struct probe_hit *hit, struct thread_cost *cost,
-				    enum probe_owner owner, __u64 trap_ns)
+static __always_inline __u64 end_hit(const struct probe_hit *hit, struct thread_cost *cost,
+				     enum probe_owner owner, __u64 trap_ns)
 {
 	const __u64 program_ns = bpf_ktime_get_ns() - hit->time_ns;
 	const __u64 hit_ns = trap_ns + (program_ns < LONGEST_PROGRAM_NS ? program_ns : 0);
@@ -179,6 +179,23 @@ static __always_inline void end_hit(const struct probe_hit *hit, struct thread_c
 	/* The probes in Go's scheduler are there for the trigger's sake. */
 	if (owner == OWNER_TRIGGER || owner == OWNER_GO)
 		charge_trigger(hit, cost, hit_ns);
+	return hit_ns;
+}
+
+/*
+ * Goroutines share threads and change them, so each has an account too, under a key that no tid is.
+ * Returns its sum.
+ */
+static __noinline __attribute__((unused)) __u64 charge_goroutine(struct pt_regs *registers,
+								 __u64 hit_ns)
+{
+	const __u32 key = (__u32)(goroutine_of(registers) >> 4) | 1U << 31;
+	struct thread_cost *cost = bpf_map_lookup_elem(&iptbpf_costs, &key);
+
+	if (cost)
+		return cost->spent_ns += hit_ns;
+	bpf_map_update_elem(&iptbpf_costs, &key, &no_cost, BPF_NOEXIST);
+	return 0;
 }
 
 static __always_inline __u64 trap_cost_ns(const struct probe_site *site)
@@ -192,13 +209,18 @@ static __always_inline __u64 trap_cost_ns(const struct probe_site *site)
 	{                                                                     \
 		struct thread_cost *cost;                                     \
 		struct probe_hit hit;                                         \
+		__u64 hit_ns;                                                 \
                                                                               \
 		stay_on_thread_stack(registers, is_twin);                     \
 		cost = begin_hit(&hit, cookie_of(registers, owner, is_twin)); \
-		if (cost) {                                                   \
-			handler(registers, &hit);                             \
-			end_hit(&hit, cost, owner, trap_cost_ns(hit.site));   \
-		}                                                             \
+		if (!cost)                                                    \
+			return 0;                                             \
+		if (owner == OWNER_TRIGGER && state.trigger_in_go)            \
+			hit.spent_ns = charge_goroutine(registers, 0);        \
+		handler(registers, &hit);                                     \
+		hit_ns = end_hit(&hit, cost, owner, trap_cost_ns(hit.site));  \
+		if (owner != OWNER_GO && state.trigger_in_go)                 \
+			charge_goroutine(registers, hit_ns);                  \
 		return 0;                                                     \
 	}
 

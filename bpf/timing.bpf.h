@@ -363,9 +363,10 @@ static __always_inline void finish_timing(const struct probe_hit *probe,
 
 	if (call->is_stuck)
 		__sync_fetch_and_add(&state.calls.stuck, -1);
-	/* A goroutine may have begun it on another thread, whose account is another. */
-	hit->probe_ns = call->tid == probe->ids.tid ? probe->spent_ns - call->spent_ns :
-						      state.costs.emulated_ns;
+	/* A coroutine may have begun it on another thread. Only Go's have accounts, at uprobes. */
+	hit->probe_ns = call->tid == probe->ids.tid || (key->goroutine && probe->site) ?
+				probe->spent_ns - call->spent_ns :
+				state.costs.emulated_ns;
 	/* The entry's program was left out of the account if it was preempted. */
 	if ((__s64)hit->probe_ns < 0)
 		hit->probe_ns = state.costs.emulated_ns;

@@ -114,6 +114,14 @@ assert_trees() {
 		jq -c '.triggers | map(.latency | [.calls, .untimed_calls]) | sort')" '[[40,0],[4000,3968]]'
 }
 
+@test "a sleeping goroutine is not charged for the probes of others on its thread" {
+	use_go old
+	build_go program go-calls
+	GOMAXPROCS=1 "$IPTBPF" record --pt=off --no-decode --trigger main.t_sleep --trigger main.t_deep \
+		--slower-than 1h -- ./program
+	assert_between "$("$IPTBPF" report --format=json | jq '.triggers[0].latency | .probe_ns / .calls | floor')" 1 500000
+}
+
 @test "a recursion keeps its depth" {
 	record_trees fib
 	assert_equal "$(calls_of iptbpf.data t_fib) $(function_total iptbpf.data t_fib max_depth)" "177 10"
