@@ -14,6 +14,7 @@
 /* The loader is woken whenever these probes have cost a thread so much, to keep to the budget. */
 #define WAKING_COST_NS 1000000
 #define MAX_PROGRAM_NS 5000
+#define MAX_LOST_NS 4000000000U /* so that it fits its 32 bits */
 
 struct kept_entry {
 	__u64 slot, return_address;
@@ -26,6 +27,7 @@ struct thread_entries {
 	__u64 goroutine; /* whose entries these are */
 	__u32 top, count; /* the newest entry's index, and how many are valid */
 	__u32 unreported_ns; /* the cost since it last woke the loader */
+	__u32 lost_ns; /* the cost of the messages that were dropped since the last was sent */
 	bool has_lost;
 };
 
@@ -104,8 +106,13 @@ __noinline int send_call_step(__u32 tid)
 		is_urgent = true;
 	}
 	message->follows_loss = thread->has_lost;
+	if (thread->lost_ns < MAX_LOST_NS)
+		thread->lost_ns += message->cost_ns;
+	message->cost_ns = thread->lost_ns;
 	thread->has_lost = !send_message(MESSAGE_CALL, message, sizeof(*message),
 					 is_urgent ? SEND_BULK_AT_ONCE : SEND_BULK);
+	if (!thread->has_lost)
+		thread->lost_ns = 0;
 	message->cost_ns = 0;
 	return 0;
 }

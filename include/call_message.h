@@ -29,7 +29,7 @@ struct call_message {
 	__u64 goroutine; /* the address of Go's g, or 0 */
 	__u64 gone_slot; /* the highest of an earlier entry that has been overwritten, or 0 */
 	__u64 spent_ns; /* what probes had cost the thread before this hit */
-	__u32 cost_ns; /* of this hit; 0 for the further steps of one hit */
+	__u32 cost_ns; /* of this hit, and of those just lost; 0 for the further steps of a hit */
 	__u16 id; /* the loader's for the function, without TIMED_ID_IN_GO */
 	__u8 step; /* enum call_step */
 	bool follows_loss : 1; /* the thread's previous message was dropped */

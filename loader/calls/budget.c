@@ -17,13 +17,17 @@
 /* A trap's cost is measured in a loop. Amid a program's own work, it also spoils the caches. */
 #define COLD_FACTOR 1.5
 #define LEAST_LENGTH_NS (100 * NS_PER_MS) /* a rate is judged over at least this time */
-/* Parts of the allowance: what a drop leaves; what `auto` may use; and up to which it tries more.
+/*
+ * Parts of the allowance. A hot function costs tens of milliseconds before the kernel has removed
+ * its probes, so `auto` leaves a margin for the trials that it has begun and not paid for yet.
  */
-#define AIM 0.6
-#define AUTO_LIMIT 0.75
-#define AUTO_ROOM 0.4
+#define NAMED_AIM 0.6 /* what is still used after named functions have been dropped */
+#define AUTO_AIM 0.3 /* likewise for those of `auto` */
+#define AUTO_LIMIT 0.4 /* beyond this, it drops some */
+#define AUTO_PART 0.5 /* what it may use on average, with its trials */
 #define BURST_COST_NS NS_PER_MS
 #define BURST_FACTOR 5 /* a burst is too dense if its probes take so many times their share */
+#define SHARED_HITS 4 /* more hits than this for each call are mostly those of other calls */
 #define HOT_RETS_SHARE 0.004 /* of the time: from here on, probes on `ret`s are worth moving */
 
 struct cpu_clock {
@@ -95,14 +99,32 @@ static uint64_t take_cpu_time(struct budget *budget)
 	return used_ns;
 }
 
-static void drop(const struct budget *budget, struct timed_function *function, double calls,
-		 double length_ns)
+/* A function that pays for the returns of others gets a second chance, with probes on its `ret`s.
+ */
+static void drop(const struct budget *budget, struct timed_function *function,
+		 const struct probe_usage *usage, double length_ns)
 {
-	function->calls_per_second = (uint64_t)(calls * NS_PER_S / MAX(length_ns, 1)) ?: 1;
-	timed_function_give_up(function,
-			       memory_printf("too hot for --overhead=%g, at %s calls a second",
-					     budget->share * 100,
-					     text_count(function->calls_per_second).text));
+	const double per_second = NS_PER_S / MAX(length_ns, 1);
+	const bool is_shared = usage->hits > SHARED_HITS * (usage->calls + 1);
+	const double rate = (is_shared ? usage->hits : usage->calls) * per_second;
+
+	if (is_shared && function->has_sites && function->plan.rets.count) {
+		function->shuns_sites = true;
+		return;
+	}
+	function->calls_per_second = (uint64_t)(usage->calls * per_second) ?: 1;
+	timed_function_give_up(
+		function, memory_printf("too hot for --overhead=%g, at %s %s a second",
+					budget->share * 100, text_count((uint64_t)rate ?: 1).text,
+					is_shared ? "passes through its return sites" : "calls"));
+}
+
+static void add_step(struct probe_usage *usage, const struct call_message *message,
+		     uint64_t cost_ns)
+{
+	usage->cost_ns += (double)cost_ns;
+	usage->hits += cost_ns != 0;
+	usage->calls += message->step == STEP_ENTRY;
 }
 
 /*
@@ -115,15 +137,14 @@ static bool drop_if_dense(const struct budget *budget, struct timed_function *fu
 	struct burst *burst = &function->burst;
 	double length_ns;
 
-	if (burst->tid != message->head.ids.tid || burst->cost_ns >= BURST_COST_NS)
+	if (burst->tid != message->head.ids.tid || burst->usage.cost_ns >= BURST_COST_NS)
 		*burst = (struct burst){ message->head.time_ns, .tid = message->head.ids.tid };
-	burst->cost_ns += cost_ns;
-	burst->calls += message->step == STEP_ENTRY;
+	add_step(&burst->usage, message, cost_ns);
 	length_ns = (double)(message->head.time_ns - burst->begin_ns);
-	if (burst->cost_ns < BURST_COST_NS ||
-	    (double)burst->cost_ns < BURST_FACTOR * budget->share * length_ns)
+	if (burst->usage.cost_ns < BURST_COST_NS ||
+	    burst->usage.cost_ns < BURST_FACTOR * budget->share * length_ns)
 		return false;
-	drop(budget, function, (double)burst->calls, length_ns);
+	drop(budget, function, &burst->usage, length_ns);
 	return true;
 }
 
@@ -132,24 +153,24 @@ bool budget_charge(struct budget *budget, struct timed_function *function,
 {
 	uint64_t cost_ns = (uint64_t)(message->cost_ns * COLD_FACTOR);
 
-	if (function) {
-		function->cost_ns += (double)cost_ns;
-		function->calls += message->step == STEP_ENTRY;
-	}
+	if (function)
+		add_step(&function->usage, message, cost_ns);
 	if (!budget->share)
 		return false;
 	budget_watch(budget, message->head.ids.pid);
 	budget->spent_ns += cost_ns;
-	if (function && function->is_chosen && !function->reason &&
-	    drop_if_dense(budget, function, message, cost_ns))
-		return true;
+	if (function && function->is_chosen && !function->reason)
+		return drop_if_dense(budget, function, message, cost_ns) ||
+		       budget->spent_ns > OVERDRAFT_NS;
 	return (double)budget->spent_ns > MAX(budget->balance_ns, 0) + OVERDRAFT_NS;
 }
 
 /* The share of the time that its probes have taken lately. */
 static double rate_of(const struct timed_function *function)
 {
-	return function->reason ? 0 : function->cost_ns / MAX(function->length_ns, LEAST_LENGTH_NS);
+	return function->reason ?
+		       0 :
+		       function->usage.cost_ns / MAX(function->length_ns, LEAST_LENGTH_NS);
 }
 
 /* A named function goes after all that `auto` chose. Those go by their cost for what they show. */
@@ -165,7 +186,7 @@ static int compare_dispensable(const void *left, const void *right)
 /* A few hits say little of a rate, least of all while a hot function keeps the target from work. */
 static bool is_too_new(const struct timed_function *function)
 {
-	return function->length_ns < MEMORY_NS * 0.75 && function->cost_ns < BURST_COST_NS;
+	return function->length_ns < MEMORY_NS * 0.75 && function->usage.cost_ns < BURST_COST_NS;
 }
 
 /* A named function goes only once the savings are spent. */
@@ -186,16 +207,16 @@ static void drop_hottest(struct budget *budget, const struct timed_functions *fu
 		active.count = 0;
 	array_for_each(item, &active) {
 		struct timed_function *function = *item;
+		const double aim = (function->is_chosen ? AUTO_AIM : NAMED_AIM) * allowed;
 
 		/* All the functions that cost as little as this fit together. */
-		if (rate <= AIM * allowed || is_too_new(function) ||
-		    rate_of(function) <= AIM * allowed / (double)active.count ||
+		if (rate <= aim || is_too_new(function) ||
+		    rate_of(function) <= aim / (double)active.count ||
 		    (!function->is_chosen && budget->balance_ns >= 0))
 			continue;
 		rate -= rate_of(function);
-		drop(budget, function, function->calls, function->length_ns);
+		drop(budget, function, &function->usage, function->length_ns);
 	}
-	budget->use = rate / allowed;
 	array_free(&active);
 }
 
@@ -211,11 +232,17 @@ static bool cheapen_hot(struct timed_functions *functions)
 			continue;
 		timed_functions_cheapen(functions, function);
 		if (!function->has_rets) {
-			function->cost_ns = function->calls = function->length_ns = 0;
+			function->usage = (struct probe_usage){ 0 };
+			function->length_ns = 0;
 			has_changed = true;
 		}
 	}
 	return has_changed;
+}
+
+static double most_trial_ns(const struct budget *budget)
+{
+	return AUTO_PART * budget->share * SAVED_NS;
 }
 
 void budget_review(struct budget *budget, struct timed_functions *functions)
@@ -229,6 +256,8 @@ void budget_review(struct budget *budget, struct timed_functions *functions)
 
 	budget->balance_ns = MIN(budget->balance_ns + allowed_ns - (double)budget->spent_ns,
 				 budget->share * SAVED_NS);
+	budget->trial_ns = MIN(budget->trial_ns + AUTO_PART * allowed_ns - (double)budget->spent_ns,
+			       most_trial_ns(budget));
 	budget->allowed_ns += allowed_ns;
 	budget->length_ns += (double)length_ns;
 	budget->spent_ns = 0;
@@ -240,15 +269,16 @@ void budget_review(struct budget *budget, struct timed_functions *functions)
 	budget->allowed_ns *= kept;
 	budget->length_ns *= kept;
 	array_for_each(function, &functions->all) {
-		(*function)->cost_ns *= kept;
-		(*function)->calls *= kept;
+		(*function)->usage.cost_ns *= kept;
+		(*function)->usage.hits *= kept;
+		(*function)->usage.calls *= kept;
 		(*function)->length_ns *= kept;
 	}
 }
 
 enum budget_room budget_room(const struct budget *budget)
 {
-	if (budget->balance_ns < 0)
+	if (budget->trial_ns < 0)
 		return ROOM_FOR_NONE;
-	return budget->use < AUTO_ROOM ? ROOM_FOR_ANY : ROOM_FOR_SLOW;
+	return budget->trial_ns < most_trial_ns(budget) ? ROOM_FOR_LONG : ROOM_FOR_ANY;
 }

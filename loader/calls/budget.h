@@ -11,8 +11,8 @@ struct budget {
 	double share; /* 0 for no limit */
 	uint64_t idle_part; /* the targets count as using at least this part of one CPU */
 	double balance_ns; /* negative while the probes have cost too much */
-	double allowed_ns, length_ns; /* recent ones, like a function's `cost_ns` */
-	double use; /* the part of the allowance that the remaining functions have used lately */
+	double trial_ns; /* the same for the smaller share of `auto`, which pays for its trials */
+	double allowed_ns, length_ns; /* recent ones, like a function's `usage` */
 	uint64_t spent_ns; /* since the last review */
 	uint64_t reviewed_ns;
 	struct cpu_clock *clocks; /* of the watched processes, by pid */
@@ -35,8 +35,8 @@ void budget_review(struct budget *budget, struct timed_functions *functions);
 /* Which further functions may be tried. */
 enum budget_room {
 	ROOM_FOR_NONE,
-	ROOM_FOR_SLOW, /* those that slow calls have shown */
-	ROOM_FOR_ANY
+	ROOM_FOR_LONG, /* those whose calls seem long, and so are hardly hot */
+	ROOM_FOR_ANY /* the savings can pay for a hot one */
 };
 
 enum budget_room budget_room(const struct budget *budget);

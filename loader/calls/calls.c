@@ -23,7 +23,7 @@ struct calls {
 	struct call_stacks stacks;
 	struct recent_calls kept;
 	uint64_t cost_ns; /* of all hits */
-	bool is_running;
+	bool is_running, needs_review;
 };
 
 static void put_call(void *context, const struct finished_call *call)
@@ -150,6 +150,7 @@ void calls_follow(struct calls *calls, const struct record *record)
 
 static void review(struct calls *calls)
 {
+	calls->needs_review = false;
 	budget_review(&calls->budget, &calls->functions);
 	remove_untimed(calls);
 }
@@ -159,10 +160,10 @@ void calls_take(struct calls *calls, const struct call_message *message)
 	struct timed_function *function = calls->functions.all.items[message->id];
 	const struct message *head = &message->head;
 	bool is_entry = message->step == STEP_ENTRY;
-	bool is_over_budget = budget_charge(&calls->budget,
-					    message->step == STEP_THROW ? NULL : function, message);
 	struct call_exits exits = { 0 };
 
+	calls->needs_review |= budget_charge(
+		&calls->budget, timed_functions_payer(&calls->functions, message), message);
 	calls->cost_ns += message->cost_ns;
 	/* Its probes were still in place when this was sent. */
 	if (is_entry && function->reason)
@@ -176,8 +177,20 @@ void calls_take(struct calls *calls, const struct call_message *message)
 				      head->time_ns);
 	}
 	call_stacks_take(&calls->stacks, message, exits);
-	if (is_over_budget)
+}
+
+void calls_end_drain(struct calls *calls)
+{
+	if (calls && calls->needs_review)
 		review(calls);
+}
+
+/* Without slow calls to explain, short functions are as much of interest as long ones. */
+static enum chooser_scope scope_of(const struct calls *calls)
+{
+	if (!calls->host.keeps_only_slow)
+		return CHOOSE_ANY;
+	return budget_room(&calls->budget) == ROOM_FOR_ANY ? CHOOSE_LARGE : CHOOSE_LONG;
 }
 
 void calls_tick(struct calls *calls)
@@ -194,7 +207,7 @@ void calls_tick(struct calls *calls)
 	}
 	review(calls);
 	if (budget_room(&calls->budget) != ROOM_FOR_NONE)
-		chooser_choose(&calls->chooser, budget_room(&calls->budget) == ROOM_FOR_SLOW);
+		chooser_choose(&calls->chooser, scope_of(calls));
 }
 
 void calls_set_running(struct calls *calls, bool is_running)
@@ -213,8 +226,7 @@ static void add_to_list(void *list, const struct finished_call *call)
 	array_push((struct finished_calls *)list, *call);
 }
 
-/* Whether the slow call's function is known, and none of `list` is that call already.
- */
+/* Whether the slow call's function is known, and none of `list` is that call already. */
 static bool needs_frame(const struct finished_calls *list, const struct record *hit)
 {
 	array_for_each(call, list)

@@ -51,6 +51,10 @@ void calls_follow(struct calls *calls, const struct record *record);
 
 void calls_take(struct calls *calls, const struct call_message *message);
 
+/* Drops what the messages have shown to be too hot. Each removal waits for the kernel, so it does
+ * them together. */
+void calls_end_drain(struct calls *calls);
+
 /* Keeps to the budget, and lets `auto` choose. Call it about ten times a second, after a drain. */
 void calls_tick(struct calls *calls);
 

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* A function's value is the number of stacks that show it, where one in a slow call counts more. */
+/*
+ * A function's value is the number of stacks that show it, where one in a slow call counts more.
+ * One whose calls are long is in many of a thread's stacks in a row, and a hot one comes and goes.
+ */
 #include "loader/calls/chooser.h"
 
 #include <inttypes.h>
@@ -14,6 +17,8 @@
 #define CHOSEN_AT_ONCE 16
 #define LEAST_VALUE 3
 #define SLOW_VALUE 20 /* of a stack in a slow call */
+#define LONG_ROW 4 /* the mean length of the rows of a function whose calls seem long */
+#define LARGE_PART 0.125 /* of a slow call: a function's mean row there, if it is worth a trial */
 #define NOTED_STACKS 4096
 #define NOTED_FRAMES 32 /* the outermost that count */
 #define MAX_ADDRESSES (1 << 18)
@@ -26,10 +31,12 @@ struct code_key {
 struct candidate {
 	struct code_key key;
 	struct symbol symbol; /* its name is the candidate's own */
-	bool is_nameless, is_tried, is_in_slow_call;
+	bool is_nameless, is_tried, blocks_slow_call;
 	double value;
-	uint64_t last_stack; /* the number of the latest that counted, since a recursion counts once
-			      */
+	uint64_t stacks, rows; /* how many show it, and how many unbroken rows they form */
+	double slow_parts,
+		slow_rows; /* the parts of slow calls that it fills, and in how many rows */
+	uint64_t last_stack; /* the latest that counted, since a recursion counts once */
 	uint32_t pid; /* of that stack, with the function's return address there */
 	uint64_t return_address;
 	struct timed_function *timed;
@@ -46,6 +53,8 @@ struct seen_address {
 struct noted_stack {
 	uint64_t time_ns;
 	uint32_t tid, count;
+	uint32_t new_rows; /* a bit for each function that the thread's previous stack lacked */
+	bool is_blocked;
 	struct candidate *functions[NOTED_FRAMES];
 };
 
@@ -147,12 +156,30 @@ static void add_value(struct candidate *candidate, double value)
 		candidate->timed->value = candidate->value;
 }
 
+/* Whether the thread's previous stack had the function. */
+static bool was_on_stack(const struct auto_chooser *chooser, uint32_t tid,
+			 const struct candidate *candidate)
+{
+	const size_t latest = chooser->latest[tid % CHOOSER_THREADS];
+	const struct noted_stack *stack =
+		latest ? &chooser->stacks[(latest - 1) % NOTED_STACKS] : NULL;
+
+	for (uint32_t i = 0; stack && stack->tid == tid && i < stack->count; i++)
+		if (stack->functions[i] == candidate)
+			return true;
+	return false;
+}
+
 void chooser_take_stack(struct auto_chooser *chooser, const struct record *sample)
 {
 	const struct live_process *process =
 		task_table_find(chooser->functions->tasks, sample->pid);
 	const uint64_t *frames = sample->sample.frames;
-	struct noted_stack stack = { .time_ns = sample->time_ns, .tid = sample->tid };
+	struct noted_stack stack = { .time_ns = sample->time_ns,
+				     .tid = sample->tid,
+				     .is_blocked = sample->sample.cause == SAMPLE_PARKING ||
+						   (sample->sample.cause == SAMPLE_SWITCH_OUT &&
+						    sample->sample.state != LEAVE_PREEMPTED) };
 	bool counts = !chooser->trigger.holds;
 
 	/* The outermost frame was never called. */
@@ -168,9 +195,15 @@ void chooser_take_stack(struct auto_chooser *chooser, const struct record *sampl
 		candidate->last_stack = chooser->stack_count + 1;
 		candidate->pid = sample->pid;
 		candidate->return_address = frames[i - 1];
+		candidate->stacks++;
+		if (!was_on_stack(chooser, sample->tid, candidate)) {
+			candidate->rows++;
+			stack.new_rows |= 1U << stack.count;
+		}
 		add_value(candidate, 1);
 		stack.functions[stack.count++] = candidate;
 	}
+	chooser->latest[sample->tid % CHOOSER_THREADS] = stack.count ? chooser->stack_count + 1 : 0;
 	if (!stack.count)
 		return;
 	if (!chooser->stacks)
@@ -180,16 +213,27 @@ void chooser_take_stack(struct auto_chooser *chooser, const struct record *sampl
 
 void chooser_take_slow_call(struct auto_chooser *chooser, const struct record *hit)
 {
-	for (size_t i = 0; i < MIN(chooser->stack_count, NOTED_STACKS); i++) {
-		const struct noted_stack *stack = &chooser->stacks[i];
+	ARRAY(const struct noted_stack *) inside = { 0 };
+
+	for (size_t i = chooser->stack_count - MIN(chooser->stack_count, NOTED_STACKS);
+	     i < chooser->stack_count; i++) {
+		const struct noted_stack *stack = &chooser->stacks[i % NOTED_STACKS];
 
 		if (stack->tid == hit->tid && stack->time_ns >= hit->trigger.begin_ns &&
 		    stack->time_ns <= hit->time_ns)
-			for (uint32_t j = 0; j < stack->count; j++) {
-				add_value(stack->functions[j], SLOW_VALUE);
-				stack->functions[j]->is_in_slow_call = true;
-			}
+			array_push(&inside, stack);
 	}
+	array_for_each(stack, &inside)
+		for (uint32_t i = 0; i < (*stack)->count; i++) {
+			struct candidate *candidate = (*stack)->functions[i];
+
+			add_value(candidate, SLOW_VALUE);
+			candidate->blocks_slow_call |= (*stack)->is_blocked;
+			candidate->slow_parts += 1.0 / (double)inside.count;
+			candidate->slow_rows +=
+				stack == inside.items || ((*stack)->new_rows >> i & 1);
+		}
+	array_free(&inside);
 }
 
 /* A function with clones or parts is timed as one. Namesakes from other sources are not. */
@@ -279,28 +323,36 @@ static void time_batch(struct auto_chooser *chooser, struct batch *batch)
 		other->is_tried |= other->key.module_id == module_id;
 }
 
+static bool is_in_scope(const struct candidate *candidate, enum chooser_scope scope)
+{
+	if (scope == CHOOSE_ANY || candidate->blocks_slow_call ||
+	    candidate->stacks >= LONG_ROW * candidate->rows)
+		return true;
+	return scope == CHOOSE_LARGE && candidate->slow_rows > 0 &&
+	       candidate->slow_parts >= LARGE_PART * candidate->slow_rows;
+}
+
 /* The untried candidate of the highest value, in the file of `like` unless that is NULL. */
 static struct candidate *best_candidate(const struct auto_chooser *chooser,
-					const struct candidate *like, bool only_slow)
+					const struct candidate *like, enum chooser_scope scope)
 {
 	struct candidate *best = NULL;
 
 	for (struct candidate *other = chooser->candidates; other; other = other->hh.next)
-		if (!other->is_tried && other->value >= LEAST_VALUE &&
-		    (other->is_in_slow_call || !only_slow) &&
+		if (!other->is_tried && other->value >= LEAST_VALUE && is_in_scope(other, scope) &&
 		    (!like || other->key.module_id == like->key.module_id) &&
 		    (!best || other->value > best->value))
 			best = other;
 	return best;
 }
 
-void chooser_choose(struct auto_chooser *chooser, bool only_slow)
+void chooser_choose(struct auto_chooser *chooser, enum chooser_scope scope)
 {
 	struct batch batch = { 0 };
 	struct candidate *next;
 
 	while (batch.count < CHOSEN_AT_ONCE && chooser->chosen_count < MAX_CHOSEN &&
-	       (next = best_candidate(chooser, batch.candidates[0], only_slow))) {
+	       (next = best_candidate(chooser, batch.candidates[0], scope))) {
 		next->is_tried = true;
 		batch.candidates[batch.count++] = next;
 		chooser->chosen_count++;

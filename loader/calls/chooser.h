@@ -8,6 +8,8 @@
 
 #include "loader/calls/timed_functions.h"
 
+#define CHOOSER_THREADS 251
+
 /* Tells whether an address of a process lies in a trigger's function. */
 struct trigger_test {
 	bool (*holds)(void *context, uint32_t pid, uint64_t address);
@@ -22,6 +24,8 @@ struct auto_chooser {
 	struct seen_address *addresses; /* likewise: the candidate of each frame */
 	struct noted_stack *stacks; /* the latest, in a ring */
 	size_t stack_count;
+	size_t latest[CHOOSER_THREADS]; /* by a hash of the tid: 1 + the number of its last stack,
+					   or 0 */
 	size_t chosen_count;
 };
 
@@ -31,10 +35,14 @@ void chooser_take_stack(struct auto_chooser *chooser, const struct record *sampl
 /* Takes the TRIGGER record of a slow call, whose stacks have come before. */
 void chooser_take_slow_call(struct auto_chooser *chooser, const struct record *hit);
 
-/*
- * Has the next few functions timed, if any deserve it; with `only_slow`, of those that slow calls
- * have shown. Warns of a file that cannot be probed.
- */
-void chooser_choose(struct auto_chooser *chooser, bool only_slow);
+/* Which functions may be tried. Each scope includes those before it. */
+enum chooser_scope {
+	CHOOSE_LONG, /* its calls seem to outlast several samples, or it has blocked a slow call */
+	CHOOSE_LARGE, /* each call seems to be a large part of a slow call */
+	CHOOSE_ANY
+};
+
+/* Has the next few functions timed, if any deserve it. Warns of a file that cannot be probed. */
+void chooser_choose(struct auto_chooser *chooser, enum chooser_scope scope);
 
 void chooser_free(struct auto_chooser *chooser);

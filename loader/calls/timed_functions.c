@@ -299,6 +299,16 @@ static struct caller_site *learn_site(struct timed_functions *functions, uint32_
 	return site;
 }
 
+static void use_rets(struct timed_functions *functions, struct timed_function *function)
+{
+	function->needs_rets = true;
+	if (function->has_rets)
+		return;
+	function->has_rets = true;
+	attach(functions, function->file, &function->plan.rets);
+	function->rets_ns = clock_now_ns();
+}
+
 /* A poor site is probed only for a function that has no other way to be seen to return. */
 static void add_caller(struct timed_functions *functions, struct timed_function *function,
 		       struct caller_site *site)
@@ -312,12 +322,8 @@ static void add_caller(struct timed_functions *functions, struct timed_function 
 		if (function->has_sites && use_site(function, site))
 			attach_site(functions, site);
 	}
-	function->needs_rets |= !site || !site->is_fit;
-	if (function->needs_rets && !function->has_rets) {
-		function->has_rets = true;
-		attach(functions, function->file, &function->plan.rets);
-		function->rets_ns = clock_now_ns();
-	}
+	if (!site || !site->is_fit)
+		use_rets(functions, function);
 }
 
 static struct process_callers *find_process(const struct timed_functions *functions, uint32_t pid)
@@ -367,8 +373,9 @@ struct call_exits timed_functions_note_caller(struct timed_functions *functions,
 	if (function->plan.has_all_callers)
 		return exits;
 	site = need_caller(functions, function, pid, return_address)->site;
-	exits.are_probed = (function->has_rets && !exits.may_jump && function->rets_ns < time_ns) ||
-			   (site && site->users && site->probed_ns < time_ns);
+	exits.are_probed =
+		(function->has_rets && !exits.may_jump && function->rets_ns < time_ns) ||
+		(site && site->users && site->probed_ns < time_ns && !function->shuns_sites);
 	return exits;
 }
 
@@ -398,13 +405,44 @@ void timed_functions_cheapen(struct timed_functions *functions, struct timed_fun
 	function->has_rets = false;
 }
 
-/* Adds the function's probes in its own file to `probes`, and removes those in others. */
-static void end_function(struct timed_functions *functions, struct timed_function *function,
-			 struct probes *probes)
+struct timed_function *timed_functions_payer(const struct timed_functions *functions,
+					     const struct call_message *message)
 {
-	add_probes(probes, &function->plan.entries);
-	if (function->has_rets)
-		add_probes(probes, &function->plan.rets);
+	struct timed_function *function = functions->all.items[message->id];
+	const struct live_process *process;
+	const struct record_mapping *mapping;
+
+	if (message->step == STEP_THROW || message->follows_loss)
+		return NULL;
+	if (message->step != STEP_RETURN_SITE || function->has_sites)
+		return function;
+	process = task_table_find(functions->tasks, message->head.ids.pid);
+	mapping = process ? live_process_mapping(process, message->function) : NULL;
+	array_for_each(site, &function->sites)
+		if (mapping && (*site)->users &&
+		    (*site)->offset == message->function - mapping->start + mapping->file_offset)
+			return functions->all.items[(*site)->probe.role.id & ~TIMED_ID_IN_GO];
+	return NULL;
+}
+
+/* Gives each return site that still has a probe to one of the functions that need it. */
+static void pass_on_sites(struct timed_functions *functions)
+{
+	array_for_each(function, &functions->all)
+		array_for_each(site, &(*function)->sites) {
+			struct probe_role *role = &(*site)->probe.role;
+
+			if ((*function)->has_sites &&
+			    !functions->all.items[role->id & ~TIMED_ID_IN_GO]->has_sites)
+				role->id = (*function)->plan.id;
+		}
+}
+
+/* Adds the sites in the function's file that no other needs to `probes`, and removes those in other
+ * files. */
+static void leave_sites(struct timed_functions *functions, struct timed_function *function,
+			struct probes *probes)
+{
 	array_for_each(item, &function->sites) {
 		struct caller_site *site = *item;
 
@@ -416,8 +454,28 @@ static void end_function(struct timed_functions *functions, struct timed_functio
 			uprobes_remove(&functions->files.uprobes, site->file->fd,
 				       &(struct probes){ &site->probe, 1, 1 });
 	}
-	function->has_rets = function->has_sites = false;
+	function->has_sites = false;
+}
+
+static void end_function(struct timed_functions *functions, struct timed_function *function,
+			 struct probes *probes)
+{
+	add_probes(probes, &function->plan.entries);
+	if (function->has_rets)
+		add_probes(probes, &function->plan.rets);
+	leave_sites(functions, function, probes);
+	function->has_rets = false;
 	function->is_removed = true;
+}
+
+static void move_to_rets(struct timed_functions *functions, struct timed_function *function,
+			 struct probes *probes)
+{
+	use_rets(functions, function);
+	leave_sites(functions, function, probes);
+	function->plan.has_all_callers = false;
+	function->usage = function->burst.usage = (struct probe_usage){ 0 };
+	function->length_ns = 0;
 }
 
 void timed_functions_remove_untimed(struct timed_functions *functions)
@@ -428,10 +486,14 @@ void timed_functions_remove_untimed(struct timed_functions *functions)
 		array_for_each(function, &file->functions)
 			if ((*function)->reason && !(*function)->is_removed && file->fd >= 0)
 				end_function(functions, *function, &probes);
+			else if ((*function)->shuns_sites && (*function)->has_sites &&
+				 file->fd >= 0)
+				move_to_rets(functions, *function, &probes);
 		if (probes.count)
 			uprobes_remove(&functions->files.uprobes, file->fd, &probes);
 		array_free(&probes);
 	}
+	pass_on_sites(functions);
 }
 
 static void free_process(struct process_callers *process)

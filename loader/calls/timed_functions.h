@@ -13,6 +13,11 @@
 #include "loader/calls/timed_files.h"
 #include "loader/processes/binary_cache.h"
 
+/* What the probes of a function have done in some time. */
+struct probe_usage {
+	double cost_ns, hits, calls;
+};
+
 struct timed_function {
 	char *name;
 	uint64_t address; /* the file's own, of its first symbol */
@@ -23,6 +28,7 @@ struct timed_function {
 	bool has_rets, has_sites; /* which of the two are probed */
 	bool is_removed; /* it has a `reason`, and its probes are gone */
 	bool needs_rets; /* some caller has no fit place for a probe */
+	bool shuns_sites; /* other calls return there too often, so its `ret`s are cheaper */
 	uint64_t rets_ns; /* when its `ret`s got their probes */
 
 	/* Set once it has lost its probes. */
@@ -31,9 +37,11 @@ struct timed_function {
 	uint64_t calls_per_second;
 
 	/* For the budget, and for calls.c. */
-	double cost_ns, calls, length_ns; /* recent ones, and the time in which they arose */
+	struct probe_usage usage; /* the recent one */
+	double length_ns; /* the time in which that arose */
 	struct burst {
-		uint64_t begin_ns, cost_ns, calls;
+		uint64_t begin_ns;
+		struct probe_usage usage;
 		uint32_t tid;
 	} burst; /* its latest hits, as far as they are of one thread */
 	double value; /* what `auto` has seen of it in samples */
@@ -70,10 +78,17 @@ struct call_exits timed_functions_note_caller(struct timed_functions *functions,
 					      struct timed_function *function, uint32_t pid,
 					      uint64_t return_address, uint64_t time_ns);
 
+/*
+ * The function that pays for a hit, or NULL if none does. A return site that several share keeps
+ * the id of the first, and passes to another when that one is given up.
+ */
+struct timed_function *timed_functions_payer(const struct timed_functions *functions,
+					     const struct call_message *message);
+
 /* Moves the probes of a function from its `ret`s to its callers, if they are all fit for that. */
 void timed_functions_cheapen(struct timed_functions *functions, struct timed_function *function);
 
-/* Takes the probes of the functions that have been given a `reason`. */
+/* Takes the probes of the functions with a `reason`, and moves those of any that `shuns_sites`. */
 void timed_functions_remove_untimed(struct timed_functions *functions);
 
 /* Gives a function a `reason`, which it owns from then on, unless it has one. */

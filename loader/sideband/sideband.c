@@ -158,6 +158,7 @@ void sideband_drain(struct sideband *sideband)
 	ring_buffer__consume(sideband->ring);
 	if (perf_events_deliver(sideband->perf_events, now_ns, now_ns - HOLD_UNKNOWN_NS))
 		sideband->next_listing = LIST_AFTER_LOSS;
+	calls_end_drain(sideband->reader.tracker->calls);
 }
 
 static void take_listed_waits(void *context, const uint64_t *begins_ns, size_t count)

@@ -183,6 +183,16 @@ assert_trees() {
 	assert_contains "$stderr" "Timed "
 }
 
+@test "a hot return site loses its probe, though several functions share it" {
+	start_target "$WORKLOADS/call-trees" shared 100000000
+	start_recorder record --no-decode -p "$target" --calls t_tail_first,t_tail_middle 2>log
+	release_target
+	wait_until grep -q "t_tail_first is not timed from now on: .* passes through its return sites" log
+	wait_until grep -q "t_tail_middle is not timed from now on" log
+	stop_recorder
+	assert_runs_on "$target"
+}
+
 @test "lost entries and exits are counted, and pair no call wrongly" {
 	start_target "$WORKLOADS/call-trees" request 5000
 	start_recorder record --no-decode -p "$target" --calls 't_*' --overhead 100 --ring-size 64K 2>log
@@ -199,17 +209,19 @@ assert_trees() {
 	assert_contains "$("$IPTBPF" report)" "lost records"
 }
 
+# The newest snapshot may be incomplete.
+last_tree_is() {
+	[[ $(tree_of "iptbpf.data/snapshot-$(($(snapshot_count) - 1))" 2>/dev/null) == "$1" ]]
+}
+
 @test "auto times what is under the trigger, and drops what is too hot" {
 	start_target "$WORKLOADS/call-trees" levels 100000
 	start_recorder record --no-decode -p "$target" --calls auto --trigger t_level1 --slower-than 20ms \
 		--stuck-after 1min --snapshots 100000 --verbose 2>log
 	release_target
 	wait_until grep -q "auto drops t_fib" log
-	wait_until test -e "iptbpf.data/snapshot-$(($(snapshot_count) + 4))"
+	wait_until last_tree_is "t_level1(t_level2(t_level3(t_hot_spot)))"
 	stop_recorder
-	grep auto log
-	assert_equal "$(tree_of "iptbpf.data/snapshot-$(($(snapshot_count) - 1))")" \
-		"t_level1(t_level2(t_level3(t_hot_spot)))"
 	assert_contains "$(<log)" "--calls auto dropped as too hot, or unfit: t_fib."
 	refute_line t_outside cat log
 	assert_runs_on "$target"

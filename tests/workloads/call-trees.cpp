@@ -277,6 +277,24 @@ TIMED void t_outside()
 	sink++;
 }
 
+UNTIMED void untimed_leaf()
+{
+	sink++;
+}
+UNTIMED void dispatch(void (*function)())
+{
+	function();
+	sink++;
+}
+/* Two rare functions return to the same place as a hot one. */
+UNTIMED void share_site()
+{
+	dispatch(t_tail_first);
+	dispatch(t_tail_middle);
+	for (int i = 0; i < 200000; i++)
+		dispatch(untimed_leaf);
+}
+
 static void run_once(const char *mode)
 {
 	auto is = [mode](const char *name) { return !strcmp(mode, name); };
@@ -301,6 +319,8 @@ static void run_once(const char *mode)
 		pointer();
 	else if (is("hot"))
 		t_hot_loop();
+	else if (is("shared"))
+		share_site();
 	else if (is("levels"))
 		t_level1(30000000), t_outside();
 	else
