@@ -56,9 +56,12 @@ static int compare_calls(const void *left, const void *right)
 {
 	const struct timed_call *a = left, *b = right;
 
-	return COMPARE(a->begin_ns, b->begin_ns)     ?:
-		       COMPARE(b->end_ns, a->end_ns) ?:
-						       COMPARE(b->order, a->order);
+	if (a->begin_ns != b->begin_ns)
+		return COMPARE(a->begin_ns, b->begin_ns);
+	/* One probe can resume a call, end it and begin the next, which is then not its caller. */
+	if ((a->begun == TIMED_RESUMED) != (b->begun == TIMED_RESUMED))
+		return a->begun == TIMED_RESUMED ? -1 : 1;
+	return COMPARE(b->end_ns, a->end_ns) ?: COMPARE(b->order, a->order);
 }
 
 void timed_calls_finish(struct trace *trace)
