@@ -43,7 +43,8 @@ END
 }
 
 # assert_left_out EDITS LINE WORD...: the one warning is LINE, the decoder and doctor say the same, and only
-# those words of $EVERYTHING are missing from the recording.
+# those words of $EVERYTHING are missing from the recording. doctor tries every feature, and
+# $DOCTORS_LINE is what it says if it loses one that this recording does not use.
 assert_left_out() {
 	record_server "$1"
 	assert_equal "$warnings" "iptbpf: warning: recording without $2"
@@ -53,7 +54,7 @@ assert_left_out() {
 	assert_equal "$stderr" "iptbpf: warning: this recording was made without $2"
 	run -0 with_btf "$1" "$IPTBPF" doctor --json
 	assert_equal "$(finding bpf ok) $(finding bpf_features ok)" "true false"
-	assert_equal "$(finding bpf_features detail)" "recording without $2"
+	assert_equal "$(finding bpf_features detail)" "recording without ${DOCTORS_LINE:-$2}"
 }
 
 @test "the recorder's timeline job does not repeat what was left out" {
@@ -139,9 +140,10 @@ stacks of code that has no frame pointers, interpreted frames (the kernel has no
 }
 
 @test "two causes are told in one line" {
-	assert_left_out "mm_struct.start_stack=gone btf_trace_sched_waking=gone" "wakeups, $BLAME (the kernel has \
-no tracepoint sched_waking) and without snapshots of unwound calls, stacks of code that has no frame \
-pointers (the kernel has no usable field mm_struct.start_stack)" wakeup whole-stack
+	line="wakeups, $BLAME (the kernel has no tracepoint sched_waking) and without snapshots of unwound \
+calls, stacks of code that has no frame pointers (the kernel has no usable field mm_struct.start_stack)"
+	DOCTORS_LINE=${line/unwound calls/unwound calls, timed calls} assert_left_out \
+		"mm_struct.start_stack=gone btf_trace_sched_waking=gone" "$line" wakeup whole-stack
 }
 
 @test "a refusal of any other kind is given in the verifier's words" {
@@ -185,7 +187,7 @@ END
 
 @test "every integer field may change its width and sign" {
 	mapfile -t fields < <(awk '/^(typedef )?struct/ { type = $1 == "typedef" ? "atomic_t" : $2 }
-		$1 == "NUMBER" && !/:/ { sub(/;/, ""); print type "." $NF }' "$ROOT/vmlinux.h")
+		/^\tNUMBER/ && !/:/ { sub(/;.*/, ""); print type "." $NF }' "$ROOT/vmlinux.h")
 	assert_between "${#fields[@]}" 15 1000
 	for type in u8 s8; do
 		run -0 with_btf "${fields[*]/%/:$type}" "$IPTBPF" doctor --json
