@@ -360,7 +360,7 @@ dump_processes() {
 
 list_descriptors() {
 	start_target "$WORKLOADS/counts"
-	start_recorder record --no-decode --trigger fib --slower-than 1s -p "$target" 2>log
+	start_recorder record --no-decode --trigger fib --slower-than 1s --calls main -p "$target" 2>log
 	cat "/proc/$recorder/fdinfo/"* >descriptors || true
 	stop_recorder
 }
