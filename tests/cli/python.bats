@@ -83,7 +83,7 @@ compare_with_tracebacks() {
 
 check_service() {
 	record_case service 15
-	assert_mostly '^hog;.*;Thread.run [^;]*;hog [^;]*;count cases.py:'"$(line_of counting) " '^hog;' --by=line
+	assert_mostly '^hog;.*;Thread.run [^;]*;hog [^;]*;count cases.py:'"$(line_of counting)[ ;]" '^hog;' --by=line
 	assert_mostly ';<module>;service;handle;backend;[^;]*nanosleep' ';backend;.*nanosleep' --weight=blocked
 	assert_mostly ";backend cases.py:$(line_of sleeping);\\[GIL\\]" ';backend .*GIL' --weight=blocked --by=line
 	refute_line ';_?Py.*;count' "$IPTBPF" report --format=folded
@@ -166,7 +166,8 @@ check_fork() {
 	assert_mostly ';<module>;fork;in_child;spin' ';spin'
 	# Ten children run for 10 ms each.
 	assert_between "$(weight_of ';in_child')" 50 100000
-	assert_equal "$(weight_of 'unknown')" 0
+	# A name cannot be read at the moment that the kernel copies its page for a child.
+	assert_between "$(weight_of 'unknown')" 0 2
 }
 
 @test "short-lived children have their frames" {
@@ -265,11 +266,13 @@ assert_falls_back() {
 	"$IPTBPF" pack -q -o packed.tar.gz
 	snapshot=packed.tar.gz/snapshot-1
 
-	run -0 "$IPTBPF" report $snapshot
+	COLUMNS=400 run -0 "$IPTBPF" report $snapshot
 	text=$(tr -s ' \n' ' ' <<<"$output")
 	assert_contains "$text" "> compare_by_backend > backend > [GIL], at cases.py:$(line_of sleeping), on the GIL,"
 	assert_contains "$text" "held by hog (tid"
-	assert_contains "$text" "computed, in hog > count, mostly at cases.py:$(line_of counting)"
+	# On a busy machine, the holder's waits for a CPU leave this no row in the text.
+	"$IPTBPF" report --format=json $snapshot | jq -e 'any(.slow_calls[0].causes[] |
+		select(.wait_channel == "the GIL").causes[]?; .kind == "computed" and .stack[-2:] == ["hog", "count"])'
 	assert_equal "$("$IPTBPF" report --format=json $snapshot | jq -c '[.slow_calls[0].causes[] |
 		select(.wait_channel == "the GIL" and .note == "lock held").by.comm] | unique')" '["hog"]'
 
