@@ -215,11 +215,11 @@ static __always_inline __u64 trap_cost_ns(const struct probe_site *site)
 		cost = begin_hit(&hit, cookie_of(registers, owner, is_twin)); \
 		if (!cost)                                                    \
 			return 0;                                             \
-		if (owner == OWNER_TRIGGER && state.trigger_in_go)            \
+		if ((owner) == OWNER_TRIGGER && state.trigger_in_go)          \
 			hit.spent_ns = charge_goroutine(registers, 0);        \
 		handler(registers, &hit);                                     \
 		hit_ns = end_hit(&hit, cost, owner, trap_cost_ns(hit.site));  \
-		if (owner != OWNER_GO && state.trigger_in_go)                 \
+		if ((owner) != OWNER_GO && state.trigger_in_go)               \
 			charge_goroutine(registers, hit_ns);                  \
 		return 0;                                                     \
 	}

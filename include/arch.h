@@ -9,6 +9,7 @@
  *   NATIVE_STEPPED_CODE   one whose first it steps
  *   NATIVE_CALL_BYTES     the length of a direct call
  *   NATIVE_TRAP_BYTES     how far a breakpoint's trap moves the IP
+ *   NATIVE_HAS_BREAKPOINTS  whether hardware breakpoints can run BPF on every supported kernel
  *   NATIVE_MUTEX_BYTES    the size of glibc's pthread_mutex_t
  *   NATIVE_..._CALL       the numbers of the system calls that BPF knows
  *   SAMPLE_REGISTERS      how many a sample has, and REGISTER_... where some are among them

@@ -64,6 +64,9 @@ struct debug_search {
  */
 int binary_open(int fd, const struct debug_search *search, struct binary **opened);
 
+/* The same, but only for this build's architecture. A probe would damage another's code. */
+int binary_open_native(int fd, const struct debug_search *search, struct binary **opened);
+
 /* The same for any little-endian machine. Of foreign code, ask only for names and lines. */
 int binary_open_any_machine(int fd, const struct debug_search *search, struct binary **opened);
 

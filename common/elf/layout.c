@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "common/elf/internal.h"
+#include "include/arch.h"
 
 /* libelf refuses all work until it is told the version. This runs before any thread starts. */
 __attribute__((constructor)) static void start_libelf(void)
@@ -115,15 +116,26 @@ const struct build_id *binary_build_id(const struct binary *binary)
 	return &binary->build_id;
 }
 
+static int refuse_machine(struct binary **opened)
+{
+	layout_close(*opened);
+	*opened = NULL;
+	return -ENOEXEC;
+}
+
 int binary_open(int fd, const struct debug_search *search, struct binary **opened)
 {
 	int error = binary_open_any_machine(fd, search, opened);
 
-	if (error || (*opened)->architecture)
-		return error;
-	layout_close(*opened);
-	*opened = NULL;
-	return -ENOEXEC;
+	return error || (*opened)->architecture ? error : refuse_machine(opened);
+}
+
+int binary_open_native(int fd, const struct debug_search *search, struct binary **opened)
+{
+	int error = binary_open_any_machine(fd, search, opened);
+
+	return error || (*opened)->architecture == NATIVE_ARCHITECTURE ? error :
+									 refuse_machine(opened);
 }
 
 const struct architecture *binary_architecture(const struct binary *binary)

@@ -9,6 +9,8 @@
 #define NATIVE_STEPPED_CODE "mov x0, x0; ret"
 #define NATIVE_CALL_BYTES 4
 #define NATIVE_TRAP_BYTES 0
+/* Kernels before 6.6 may never step over one that has a BPF program, which hangs the thread. */
+#define NATIVE_HAS_BREAKPOINTS 0
 #define NATIVE_MUTEX_BYTES 48
 #define NATIVE_EXIT_CALL 93
 #define NATIVE_FUTEX_CALL 98

@@ -102,6 +102,9 @@ static int place_breakpoints(struct placement *placement, const struct probe_req
 {
 	int error;
 
+	if (!NATIVE_HAS_BREAKPOINTS)
+		return failure_set(failure, -EOPNOTSUPP, "keep the program from moving its code",
+				   NO_UPROBES ", and those are not used on " NATIVE_NAME);
 	if (request->id)
 		return failure_set(failure, -E2BIG, "give only one --trigger, and no glob",
 				   NO_UPROBES ", and they serve one function");

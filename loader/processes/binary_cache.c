@@ -103,7 +103,8 @@ static struct cached_binary *add_file(struct binary_cache *cache, int fd)
 		return NULL;
 	cached = memory_new(struct cached_binary);
 	cached->fd = fd;
-	if (fstat(fd, &status) || binary_open(fd, &(struct debug_search){ 0 }, &cached->binary)) {
+	if (fstat(fd, &status) ||
+	    binary_open_native(fd, &(struct debug_search){ 0 }, &cached->binary)) {
 		close_cached(cached);
 		return NULL;
 	}

@@ -32,7 +32,7 @@ static struct code_file *add_file(struct code_files *files, int fd, const char *
 	struct stat status;
 
 	if (fd < 0 || fstat(fd, &status) || (known = find_inode(files, &status)) ||
-	    binary_open(fd, &search, &binary)) {
+	    binary_open_native(fd, &search, &binary)) {
 		file_close(&fd);
 		return known;
 	}

@@ -191,3 +191,12 @@ slow_ones() {
 	assert_refused 1 "floating-point" record --trigger usdt:shop:ratio --capture arg1 -- "$NAMES"
 	assert_refused 1 "no unique symbol" record --trigger usdt:shop:operands --capture arg4 -- "$NAMES-stripped"
 }
+
+@test "a file of another architecture, as an emulator maps, gets no probe" {
+	cp "$WORKLOADS/server" foreign
+	run -0 "$IPTBPF" list ./foreign handle_request
+	printf '\267' | dd of=foreign bs=1 seek=18 conv=notrunc status=none # e_machine: arm64
+	assert_refused 1 "no ELF file for this machine" "$IPTBPF" list ./foreign handle_request
+	run -1 "$IPTBPF" record --pt=off --trigger "handle_request@$PWD/foreign" -- true
+	assert_contains "$output" "nothing that the target loaded has a function"
+}

@@ -285,6 +285,7 @@ count_moved_code() {
 	iptbpf record --no-decode --trigger work --slower-than 1h -- "$WORKLOADS/trigger-mover" 2>log
 }
 
+# bats test_tags=only:amd64
 @test "a trigger's hardware breakpoints count the calls of a program that moves its code" {
 	in_lab count_moved_code
 	assert_contains "$(<log)" $'\n300 calls of work:'

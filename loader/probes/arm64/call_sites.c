@@ -31,6 +31,21 @@ static uint64_t target_of(struct code_place place, struct a64_instruction branch
 	return place.address + (uint64_t)(int64_t)branch.displacement;
 }
 
+/* Constants share the code's segment, so a site that gets a probe must lie in a function. */
+static void add_call_sites(struct binary *binary, site_test *test, const void *context, size_t most,
+			   struct code_addresses *sites)
+{
+	struct code_addresses matches = { 0 };
+	struct address_range function;
+
+	add_sites(binary, test, context, SIZE_MAX, &matches);
+	array_for_each(site, &matches)
+		if (sites->count < most &&
+		    call_finder_function_at(binary, *site - A64_BYTES, &function))
+			array_push(sites, *site);
+	array_free(&matches);
+}
+
 static bool calls(struct code_place place, const void *callee, uint64_t *site)
 {
 	const struct a64_instruction branch = a64_decode(a64_word(place.at));
@@ -42,7 +57,7 @@ static bool calls(struct code_place place, const void *callee, uint64_t *site)
 void call_finder_add_sites(struct binary *binary, uint64_t callee, size_t most,
 			   struct code_addresses *sites)
 {
-	add_sites(binary, calls, &callee, most, sites);
+	add_call_sites(binary, calls, &callee, most, sites);
 }
 
 /*
@@ -86,7 +101,7 @@ static bool calls_by_slot(struct code_place place, const void *slot, uint64_t *s
 void call_finder_add_slot_sites(struct binary *binary, uint64_t slot, size_t most,
 				struct code_addresses *sites)
 {
-	add_sites(binary, calls_by_slot, &slot, most, sites);
+	add_call_sites(binary, calls_by_slot, &slot, most, sites);
 }
 
 static bool refers(struct code_place place, const void *context, uint64_t *site)
