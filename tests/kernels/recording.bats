@@ -237,10 +237,11 @@ snapshot_three_laps() {
 	done
 }
 
-# Four threads on one CPU, so that a kernel that can preempt the probes' programs does so.
+# Four threads on one CPU, so that a kernel that can preempt the probes' programs does so. Without
+# --overhead 100, the emulator's speed would decide whether the probes' cost is warned of.
 count_fib() {
 	start_target taskset 1 "$WORKLOADS/counts" threads 14
-	start_recorder record --no-decode -p "$target" --trigger fib --slower-than 1h 2>log
+	start_recorder record --no-decode -p "$target" --trigger fib --slower-than 1h --overhead 100 2>log
 	release_target
 	wait "$recorder"
 }
@@ -267,7 +268,7 @@ time_calls() {
 
 time_orders() {
 	start_target "$WORKLOADS/trigger-names" orders
-	start_recorder record --no-decode -p "$target" --trigger usdt:shop:order__start \
+	start_recorder record --no-decode -p "$target" --overhead 100 --trigger usdt:shop:order__start \
 		--until usdt:shop:order__done --trigger 'c*_order' --capture arg1:string,arg2 \
 		--slower-than 250ms --stuck-after 1h --snapshots 100 2>log
 	release_target
@@ -282,7 +283,8 @@ time_orders() {
 }
 
 count_moved_code() {
-	iptbpf record --no-decode --trigger work --slower-than 1h -- "$WORKLOADS/trigger-mover" 2>log
+	iptbpf record --no-decode --trigger work --slower-than 1h --overhead 100 -- \
+		"$WORKLOADS/trigger-mover" 2>log
 }
 
 # bats test_tags=only:amd64
@@ -361,7 +363,8 @@ dump_processes() {
 
 list_descriptors() {
 	start_target "$WORKLOADS/counts"
-	start_recorder record --no-decode --trigger fib --slower-than 1s --calls main -p "$target" 2>log
+	start_recorder record --no-decode --trigger fib --slower-than 1s --calls main --overhead 100 \
+		-p "$target" 2>log
 	cat "/proc/$recorder/fdinfo/"* >descriptors || true
 	stop_recorder
 }
