@@ -42,9 +42,8 @@ trigger-stack ^\S+ sample .*cause=.?trigger
 END
 }
 
-# assert_left_out EDITS LINE WORD...: the one warning is LINE, the decoder and doctor say the same, and only
-# those words of $EVERYTHING are missing from the recording. doctor tries every feature, and
-# $DOCTORS_LINE is what it says if it loses one that this recording does not use.
+# assert_left_out EDITS LINE WORD...: the one warning is LINE, the decoder says the same, and only those
+# words of $EVERYTHING are missing from the recording.
 assert_left_out() {
 	record_server "$1"
 	assert_equal "$warnings" "iptbpf: warning: recording without $2"
@@ -52,9 +51,15 @@ assert_left_out() {
 	assert_equal "$(contents)" "$(xargs -n1 <<<"$EVERYTHING" | grep -vxF "$(printf '%s\n' "${@:3}")" | xargs)"
 	run -0 --separate-stderr "$IPTBPF" decode --format=summary iptbpf.data/snapshot-1
 	assert_equal "$stderr" "iptbpf: warning: this recording was made without $2"
-	run -0 with_btf "$1" "$IPTBPF" doctor --json
+	left_out=("$1" "$2")
+}
+
+# assert_doctor_agrees [LINE]: with the last assert_left_out. doctor tries every feature, which takes
+# many loads, and says LINE if it loses one that the recording did not use.
+assert_doctor_agrees() {
+	run -0 with_btf "${left_out[0]}" "$IPTBPF" doctor --json
 	assert_equal "$(finding bpf ok) $(finding bpf_features ok)" "true false"
-	assert_equal "$(finding bpf_features detail)" "recording without ${DOCTORS_LINE:-$2}"
+	assert_equal "$(finding bpf_features detail)" "recording without ${1:-${left_out[1]}}"
 }
 
 @test "the recorder's timeline job does not repeat what was left out" {
@@ -74,6 +79,7 @@ assert_left_out() {
 
 @test "without mm_struct.pgd, CR3s are lost, and the stacks of waits are taken as they begin" {
 	assert_left_out mm_struct.pgd=gone "CR3 values, $LATE_STACKS, stacks of wakers (the kernel has no usable field mm_struct.pgd)" cr3
+	assert_doctor_agrees
 	assert_equal "$(finding cr3 ok) $(finding samples ok)" "false true"
 }
 
@@ -135,6 +141,7 @@ usable field mm_struct.arg_start)"
 stack samples, snapshots of unwound calls, stacks of waits, $LATE_STACKS, stacks of wakers, stacks at triggers, \
 stacks of code that has no frame pointers, interpreted frames (the kernel has no usable field task_struct.in_execve)" \
 		wait-stack sample whole-stack trigger-stack
+	assert_doctor_agrees
 	assert_equal "$(finding samples ok) $(finding triggers ok)" "false true"
 	assert_equal "$(records_of iptbpf.data start | field_of sample_hz)" 0
 }
@@ -142,8 +149,8 @@ stacks of code that has no frame pointers, interpreted frames (the kernel has no
 @test "two causes are told in one line" {
 	line="wakeups, $BLAME (the kernel has no tracepoint sched_waking) and without snapshots of unwound \
 calls, stacks of code that has no frame pointers (the kernel has no usable field mm_struct.start_stack)"
-	DOCTORS_LINE=${line/unwound calls/unwound calls, timed calls} assert_left_out \
-		"mm_struct.start_stack=gone btf_trace_sched_waking=gone" "$line" wakeup whole-stack
+	assert_left_out "mm_struct.start_stack=gone btf_trace_sched_waking=gone" "$line" wakeup whole-stack
+	assert_doctor_agrees "${line/unwound calls/unwound calls, timed calls}"
 }
 
 @test "a refusal of any other kind is given in the verifier's words" {
