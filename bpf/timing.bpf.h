@@ -212,6 +212,18 @@ static __always_inline void start_timing(const struct probe_hit *hit, const stru
 	bpf_map_update_elem(&iptbpf_calls, key, call, BPF_ANY);
 }
 
+/*
+ * Whether the entry's probe has moved ahead while the thread was held up just behind the old one,
+ * so that it now reaches the new probe in the same call.
+ */
+static __always_inline bool is_entered_again(const struct probed_call *earlier,
+					     const struct probed_call *call)
+{
+	return earlier->has_stepped_entry && !call->has_stepped_entry &&
+	       earlier->function == call->function &&
+	       earlier->return_address == call->return_address;
+}
+
 static __always_inline int begin_call(struct pt_regs *registers, const struct call_event *event)
 {
 	struct task_ids ids = event->hit->ids;
@@ -227,6 +239,14 @@ static __always_inline int begin_call(struct pt_regs *registers, const struct ca
 	earlier = bpf_map_lookup_elem(&iptbpf_calls, &key);
 	if (earlier && earlier->goes_on) {
 		earlier->goes_on = false;
+		return 0;
+	}
+	call.has_stepped_entry = event->hit->site && event->hit->site->is_stepped;
+	if (call_is_open(earlier) && is_entered_again(earlier, &call)) {
+		/* The clock starts anew, since a call that was abandoned there looks the same. */
+		earlier->has_stepped_entry = false;
+		earlier->begin_ns = earlier->seen_ns = event->hit->time_ns;
+		earlier->spent_ns = event->hit->spent_ns;
 		return 0;
 	}
 	if (call_is_open(earlier) && is_tail_call(earlier, &call)) {

@@ -39,7 +39,8 @@ struct probed_call {
 	bool is_outermost; /* it is known to be inside no watched call of its own function */
 	__u16 begin_cpu;
 	__u8 trigger;
-	__u8 tail_calls; /* how many further levels its slot has */
+	__u8 tail_calls : 7; /* how many further levels its slot has */
+	__u8 has_stepped_entry : 1; /* the probe that began it is one that may move ahead */
 };
 
 /* A hit that waits for its stack. */

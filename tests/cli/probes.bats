@@ -39,6 +39,10 @@ attach_to_endless() {
 @test "so is each call while they move, as they do once they prove dear" {
 	trigger_on reading 100000
 	assert_equal "$(calls_field timed):$(calls_field untimed)" 100000:0
+	# On one CPU, the recorder moves the entry's probe while the target stands just behind it.
+	taskset -pc "$(awk '{ print $39 }' /proc/self/stat)" "$BASHPID"
+	trigger_on reading 15000
+	assert_equal "$(calls_field timed):$(calls_field untimed)" 15000:0
 }
 
 @test "a hot function's slow call is caught, though no call has come through that pointer before" {
