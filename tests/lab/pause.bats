@@ -63,6 +63,7 @@ assert_fifty_marks() {
 	assert_equal "$(summary_of iptbpf.data errors --pid "$(<pid)")" 0
 }
 
+# bats test_tags=only:oldest
 @test "a busy bystander adds nothing while the target is stopped" {
 	in_lab bystander_while_stopped stop resume
 	assert_bystander_left_out
@@ -89,6 +90,7 @@ exit_behind_the_recorders_back() {
 	wait "$recorder"
 }
 
+# bats test_tags=only:oldest
 @test "a target that resumes and exits before the recorder notices leaves a gap" {
 	in_lab exit_behind_the_recorders_back
 	assert_contains "$(records_of iptbpf.data gap)" cause=resume
@@ -121,6 +123,7 @@ rounds_with_gap() {
 		}'
 }
 
+# bats test_tags=only:oldest
 @test "system-wide decodes 50 stops, and marks what it misses at resume" {
 	in_lab fifty_rounds system-wide
 	assert_fifty_marks
@@ -145,6 +148,7 @@ rounds_that_wait_for_tracing() {
 	stop_recorder
 }
 
+# bats test_tags=only:oldest
 @test "system-wide misses no call once tracing is back, after each of 10 stops" {
 	in_lab rounds_that_wait_for_tracing
 	assert_fib iptbpf.data $((10 * 177))
