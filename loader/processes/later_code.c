@@ -33,14 +33,13 @@ static bool contains_loader(struct binary *binary)
 	for (size_t i = 0; i < count; i++)
 		if (is_loader(symbols[i].name))
 			return true;
-	/* Without names, or in Go, which makes its own system calls, nothing can be told. */
-	return !count || binary_is_go(binary);
+	return false;
 }
 
 static bool may_bring_code(const struct code_files *files, const struct code_file *file)
 {
 	Elf *elf = binary_elf(file->binary);
-	bool is_dynamic = false;
+	bool is_dynamic = false, has_names = false;
 	GElf_Shdr header;
 	GElf_Sym symbol;
 	GElf_Dyn entry;
@@ -51,6 +50,7 @@ static bool may_bring_code(const struct code_files *files, const struct code_fil
 					 elf_getdata(section, NULL) :
 					 NULL;
 
+		has_names |= type == SHT_SYMTAB;
 		for (int i = 1; type == SHT_DYNSYM && data && gelf_getsym(data, i, &symbol); i++)
 			if (symbol.st_shndx == SHN_UNDEF &&
 			    is_loader(elf_strptr(elf, header.sh_link, symbol.st_name)))
@@ -62,7 +62,10 @@ static bool may_bring_code(const struct code_files *files, const struct code_fil
 				return true;
 		}
 	}
-	return is_dynamic ? binary_is_go(file->binary) : contains_loader(file->binary);
+	/* Of Go, which makes its own system calls, and a stripped static file, nothing can be told.
+	 */
+	return binary_is_go(file->binary) ||
+	       (!is_dynamic && (!has_names || contains_loader(file->binary)));
 }
 
 bool later_code_is_possible(const struct code_files *files)
