@@ -89,5 +89,5 @@ reuse_a_pid() {
 		jq -c '[.functions[] | select(.name == "fib") | [.module, .calls]] | sort')" \
 		'[["counts",177],["counts-static",465]]'
 	"$IPTBPF" decode --format=sideband iptbpf.data >sideband
-	refute_line split grep -v bystander=1 sideband
+	refute_line '["/]split"' grep -v bystander=1 sideband
 }
