@@ -41,6 +41,7 @@ assert_exact() {
 	assert_equal "handled=$(calls_of iptbpf.data in_handler)" "$(grep handled output)"
 }
 
+# bats test_tags=each-kernel
 @test "record -p counts every call" {
 	assert_exact attach
 }
@@ -49,6 +50,7 @@ assert_exact() {
 	assert_exact launch
 }
 
+# bats test_tags=each-kernel
 @test "system-wide counts every call" {
 	assert_exact whole_machine
 }

@@ -35,6 +35,7 @@ assert_cr3_matches() {
 	assert_intact iptbpf.data
 }
 
+# bats test_tags=each-kernel
 @test "CR3 equals the PIP packets, with KASLR" {
 	lab_only "hardware gives no PIP in user mode"
 	in_lab record_with_pip

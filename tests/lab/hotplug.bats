@@ -57,6 +57,7 @@ assert_sampled_once_back() {
 	assert_sampled_once_back
 }
 
+# bats test_tags=each-kernel
 @test "record keeps the trace of a CPU that goes away, and follows it back" {
 	lab_only "it takes a CPU offline"
 	in_lab replug 1 record

@@ -4,9 +4,10 @@
 LAB ?= $(patsubst tests/lab/%.bats,%,$(sort $(wildcard tests/lab/*.bats)))
 LAB_TARGETS := $(addprefix lab-,$(or $(KERNELS),6.1 6.12))
 
-# A test tagged for one kernel is left out on the other.
+# A test tagged for one kernel is left out on the other. Unless ALL=1, the newer kernel repeats only
+# the main tests.
 LAB_TAGS_6.1 := !only:newest
-LAB_TAGS_6.12 := !only:oldest
+LAB_TAGS_6.12 := $(if $(ALL),!only:oldest,only:newest each-kernel)
 
 # pt-config.bats runs this unit test where there is a /proc/kcore.
 LAB_PROGRAMS := $(PROGRAM) workloads $(O)/tests/unit/pt_kernel_test $(O)/tests/lab/tools/kernel_code

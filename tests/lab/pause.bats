@@ -96,6 +96,7 @@ exit_behind_the_recorders_back() {
 	assert_contains "$(records_of iptbpf.data gap)" cause=resume
 }
 
+# bats test_tags=each-kernel
 @test "record loses nothing over 50 stops" {
 	in_lab fifty_rounds record
 	assert_fifty_marks

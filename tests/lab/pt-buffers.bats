@@ -5,13 +5,16 @@
 
 load ../support/puppets
 
-# A stopped recorder cannot drain. `ctl status` returns only once it has run again.
+# A stopped recorder cannot drain. `ctl status` returns only once it has run again, so no second
+# overrun can take the PSB that the marker needs.
 overrun_then_mark() {
 	kill -STOP "$recorder"
 	order fib 18
 	kill -CONT "$recorder"
-	"$IPTBPF" ctl status >/dev/null
-	order fib 15
+	for _ in 1 2 3; do
+		"$IPTBPF" ctl status >/dev/null
+		order fib 12
+	done
 	order mark
 }
 
@@ -30,6 +33,7 @@ assert_overruns() {
 	assert_equal "$(calls_of iptbpf.data marker) $(summary_of iptbpf.data errors)" "2 0"
 }
 
+# bats test_tags=each-kernel
 @test "an overrun is a gap and tracing goes on, on every CPU" {
 	in_lab overrun_on_each_cpu record
 	assert_overruns
@@ -100,6 +104,7 @@ circle() {
 	stop_recorder
 }
 
+# bats test_tags=each-kernel
 @test "circular buffers are dumped oldest byte first, wrapped or not, with their spans" {
 	for mode in cpu thread; do
 		in_lab circle $mode

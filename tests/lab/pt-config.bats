@@ -70,6 +70,7 @@ assert_only_fib() {
 	assert_between "$(summary_of "$1" instructions)" $((10 * $2)) $((20 * $2))
 }
 
+# bats test_tags=each-kernel
 @test "--filter FUNCTION works for a command, and reaches its later threads" {
 	in_lab "$IPTBPF" record --no-decode --filter fib -- "$WORKLOADS/counts" threads 12
 	assert_only_fib iptbpf.data 1860 4
@@ -180,6 +181,7 @@ with_old_driver() {
 	in_lab with_old_driver record --filter fib
 }
 
+# bats test_tags=each-kernel
 @test "the kernel's image, a BPF program and a text patch match /proc/kcore" {
 	program=${IPTBPF%/*}/tests/unit/pt_kernel_test
 	LAB_BRING=$program run -0 in_lab "$program"

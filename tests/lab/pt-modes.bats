@@ -21,6 +21,7 @@ born_and_dead() {
 	stop_recorder
 }
 
+# bats test_tags=each-kernel
 @test "thread mode gives each thread a file, from its birth to its death" {
 	in_lab born_and_dead
 	[[ -s iptbpf.data/trace.thr$(<early).pt && -s iptbpf.data/trace.thr$(<late).pt ]]

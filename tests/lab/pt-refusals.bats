@@ -38,6 +38,7 @@ with_capabilities() {
 	mv /tmp/nobody/data iptbpf.data
 }
 
+# bats test_tags=each-kernel
 @test "CAP_BPF and CAP_PERFMON are enough, with buffers that fit the locked memory" {
 	lab_only "changes perf_event_paranoid"
 	LAB_BRING=setpriv in_lab with_capabilities +bpf,+perfmon 2

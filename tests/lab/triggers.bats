@@ -15,6 +15,7 @@ catch_slow_requests() {
 	wait "$recorder"
 }
 
+# bats test_tags=each-kernel
 @test "three slow requests give three snapshots, with exact calls under the right callers" {
 	in_lab catch_slow_requests 1000 800ms
 	assert_equal "$(snapshot_count)" 3
