@@ -1,12 +1,12 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-2-Clause
-# Python's frames: how many samples are right, and what they cost at 999 Hz, beside py-spy.
+# Python's frames: how many samples are right, and what they cost at 999 Hz, beside a bare timer and py-spy.
 set -euo pipefail
 shopt -s inherit_errexit
 # shellcheck source=tests/bench/figures.bash
 source "${0%/*}/figures.bash"
 
-ROUNDS=${ROUNDS:-80}
+ROUNDS=${ROUNDS:-300}
 PYTHON=${PYTHON:-/usr/bin/python3}
 ((EUID == 0)) || {
 	echo "Python's rows need root." >&2
@@ -48,30 +48,43 @@ stop_work() {
 	wait "$target" || true
 }
 
-# slowdown FILE: of the pairs in it, with a lap without and one with the profiler.
+# slowdown FILE COLUMN [BASE]: by how many percent of the first column's lap that column's exceeds BASE's.
 slowdown() {
-	awk '{ print 100 * ($2 / $1 - 1) }' "$1" >ratios
+	awk -v lap="$2" -v base="${3:-1}" '{ print 100 * ($lap - $base) / $1 }' "$1" >ratios
 	calculate '%.1f%% (%.1f to %.1f)' "$(median ratios), $(median_bounds ratios)"
 }
 
-# One recorder stays attached, and is started for every other lap.
-ours() {
-	local name=bench-$$ recorder plain
+tell_perf() {
+	echo "$1" >&"$to_perf"
+	read -r <&"$from_perf"
+}
 
-	rm -rf iptbpf.data ready
-	mkfifo ready
+# Writes `laps`, with three in a line: undisturbed, under perf's timer without stacks, and recorded.
+take_turns() {
+	local name=bench-$$ recorder perf to_perf from_perf plain timer
+
+	rm -rf iptbpf.data ready control answers
+	mkfifo ready control answers
+	exec {to_perf}<>control {from_perf}<>answers
+	perf record -q --no-bpf-event -B -N -o perf.data -e cpu-clock -F 999 -D -1 \
+		--control "fd:$to_perf,$from_perf" -p "$target" 2>/dev/null &
+	perf=$!
 	"${record[@]}" --name $name --ready-fd 9 -p "$target" 9>ready 2>messages &
 	recorder=$!
 	read -r <ready
 	for ((round = 0; round < ROUNDS; round++)); do
 		"$IPTBPF" ctl --name $name stop >/dev/null 2>&1
 		plain=$(lap)
+		tell_perf enable
+		timer=$(lap)
+		tell_perf disable
 		"$IPTBPF" ctl --name $name start >/dev/null 2>&1
-		echo "$plain $(lap)"
-	done >pairs
+		echo "$plain $timer $(lap)"
+	done >laps
+	tell_perf stop
 	kill $recorder
+	wait $perf || true
 	wait $recorder || { cat messages >&2 && return 1; }
-	slowdown pairs
 }
 
 # py-spy stops the process for each sample, and only so gets a stack of one moment.
@@ -87,24 +100,17 @@ theirs() {
 		kill -INT $spy
 		wait $spy || true
 	done >pairs
-	slowdown pairs
+	slowdown pairs 2
 }
 
 accuracy "a service with two threads" "$programs/cases.py" service 1000000
 accuracy pydoc -m pydoc argparse
 conda=$("${0%/*}/../tools/conda-environment" py-spy) || conda=
-# The same code, as a version that iptbpf does not know, and so samples as it does any program.
-sed 's/Py_Version\x00/No_Version\x00/' "$PYTHON" >python-unknown
-chmod +x python-unknown
 for name in service pydoc; do
-	start_work ./python-unknown $name
-	native=$(ours)
-	stop_work
-	grep -q 'only native frames' messages
 	start_work "$PYTHON" $name
-	measured=$(ours)
-	[[ -z $conda ]] || measured+=", against $(theirs "$conda/bin/py-spy")"
+	take_turns
+	row "Slowdown of Python's $name at 999 Hz" "a timer that takes no stack" \
+		"$(slowdown laps 3), against $(slowdown laps 2); more by $(slowdown laps 3 2)"
+	[[ -z $conda ]] || row "The same under py-spy" "" "$(theirs "$conda/bin/py-spy")"
 	stop_work
-	row "Slowdown of Python's $name at 999 Hz" "${conda:+py-spy}" "$measured"
-	row "The same without Python's frames" "" "$native"
 done

@@ -162,12 +162,12 @@ check_reuse() {
 }
 
 check_fork() {
-	record_case fork
+	"$IPTBPF" record -q --pt=off --no-decode --kernel -- "$python" -IS "$CASES" fork
 	assert_mostly ';<module>;fork;in_child;spin' ';spin'
 	# Ten children run for 10 ms each.
 	assert_between "$(weight_of ';in_child')" 50 100000
-	# A name cannot be read at the moment that the kernel copies its page for a child.
-	assert_between "$(weight_of 'unknown')" 0 2
+	# A page is unmapped for a moment of its copy-on-write fault, so a name on it cannot be read.
+	assert_equal "$(weight_of '\[unknown\]')" "$(weight_of '\[unknown\].*;handle_mm_fault')"
 }
 
 @test "short-lived children have their frames" {
