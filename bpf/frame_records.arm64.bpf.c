@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The two questions that arm64 can answer only by reading frame records. */
-#include "bpf/arch.bpf.h"
+#include "bpf/unwinding.bpf.h"
 
 #define RECORD_BYTES 16
 #define MAX_SAVED_BYTES 512 /* above any kernel's struct pt_regs */
@@ -62,19 +62,25 @@ __noinline int is_saved_alone(__u64 lowest, __u64 slot, __u64 return_address, __
 
 /*
  * A return address has no fixed place. While its call lasts, it is in the link register, in the
- * last frame record below the slot, or somewhere above that record.
+ * last frame record below the slot, or somewhere above that record. The records of another stack,
+ * as while the call's coroutine is suspended, say nothing of it.
  */
 __noinline int has_left_call(__u64 saved, __u64 slot, __u64 return_address)
 {
 	struct record_words record;
-	__u64 lowest;
+	__u64 lowest, reach = stack_reach(slot);
 
 	bpf_probe_read_kernel(&lowest, sizeof(lowest), &((struct pt_regs *)saved)->sp);
+	if (slot - lowest + reach >= 2 * reach)
+		return false;
 	bpf_probe_read_kernel(&record, sizeof(record),
 			      &((struct pt_regs *)saved)->x[FRAME_POINTER]);
 	lowest -= sizeof(__u64); /* where Go's record begins */
 	for (int i = 0; i < MAX_CALL_RECORDS; i++) {
 		if (without_signature(record.return_address) == return_address)
+			return false;
+		/* The chain of this stack would have passed the slot before its end. */
+		if (i && !record.caller_frame)
 			return false;
 		if (record.caller_frame < lowest || record.caller_frame > slot)
 			return !is_saved_alone(lowest, slot, return_address, record.caller_frame);
