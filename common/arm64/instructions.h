@@ -27,6 +27,12 @@ struct a64_instruction {
 
 struct a64_instruction a64_decode(uint32_t word);
 
+/*
+ * Whether a uprobe on the instruction at `at` works on every kernel, and leaves the program's
+ * behaviour alone. `before` bytes of code precede it.
+ */
+bool a64_takes_probe(const uint8_t *at, size_t before);
+
 static inline uint32_t a64_word(const uint8_t *bytes)
 {
 	uint32_t word;

@@ -233,8 +233,7 @@ static void plan_new(struct timed_functions *functions, struct timed_file *file,
 		function->plan.function = NULL;
 		array_push(&file->functions, function);
 		if (function->plan.lacks_entry)
-			timed_function_give_up(function,
-					       memory_string("its entry is not valid code"));
+			timed_function_give_up(function, memory_string("its entry takes no probe"));
 		else
 			begin_function(function, probes);
 	}

@@ -24,8 +24,7 @@ static bool make_probe(const struct binary *binary, enum probe_point point, uint
 	*probe = (struct probe){ .point = point, .role = role };
 	probe->role.slot_offset = SLOT_OFFSET;
 	probe->is_stepped = !a64_decode(word).kind && (word & 0x1f000000) != 0x10000000; /* adr */
-	return !a64_decode(word).authenticates &&
-	       binary_address_to_offset(binary, address, &probe->file_offset);
+	return binary_address_to_offset(binary, address, &probe->file_offset);
 }
 
 bool plan_mark(const struct binary *binary, uint64_t address, uint16_t id, struct probe *probe)

@@ -134,12 +134,7 @@ struct function_points function_points_of(struct binary *binary,
 bool function_points_make_safe(const struct binary *binary, uint64_t *address)
 {
 	const struct code_place place = binary_code_at(binary, *address);
-	const uint32_t word = place.after < A64_BYTES ? 0 : a64_word(place.at);
 
-	/*
-	 * A trap clears the monitor of an exclusive load or store. And kernels before 6.12 do a
-	 * literal load on the user's address from kernel mode, and crash.
-	 */
-	return word && *address % A64_BYTES == 0 && (word & 0x3f800000) != 0x08000000 &&
-	       (word & 0x3b000000) != 0x18000000;
+	return place.after >= A64_BYTES && *address % A64_BYTES == 0 &&
+	       a64_takes_probe(place.at, place.before);
 }
