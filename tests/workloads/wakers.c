@@ -16,6 +16,7 @@
  * It exits with 77 if the machine cannot do what is asked.
  */
 #include <arpa/inet.h>
+#include <ctype.h>
 #include <linux/userfaultfd.h>
 #include <pthread.h>
 #include <sched.h>
@@ -35,7 +36,7 @@
 
 #define LAPS 5
 #define NAPS 200
-#define PAGE_BYTES 4096
+#define PAGE_BYTES ((size_t)getpagesize())
 #define UNSUPPORTED 77
 #define KEPT __attribute__((noinline))
 
@@ -62,7 +63,7 @@ static void wait_until_asleep(int tid)
 
 		require(file && fgets(text, sizeof(text), file), path);
 		fclose(file);
-		is_asleep = atoi(text) == SYS_wait4 || !strncmp(text, "0 ", 2);
+		is_asleep = isdigit(*text) && (atoi(text) == SYS_wait4 || atoi(text) == SYS_read);
 	}
 }
 
@@ -218,7 +219,7 @@ static long times_blocked(void)
 
 KEPT void write_directly(void)
 {
-	static char block[1 << 20] __attribute__((aligned(PAGE_BYTES)));
+	static char block[1 << 20] __attribute__((aligned(4096)));
 	int fd = open("wakers.tmp", O_CREAT | O_WRONLY | O_DIRECT, 0600);
 
 	if (fd < 0)
