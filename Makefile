@@ -23,7 +23,7 @@ ALL_CPPFLAGS := -D_GNU_SOURCE -DIPTBPF_VERSION='"$(VERSION)"' -I. -isystem $(O)/
 # Every architecture must decode a recording alike, and sqrt() must need no libm.
 ARITHMETIC := -fsigned-char -ffp-contract=off -fno-math-errno
 ALL_CFLAGS := -std=gnu11 -pthread $(ARITHMETIC) $(WARNINGS) $(SANITIZERS) $(CFLAGS)
-BPF_CFLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -I. -fdebug-prefix-map='$(CURDIR)'=. \
+BPF_CFLAGS := -target bpf -mcpu=v3 -O2 -g -I. -fdebug-prefix-map='$(CURDIR)'=. \
 	-Wall -Wextra -Wno-unused-parameter $(if $(WERROR),-Werror)
 LDLIBS += -levent_extra -levent_core -lbpf -ldw -lelf -lZydis -ljansson -liberty -lz -lzstd -llzma \
 	-Wl,--as-needed -lm
@@ -64,7 +64,7 @@ $(O)/%.o: %.c
 
 # The BPF programs are linked into one object, which the skeleton header embeds in the program.
 $(O)/bpf/%.bpf.o: bpf/%.bpf.c
-	$(call step,BPF) $(CLANG) $(BPF_CFLAGS) -MMD -MP -c -o $@ $<
+	$(call step,BPF) $(CLANG) $(BPF_CFLAGS) $(call bpf_arch_flags,$(ARCH)) -MMD -MP -c -o $@ $<
 
 $(O)/iptbpf.bpf.o: $(BPF_OBJECTS)
 	$(call step,BPFLINK) $(BPFTOOL) gen object $@ $^

@@ -16,9 +16,16 @@ ARCH ?= $(or $(OWN_ARCH),$(shell uname -m))
 override ARCH := $(or $(call debian_name,$(ARCH)), \
 	$(error iptbpf cannot be built for $(ARCH); ARCH may be $(ARCHES)))
 TRIPLET := $(word 1,$(ARCH_$(ARCH)))-linux-gnu
-BPF_ARCH := $(word 2,$(ARCH_$(ARCH)))
 LACKS := $(wordlist 3,9,$(ARCH_$(ARCH)))
 IS_CROSS := $(filter-out $(OWN_ARCH),$(ARCH))
+OTHER_ARCHES := $(filter-out $(ARCH),$(ARCHES))
+
+# The code learns of the table from these, and so needs no list of its own.
+TARGET_FLAGS := -DNATIVE_HEADER='"include/arch/$(ARCH).h"' \
+	-D'EACH_ARCH(X)=$(foreach arch,$(sort $(ARCHES)),X($(arch)))'
+# $(call bpf_arch_flags,ARCH)
+bpf_arch_flags = -D__TARGET_ARCH_$(word 2,$(ARCH_$(1))) -DNATIVE_HEADER='"include/arch/$(1).h"' \
+	-DNATIVE_BPF_HEADER='"bpf/arch/$(1).bpf.h"'
 
 # Either the files that need a thing are built, or the folders that stand in for them. LEFT_OUT is
 # the others.
@@ -29,7 +36,7 @@ WITHOUT_libipt := $(call sources,common/pt/no_libipt decode/flow/engine/no_libip
 LEFT_OUT := $(foreach thing,pt libipt, \
 	$(if $(filter $(thing),$(LACKS)),$(NEEDS_$(thing)),$(WITHOUT_$(thing))))
 # A folder ARCH in loader/, and a file NAME.ARCH.bpf.c, are for that architecture alone.
-LEFT_OUT += $(call sources,$(foreach other,$(filter-out $(ARCH),$(ARCHES)),loader/*/$(other)))
+LEFT_OUT += $(call sources,$(addprefix loader/*/,$(OTHER_ARCHES)))
 LEFT_OUT += $(filter-out %.$(ARCH).bpf.c,$(wildcard bpf/*.*.bpf.c))
 
 ifneq ($(filter libipt,$(LACKS)),)
@@ -41,7 +48,8 @@ endif
 ifneq ($(IS_CROSS),)
 O ?= build/$(ARCH)
 ifeq ($(origin CC),default)
-CC := $(TRIPLET)-gcc
+CC := $(or $(shell command -v $(TRIPLET)-gcc),$(filter clean,$(MAKECMDGOALS)), \
+	$(error This machine lacks $(TRIPLET)-gcc. On Debian: sudo apt-get install gcc-$(subst _,-,$(TRIPLET))))
 endif
 ifneq ($(MAKECMDGOALS),clean)
 ifeq ($(SYSROOT),)

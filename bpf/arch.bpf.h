@@ -31,6 +31,7 @@
  *   entry_address(entry)                   the physical address in it
  *   entry_is_page(entry, level)            and not a further table
  *   maps_kernel_too()                      whether a process's tables do
+ *   is_user_address(address, table_bits)   if full tables would translate so many bits
  *   is_in_direct_map(address, known)       whether it is safe to read, given an address in the map
  */
 #pragma once
@@ -42,11 +43,8 @@
 /* Whether a call pushes its return address. If not, is_call_gone() has to search for that. */
 #define HAS_RETURN_SLOT (ENTRY_SLOT_OFFSET == 0)
 
-#if defined(__TARGET_ARCH_x86)
-#include "bpf/arch/x86_64.bpf.h"
-#elif defined(__TARGET_ARCH_arm64)
-#include "bpf/arch/arm64.bpf.h"
-#endif
+/* arch.mk names it. */
+#include NATIVE_BPF_HEADER
 
 /*
  * The kernel runs a probed instruction in a slot of the page [uprobes]. If `ip` is in the task's

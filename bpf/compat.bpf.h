@@ -110,7 +110,8 @@ static __always_inline void find_probed_place(__u64 ip, __u32 *inode, __u64 *fil
 
 		if (ip >= start && ip < PROBE_NUMBER(areas[i], vm_end)) {
 			*inode = PROBE_NUMBER(PROBE_POINTER(areas[i], vm_file, f_inode), i_ino);
-			*file_offset = ip - start + PROBE_NUMBER(areas[i], vm_pgoff) * 4096;
+			*file_offset = ip - start +
+				       (PROBE_NUMBER(areas[i], vm_pgoff) << settings.page_bits);
 			return;
 		}
 	}

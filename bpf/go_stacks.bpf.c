@@ -31,6 +31,8 @@ __noinline int find_fiber(__u32 scratch_index, enum reach reach, __u64 thread_po
 	fiber->low = read_word(space, reach, g + GO_STACK_LOW);
 	fiber->high = read_word(space, reach, g + GO_STACK_HIGH);
 	fiber->ip = read_word(space, reach, g + layout->g_sched + sizeof(__u64));
+	if (!HAS_RETURN_SLOT)
+		fiber->link = read_word(space, reach, g + layout->g_sched_bp - sizeof(__u64));
 	/* A call of the vDSO saves only this, which lies just above its caller's frame record. */
 	fiber->sp = read_word(space, reach, m + layout->m_vdso_sp) - 2 * sizeof(__u64);
 	if (!fiber_stack_holds(fiber, fiber->sp))

@@ -11,8 +11,7 @@ __noinline __u64 direct_address(__u32 scratch_index, __u64 address)
 	struct sample_space *space = bpf_map_lookup_elem(&iptbpf_scratch, &scratch_index);
 	__u64 page = address & ~(SAMPLE_PAGE_BYTES - 1ULL), levels = state.page_table_levels;
 
-	/* The upper half of tables that map the kernel too is the kernel's. */
-	if (!space || address >> (PAGE_BITS + INDEX_BITS * levels - 1) >> !maps_kernel_too())
+	if (!space || !is_user_address(address, PAGE_BITS + INDEX_BITS * levels))
 		return 0;
 	if (page != space->last_page) {
 		space->last_page = page;

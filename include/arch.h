@@ -4,6 +4,7 @@
  *
  *   NATIVE_ARCHITECTURE   its row of common/arch/architecture.h
  *   NATIVE_NAME           its name in messages
+ *   NATIVE_MACHINE        its name by uname(1)
  *   NATIVE_TRIPLET        Debian's name for the folder of its libraries
  *   NATIVE_EMULATED_CODE  a function whose first instruction the kernel emulates at a uprobe
  *   NATIVE_STEPPED_CODE   one whose first it steps
@@ -12,6 +13,7 @@
  *   NATIVE_HAS_BREAKPOINTS  whether hardware breakpoints can run BPF on every supported kernel
  *   NATIVE_MUTEX_BYTES    the size of glibc's pthread_mutex_t
  *   NATIVE_..._CALL       the numbers of the system calls that BPF knows
+ *   NATIVE_KERNEL_ENTRIES its rows of loader/sideband/wakeup_sources.c, the ways into the kernel
  *   SAMPLE_REGISTERS      how many a sample has, and REGISTER_... where some are among them
  *   DIRECT_MAP_STEP       the alignment of the kernel's map of physical memory
  *   ..._PAGE_TABLE_LEVELS how many its kernels can have
@@ -21,8 +23,5 @@
  */
 #pragma once
 
-#if defined(__x86_64__) || defined(__TARGET_ARCH_x86)
-#include "include/arch/x86_64.h"
-#elif defined(__aarch64__) || defined(__TARGET_ARCH_arm64)
-#include "include/arch/arm64.h"
-#endif
+/* arch.mk names it. */
+#include NATIVE_HEADER

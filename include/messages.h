@@ -163,6 +163,7 @@ struct wanted_pages {
 struct fiber_stack {
 	__u64 low, high; /* its bounds */
 	__u64 sp, ip; /* where the thread left it; they mean nothing while it is on it */
+	__u64 link; /* the link register there, if the architecture has one */
 };
 
 static inline bool fiber_stack_holds(const struct fiber_stack *fiber, __u64 address)
@@ -235,5 +236,5 @@ _Static_assert(sizeof(struct task_message) == 72, "hidden padding");
 _Static_assert(sizeof(struct switch_message) == 40, "hidden padding");
 _Static_assert(sizeof(struct wakeup_message) == 56, "hidden padding");
 _Static_assert(sizeof(struct span_message) == 48, "hidden padding");
-_Static_assert(sizeof(struct sample_message) == 656 + 8 * SAMPLE_REGISTERS, "hidden padding");
+_Static_assert(sizeof(struct sample_message) == 664 + 8 * SAMPLE_REGISTERS, "hidden padding");
 _Static_assert(sizeof(struct trigger_message) == 96, "hidden padding");

@@ -15,10 +15,10 @@ lint-format:
 	$(call step,LINT,clang-format) echo $(LINTED_CODE) | xargs -r clang-format --dry-run --Werror
 
 lint-includes:
-	$(call step,LINT,includes) tests/tools/check-includes $(LINTED_CODE)
+	$(call step,LINT,includes) ARCHES='$(ARCHES)' tests/tools/check-includes $(LINTED_CODE)
 
 lint-structure: $(PROGRAM)
-	$(call step,LINT,structure) LEFT_OUT='$(LEFT_OUT)' \
+	$(call step,LINT,structure) LEFT_OUT='$(LEFT_OUT)' ARCH=$(ARCH) \
 		tests/tools/check-structure $(O) include bpf common decode loader
 
 # shellcheck cannot follow bats' load, and so misjudges where variables are set.
@@ -38,12 +38,11 @@ format:
 # The object file stands for the source and every header that it includes.
 TIDY = clang-tidy --quiet $< -- $(1) 2>$@.log || { cat $@.log >&2; exit 1; }; touch $@
 
-# It is compiled only for arm64, and with it the headers of that architecture.
-$(O)/tidy/bpf/%.arm64.bpf.c.ok: bpf/%.arm64.bpf.c $(wildcard bpf/arch/* include/arch/*) .clang-tidy
-	$(call step,TIDY,$<) $(call TIDY,$(subst ARCH_$(BPF_ARCH),ARCH_arm64,$(BPF_CFLAGS)))
+# NAME.ARCH.bpf.c is checked with the headers of that architecture, whichever this build is for.
+arch_of_file = $(or $(filter $(ARCHES),$(subst ., ,$(notdir $(1)))),$(ARCH))
 
-$(O)/tidy/bpf/%.c.ok: bpf/%.c $(O)/bpf/%.o .clang-tidy
-	$(call step,TIDY,$<) $(call TIDY,$(BPF_CFLAGS))
+$(O)/tidy/bpf/%.c.ok: bpf/%.c $(BPF_OBJECTS) $(wildcard bpf/arch/* include/arch/*) .clang-tidy
+	$(call step,TIDY,$<) $(call TIDY,$(BPF_CFLAGS) $(call bpf_arch_flags,$(call arch_of_file,$<)))
 
 $(O)/tidy/%.c.ok: %.c $(O)/%.o .clang-tidy
 	$(call step,TIDY,$<) $(call TIDY,$(ALL_CPPFLAGS) -std=gnu11 $(WARNINGS))

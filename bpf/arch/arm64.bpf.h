@@ -46,12 +46,16 @@ static __always_inline __u64 thread_pointer_of(struct task_struct *task)
 	return PROBE_NUMBER(task, thread.uw.tp_value);
 }
 
-/* 0 for a process's only thread, which may not have been switched since it set its pointer. */
+/*
+ * 0 for the only thread since an exec, which may not have been switched since it set its pointer.
+ * A forked child's is right from its birth, and tells it from the threads that its parent had.
+ */
 static __always_inline __u64 interpreter_thread_of(struct task_struct *task)
 {
-	return PROBE_NUMBER(PROBE_POINTER(task, signal), live.counter) > 1 ?
-		       thread_pointer_of(task) :
-		       0;
+	if (PROBE_NUMBER(task, flags) & PF_FORKNOEXEC ||
+	    PROBE_NUMBER(PROBE_POINTER(task, signal), live.counter) > 1)
+		return thread_pointer_of(task);
+	return 0;
 }
 
 /* The C libraries' struct ends at the thread pointer, and has no published size. */
@@ -165,6 +169,15 @@ static __always_inline __u64 entry_address(__u64 entry)
 static __always_inline bool maps_kernel_too(void)
 {
 	return false;
+}
+
+/*
+ * With pages of 16 or 64 KiB, the root table can be shorter than a page, and that of another
+ * process follows it.
+ */
+static __always_inline bool is_user_address(__u64 address, __u64 table_bits)
+{
+	return !(address >> (table_bits < USER_ADDRESS_BITS ? table_bits : USER_ADDRESS_BITS));
 }
 
 static __always_inline bool entry_is_page(__u64 entry, __u64 level)

@@ -10,10 +10,8 @@
 
 #define FIRST_SHARED_CALL 424
 
-static const struct architecture *const architectures[] = {
-	&architecture_x86_64,
-	&architecture_arm64,
-};
+#define ADDRESS_OF(arch) &architecture_##arch,
+static const struct architecture *const architectures[] = { EACH_ARCH(ADDRESS_OF) };
 
 /*
  * Since Linux 5.1 a new system call has the same number everywhere. Numbers are ABI, and the tables
@@ -46,7 +44,7 @@ const struct architecture *architecture_of_machine(uint16_t elf_machine)
 	for (size_t i = 0; i < ARRAY_SIZE(architectures); i++)
 		if (architectures[i]->elf_machine == elf_machine)
 			return architectures[i];
-	return elf_machine == EM_386 ? &architecture_x86_64 : NULL;
+	return elf_machine == EM_386 ? &architecture_amd64 : NULL;
 }
 
 static const char *known_name(const struct architecture *architecture, size_t number)

@@ -40,6 +40,14 @@ struct code_place {
 	uint64_t address;
 };
 
+/* A frame of Go's code, at one instruction. */
+struct go_frame {
+	int32_t cfa_offset; /* from the stack pointer */
+	int32_t record_at; /* from the CFA; any return address on the stack is its second word */
+	bool has_record; /* the caller's frame pointer is saved there */
+	bool has_own_fp; /* and the frame pointer points at it */
+};
+
 struct architecture {
 	const char *name; /* as uname(1) prints it */
 	uint16_t elf_machine;
@@ -60,8 +68,11 @@ struct architecture {
 	bool (*ends_with_call)(const uint8_t *bytes, size_t size);
 	/* For a return address, `place` is the byte before it. */
 	enum code_pattern (*pattern_at)(struct code_place place);
+	/* `bytes` is the frame's size by Go's table, and at most `most_go_frame_bytes`. */
+	struct go_frame (*go_frame_at)(struct code_place place, int32_t bytes);
+	int32_t most_go_frame_bytes;
 
-	uint32_t jump_slot, global_data, indirect_relative; /* types of relocation */
+	uint32_t jump_slot, global_data, relative, indirect_relative; /* types of relocation */
 	/*
 	 * The slot of the GOT through which a PLT stub at `place` jumps; 0 if none begins there.
 	 * `got_of_32_bit` is the table's address for 32-bit code, and else NULL.
@@ -69,7 +80,9 @@ struct architecture {
 	uint64_t (*slot_of_stub)(struct code_place place, const uint64_t *got_of_32_bit);
 };
 
-extern const struct architecture architecture_x86_64, architecture_arm64;
+/* One for each row of arch.mk, such as architecture_amd64. */
+#define DECLARE_ARCHITECTURE(arch) extern const struct architecture architecture_##arch;
+EACH_ARCH(DECLARE_ARCHITECTURE)
 
 /* These return NULL for one that is not known. i386 files count as x86-64's. */
 const struct architecture *architecture_of_name(const char *name);

@@ -128,6 +128,21 @@ static enum code_pattern pattern_at(struct code_place place)
 	return is_in_stub(place) ? PATTERN_STUB : PATTERN_NONE;
 }
 
+/* The return address is the frame's lowest word, so the record begins just below the frame. */
+static struct go_frame go_frame_at(struct code_place place, int32_t bytes)
+{
+	const uint32_t next = word_at(place, 0);
+	const bool has_record = bytes && next != 0xf81f83fd; /* stur x29, [sp, #-8] */
+
+	return (struct go_frame){
+		.cfa_offset = bytes,
+		.record_at = -bytes - 8,
+		.has_record = has_record,
+		.has_own_fp = has_record && next != 0xd10023fd && /* sub x29, sp, #8 */
+			      word_at(place, A64_BYTES) != 0xd65f03c0, /* ret */
+	};
+}
+
 /* Perhaps bti c; then adrp x16, PAGE; ldr x17, [x16, #OFFSET]. */
 static uint64_t slot_of_stub(struct code_place place, const uint64_t *got_of_32_bit)
 {
@@ -161,8 +176,11 @@ const struct architecture architecture_arm64 = {
 	.address_widths = { 48, 47, 42, 39, 36 },
 	.ends_with_call = ends_with_call,
 	.pattern_at = pattern_at,
+	.go_frame_at = go_frame_at,
+	.most_go_frame_bytes = INT16_MAX - 8,
 	.jump_slot = R_AARCH64_JUMP_SLOT,
 	.global_data = R_AARCH64_GLOB_DAT,
+	.relative = R_AARCH64_RELATIVE,
 	.indirect_relative = R_AARCH64_IRELATIVE,
 	.slot_of_stub = slot_of_stub,
 };

@@ -46,7 +46,6 @@ static void relocate(struct binary *binary, struct go_image *image, uint8_t **co
 
 static void apply_relocations(struct binary *binary, struct go_image *image)
 {
-	uint64_t relative = binary->machine == EM_AARCH64 ? R_AARCH64_RELATIVE : R_X86_64_RELATIVE;
 	uint8_t *copies[GO_MAX_SEGMENTS] = { 0 };
 	GElf_Rela relocation;
 	GElf_Shdr header;
@@ -54,8 +53,8 @@ static void apply_relocations(struct binary *binary, struct go_image *image)
 				   binary_section(binary, ".rela", &header);
 	Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
 
-	for (int i = 0; data && gelf_getrela(data, i, &relocation); i++)
-		if (GELF_R_TYPE(relocation.r_info) == relative)
+	for (int i = 0; data && binary->architecture && gelf_getrela(data, i, &relocation); i++)
+		if (GELF_R_TYPE(relocation.r_info) == binary->architecture->relative)
 			relocate(binary, image, copies, &relocation);
 }
 

@@ -44,76 +44,18 @@ static enum unwind_transition transition_of(const struct go_function *function)
 	return function->is_outermost ? UNWIND_HAS_NO_CALLER : UNWIND_PLAIN;
 }
 
-/* Whether the next instruction is "mov %rbp,N(%rsp)", by which Go before 1.21 begins the record. */
-static bool is_about_to_save_rbp(struct go_bytes code)
-{
-	return go_bytes_begin_with(code, "\x48\x89\x6c\x24", 4) ||
-	       go_bytes_begin_with(code, "\x48\x89\xac\x24", 4);
-}
-
-/* Whether a prologue has yet to point rbp at the record, or an epilogue has restored it. */
-static bool rbp_is_callers(struct go_bytes code)
-{
-	return is_about_to_save_rbp(code) ||
-	       go_bytes_begin_with(code, "\x48\x89\xe5", 3) || /* mov %rsp,%rbp */
-	       go_bytes_begin_with(code, "\x48\x8d\x6c\x24", 4) || /* lea N(%rsp),%rbp */
-	       (go_bytes_begin_with(code, "\x48\x83\xc4", 3) && /* add $N,%rsp; ret */
-		go_bytes_number(code, 4, 1) == 0xc3);
-}
-
-/* `record_at` is from the CFA. The return address lies in its second word even without it. */
 static void set_offsets(struct unwind_rule *rule, const struct register_set *set, uint8_t base,
-			int32_t offset, int32_t record_at, bool has_record)
+			struct go_frame frame)
 {
 	rule->kind = UNWIND_RULE_OFFSETS;
 	rule->cfa_register = base;
-	rule->cfa_offset = offset;
+	rule->cfa_offset = frame.cfa_offset;
 	for (size_t i = 0; i < set->preserved_count; i++) {
 		if (set->preserved[i] == unwind_return_column(set))
-			rule->saved_at[i] = (int16_t)(record_at + 8);
-		if (set->preserved[i] == set->frame_pointer && has_record)
-			rule->saved_at[i] = (int16_t)record_at;
+			rule->saved_at[i] = (int16_t)(frame.record_at + 8);
+		if (set->preserved[i] == set->frame_pointer && frame.has_record)
+			rule->saved_at[i] = (int16_t)frame.record_at;
 	}
-}
-
-/* The record ends the frame, whose `bytes` lie below the return address. */
-static bool set_x86_64_frame(struct unwind_rule *rule, const struct register_set *set,
-			     int32_t bytes, struct go_bytes code)
-{
-	set_offsets(rule, set, set->sp, bytes + 8, -RECORD_BYTES,
-		    bytes && !is_about_to_save_rbp(code));
-	return bytes && !rbp_is_callers(code);
-}
-
-/* The return address is the frame's lowest word, so the record begins just below the frame. */
-static bool set_arm64_frame(struct unwind_rule *rule, const struct register_set *set, int32_t bytes,
-			    struct go_bytes code)
-{
-	const uint64_t next = go_bytes_number(code, 0, 4);
-	const bool is_unsaved = next == 0xf81f83fd; /* stur x29, [sp, #-8] */
-
-	set_offsets(rule, set, set->sp, bytes, -bytes - 8, bytes && !is_unsaved);
-	return bytes && !is_unsaved && next != 0xd10023fd && /* sub x29, sp, #8 */
-	       go_bytes_number(code, 4, 4) != 0xd65f03c0; /* ret */
-}
-
-/* Each sets the rule by the stack pointer, and returns whether the frame pointer is the frame's. */
-static const struct frame_form {
-	const struct architecture *architecture;
-	int32_t most_bytes;
-	bool (*set_frame)(struct unwind_rule *rule, const struct register_set *set, int32_t bytes,
-			  struct go_bytes code);
-} frame_forms[] = {
-	{ &architecture_x86_64, INT32_MAX - 8, set_x86_64_frame },
-	{ &architecture_arm64, INT16_MAX - 8, set_arm64_frame },
-};
-
-static const struct frame_form *form_of(const struct binary *binary)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(frame_forms); i++)
-		if (frame_forms[i].architecture == binary_architecture(binary))
-			return &frame_forms[i];
-	return NULL;
 }
 
 static void count_from_record(struct unwind_rule *rule, const struct register_set *set)
@@ -130,30 +72,33 @@ bool runtime_keeps_frame_pointers(struct binary *binary)
 bool runtime_rule(struct binary *binary, uint64_t address, struct unwind_rule *rule)
 {
 	const struct go_table *table = binary_go_table(binary);
-	const struct register_set *set = &binary_architecture(binary)->registers;
-	const struct frame_form *form = form_of(binary);
+	const struct architecture *architecture = binary_architecture(binary);
+	const struct register_set *set = &architecture->registers;
 	struct go_function function;
 	struct go_bytes code;
-	bool has_own_fp;
+	struct go_frame frame;
 	int32_t bytes;
 
 	if (table && !table->function_count && set->link == NO_REGISTER) {
-		set_offsets(rule, set, set->frame_pointer, RECORD_BYTES, -RECORD_BYTES, true);
+		set_offsets(rule, set, set->frame_pointer,
+			    (struct go_frame){ RECORD_BYTES, -RECORD_BYTES, .has_record = true });
 		return true;
 	}
-	if (!table || !form || !go_function_at(table, address, &function))
+	if (!table || !architecture || !go_function_at(table, address, &function))
 		return false;
 	bytes = go_frame_bytes(table, &function, address);
-	if (bytes < 0 || bytes > form->most_bytes)
+	if (bytes < 0 || bytes > architecture->most_go_frame_bytes)
 		return false;
 	code = go_image_bytes(&table->image, address, function.end - address);
 	rule->transition = transition_of(&function);
-	has_own_fp = form->set_frame(rule, set, bytes, code);
+	frame = architecture->go_frame_at((struct code_place){ code.at, 0, code.size, address },
+					  bytes);
+	set_offsets(rule, set, set->sp, frame);
 	if (rule->transition == UNWIND_HAS_NO_CALLER)
 		rule->kind = UNWIND_RULE_OUTERMOST;
-	else if (rule->transition == UNWIND_REENTERS_FIBER && !has_own_fp)
+	else if (rule->transition == UNWIND_REENTERS_FIBER && !frame.has_own_fp)
 		rule->transition = UNWIND_PLAIN;
-	else if (rule->transition == UNWIND_PLAIN && function.writes_sp && has_own_fp)
+	else if (rule->transition == UNWIND_PLAIN && function.writes_sp && frame.has_own_fp)
 		count_from_record(rule, set);
 	return true;
 }

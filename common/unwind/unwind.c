@@ -257,6 +257,13 @@ static bool locate_return(const struct unwind_input *input, uint64_t *address, u
 	return false;
 }
 
+/* vfork keeps its return address in a register, and so does a function that has its link. */
+static bool may_lack_frame(const struct unwinder *unwinder)
+{
+	return unwinder->is_interrupted ||
+	       unwind_register(&unwinder->registers, unwinder->set->link, &(uint64_t){ 0 });
+}
+
 /* Makes `caller` the current frame, if its ip is in code and its sp is plausible. */
 static int move_to_caller(struct unwinder *unwinder, const struct unwind_registers *caller,
 			  enum caller_kind kind)
@@ -269,12 +276,9 @@ static int move_to_caller(struct unwinder *unwinder, const struct unwind_registe
 	if (!unwind_register(caller, unwinder->set->ip, &ip) ||
 	    !unwind_register(caller, unwinder->set->sp, &sp))
 		return -EFAULT;
-	/*
-	 * On one stack sp must rise, but an interrupted function may have nothing on the stack:
-	 * vfork keeps its return address in a register.
-	 */
+	/* On one stack sp must rise. */
 	if (kind == CALLER_ABOVE &&
-	    sp < unwinder->registers.values[unwinder->set->sp] + !unwinder->is_interrupted)
+	    sp < unwinder->registers.values[unwinder->set->sp] + !may_lack_frame(unwinder))
 		return -EINVAL;
 	/* Look up the call itself: if it ends its function, the return address is in another. */
 	if (!locate_return(input, &ip, !is_interrupted, &table, &file_offset))
@@ -436,12 +440,18 @@ static int step_to_suspended_caller(struct unwinder *unwinder)
 {
 	struct unwind_registers caller = { 0 };
 	uint64_t sp = take_fiber_sp(unwinder);
+	int error;
 
 	if (!sp)
 		return -EFAULT;
 	set_register(&caller, unwinder->set->sp, sp);
 	set_register(&caller, unwinder->set->ip, unwinder->input->fiber.ip);
-	return move_to_caller(unwinder, &caller, CALLER_ANYWHERE);
+	error = move_to_caller(unwinder, &caller, CALLER_ANYWHERE);
+	/* That function has no frame yet, so the runtime has saved its link register. */
+	if (!error && unwinder->set->link != NO_REGISTER)
+		set_register(&unwinder->registers, unwinder->set->link,
+			     unwinder->input->fiber.link);
+	return error;
 }
 
 /* The function was on this stack already if the next frame record is near, and not the fiber's. */

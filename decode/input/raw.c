@@ -87,7 +87,7 @@ static int read_elf_option(struct input *input, const char *value)
 	if (fd < 0)
 		return fd;
 	error = binary_open(fd, NULL, &binary);
-	if (!error && binary_architecture(binary) != &architecture_x86_64) {
+	if (!error && binary_architecture(binary) != &architecture_amd64) {
 		binary_close(binary);
 		binary = NULL;
 		error = -ENOEXEC;

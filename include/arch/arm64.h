@@ -4,6 +4,7 @@
 
 #define NATIVE_ARCHITECTURE (&architecture_arm64)
 #define NATIVE_NAME "arm64"
+#define NATIVE_MACHINE "aarch64"
 #define NATIVE_TRIPLET "aarch64-linux-gnu"
 #define NATIVE_EMULATED_CODE "ret"
 #define NATIVE_STEPPED_CODE "mov x0, x0; ret"
@@ -14,6 +15,23 @@
 #define NATIVE_MUTEX_BYTES 48
 #define NATIVE_EXIT_CALL 93
 #define NATIVE_FUTEX_CALL 98
+
+/* clang-format off */
+#define NATIVE_KERNEL_ENTRIES \
+	{ "do_interrupt_handler", SIGN_INTERRUPT }, \
+	{ "gic_handle_irq", SIGN_INTERRUPT }, \
+	{ "el0_interrupt", SIGN_TASK }, /* outside the handler, it does the task's own work */ \
+	{ "el1_interrupt", SIGN_INTERRUPT }, \
+	{ "el0_da", SIGN_FAULT }, \
+	{ "el0_ia", SIGN_FAULT }, \
+	{ "el0_dbg", SIGN_TRAP }, \
+	{ "el0_brk64", SIGN_TRAP }, \
+	{ "el0_softstp", SIGN_TRAP }, \
+	{ "el0_breakpt", SIGN_TRAP }, \
+	{ "el0t_64_sync", SIGN_TASK }, \
+	{ "el0t_32_sync", SIGN_TASK }, \
+	{ "do_notify_resume", SIGN_TASK }
+/* clang-format on */
 
 #define SAMPLE_REGISTERS 33
 #define REGISTER_SP 31

@@ -37,8 +37,7 @@ static bool asks_library(const char *text)
 	       (!strncmp(text, "LD_PRELOAD=", 11) && strstr(text, "liblppreload"));
 }
 
-static const char *const translators[] = { "valgrind", "qemu-x86_64", "qemu-aarch64", "drrun",
-					   "sde64" };
+static const char *const translators[] = { "valgrind", ("qemu-" NATIVE_MACHINE), "drrun", "sde64" };
 
 static bool is_translator(const char *name, const char *translator)
 {

@@ -14,6 +14,7 @@
 
 #include "common/bisect.h"
 #include "common/kallsyms.h"
+#include "include/arch.h"
 
 /* What a function on the stack tells of a wakeup. */
 enum sign {
@@ -71,33 +72,10 @@ static const struct {
 	{ "handle_softirqs", SIGN_SOFTIRQ },
 	{ "irq_exit", SIGN_INTERRUPT },
 	{ "__irq_exit", SIGN_INTERRUPT },
-	{ "common_interrupt", SIGN_INTERRUPT },
-	{ "asm_common_interrupt", SIGN_INTERRUPT },
-	{ "sysvec_", SIGN_INTERRUPT },
-	{ "asm_sysvec_", SIGN_INTERRUPT },
-	{ "fred_sysvec_", SIGN_INTERRUPT },
-	{ "exc_xen_", SIGN_INTERRUPT },
-	{ "asm_exc_xen_", SIGN_INTERRUPT },
-	{ "exc_", SIGN_TASK },
-	{ "asm_exc_", SIGN_TASK },
 	{ "irqentry_exit", SIGN_TASK },
 	{ "exit_to_user_mode", SIGN_TASK },
 	{ "do_exit", SIGN_TASK },
-	{ "do_syscall_64", SIGN_TASK },
-	/* Those of arm64. */
-	{ "do_interrupt_handler", SIGN_INTERRUPT },
-	{ "gic_handle_irq", SIGN_INTERRUPT },
-	{ "el0_interrupt", SIGN_TASK }, /* outside the handler, it does the task's own work */
-	{ "el1_interrupt", SIGN_INTERRUPT },
-	{ "el0_da", SIGN_FAULT },
-	{ "el0_ia", SIGN_FAULT },
-	{ "el0_dbg", SIGN_TRAP },
-	{ "el0_brk64", SIGN_TRAP },
-	{ "el0_softstp", SIGN_TRAP },
-	{ "el0_breakpt", SIGN_TRAP },
-	{ "el0t_64_sync", SIGN_TASK },
-	{ "el0t_32_sync", SIGN_TASK },
-	{ "do_notify_resume", SIGN_TASK },
+	NATIVE_KERNEL_ENTRIES,
 };
 
 static enum sign sign_of_name(const char *name)

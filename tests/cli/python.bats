@@ -57,7 +57,8 @@ check_layout() {
 	local prefix=${python%/bin/*}
 
 	[[ -e $prefix/include/python$version/Python.h || ${CI:-} ]] || skip "needs libpython3.11-dev"
-	cc -w -DNDEBUG -I"$ROOT" -I"$prefix/include/python$version" -o check "$PROGRAMS/check-layout.c" \
+	cc -w -DNDEBUG -DNATIVE_HEADER='"include/arch/amd64.h"' -I"$ROOT" \
+		-I"$prefix/include/python$version" -o check "$PROGRAMS/check-layout.c" \
 		"$ROOT/loader/runtimes/python/layouts.c"
 	objcopy -O binary -j .PyRuntime "$python" runtime
 	assert_silent ./check <runtime

@@ -117,7 +117,7 @@ static void future_kinds_and_fields_are_skipped_with_one_warning(void **state)
 
 static void print_to(void *out, const struct record *record)
 {
-	record_print(out, record, &architecture_x86_64);
+	record_print(out, record, &architecture_amd64);
 }
 
 /* What `decode --format=sideband` prints for the folder "r". */

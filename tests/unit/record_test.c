@@ -19,7 +19,7 @@
 
 static void print_to(void *out, const struct record *record)
 {
-	record_print(out, record, &architecture_x86_64);
+	record_print(out, record, &architecture_amd64);
 }
 
 /* The listing of the first `size` bytes, which the caller frees. */
@@ -80,7 +80,7 @@ static void every_kind_survives_and_a_cut_keeps_what_came_before(void **state)
 		if (kind == RECORD_SAMPLE)
 			record.sample.mixed = &mixed;
 		record_encode(&buffer, &record);
-		record_print(out, &record, &architecture_x86_64);
+		record_print(out, &record, &architecture_amd64);
 	}
 	fclose(out);
 	listing = listing_of(buffer.items, buffer.count * 8, &error, &offset);

@@ -238,7 +238,7 @@ void perf_images_open(struct perf_images *images, struct input *input, const str
 	struct utsname system;
 
 	input->is_foreign = (!*machine || strstr(machine, "86") ?
-				     &architecture_x86_64 :
+				     &architecture_amd64 :
 				     architecture_of_name(machine)) != NATIVE_ARCHITECTURE;
 	read_build_ids(images, file->features[PERF_FEATURE_BUILD_ID]);
 	images->ran_on_this_kernel =

@@ -34,7 +34,7 @@ void perf_samples_open(struct perf_samples *samples, const struct perf_file *fil
 	const char *machine = perf_file_text(file, PERF_FEATURE_ARCH);
 
 	*samples = (struct perf_samples){ .architecture = *machine ? architecture_of_name(machine) :
-								     &architecture_x86_64 };
+								     &architecture_amd64 };
 	event_table_open(&samples->events, file);
 }
 

@@ -2,6 +2,7 @@
 /* Makes and compares call paths. */
 #include "decode/views/slow/causes/call_path.h"
 
+#include <fnmatch.h>
 #include <sys/param.h>
 
 #include "common/elf/names.h"
@@ -49,14 +50,9 @@ bool call_path_is_in_standard_library(const struct function *function)
 /* The file is quicker to test than the name, and also tells the compiler's intrinsics. */
 static bool is_standard_code(const struct source_frame *frame)
 {
-	static const char *const folders[] = { "/rustc/",
-					       "/rust/deps/",
-					       "/include/c++/",
-					       "/include/x86_64-linux-gnu/",
-					       "/include/aarch64-linux-gnu/",
-					       "/usr/include/bits/",
-					       "/lib/gcc/",
-					       "/lib/clang/" };
+	static const char *const folders[] = { "/rustc/",	"/rust/deps/",
+					       "/include/c++/", "/usr/include/bits/",
+					       "/lib/gcc/",	"/lib/clang/" };
 	const char *file = frame->at_line->source_file;
 
 	if (!file)
@@ -64,7 +60,7 @@ static bool is_standard_code(const struct source_frame *frame)
 	for (size_t i = 0; i < ARRAY_SIZE(folders); i++)
 		if (strstr(file, folders[i]))
 			return true;
-	return false;
+	return !fnmatch("*/include/*-linux-gnu/*", file, 0);
 }
 
 struct path_frames call_path_frames(const struct trace *trace, const struct sample *sample)

@@ -86,6 +86,30 @@ static enum code_pattern pattern_at(struct code_place place)
 	return memcmp(code, start, sizeof(start)) ? PATTERN_NONE : PATTERN_COROUTINE_START;
 }
 
+static bool begins_with(struct code_place place, const char *code)
+{
+	return place.after >= strlen(code) && !memcmp(place.at, code, strlen(code));
+}
+
+/* The record ends the frame, whose `bytes` lie below the return address. */
+static struct go_frame go_frame_at(struct code_place place, int32_t bytes)
+{
+	/* mov %rbp,N(%rsp), by which Go before 1.21 begins the record */
+	const bool is_unsaved =
+		begins_with(place, "\x48\x89\x6c\x24") || begins_with(place, "\x48\x89\xac\x24");
+	/* A prologue has yet to point rbp at the record, or an epilogue has restored it. */
+	const bool rbp_is_callers = is_unsaved ||
+				    begins_with(place, "\x48\x89\xe5") || /* mov %rsp,%rbp */
+				    begins_with(place, "\x48\x8d\x6c\x24") || /* lea N(%rsp),%rbp */
+				    (begins_with(place, "\x48\x83\xc4") && /* add $N,%rsp; ret */
+				     place.after > 4 && place.at[4] == 0xc3);
+
+	return (struct go_frame){ .cfa_offset = bytes + 8,
+				  .record_at = -16,
+				  .has_record = bytes && !is_unsaved,
+				  .has_own_fp = bytes && !rbp_is_callers };
+}
+
 static uint64_t slot_of_stub(struct code_place place, const uint64_t *got_of_32_bit)
 {
 	uint8_t code[2 * LONGEST_STUB] = { 0 };
@@ -113,7 +137,7 @@ static uint64_t slot_of_stub(struct code_place place, const uint64_t *got_of_32_
 	return 0;
 }
 
-const struct architecture architecture_x86_64 = {
+const struct architecture architecture_amd64 = {
 	.name = "x86_64",
 	.elf_machine = EM_X86_64,
 	.largest_page_bytes = 4096,
@@ -132,9 +156,12 @@ const struct architecture architecture_x86_64 = {
 	.red_zone_bytes = 128,
 	.ends_with_call = instruction_ends_with_call,
 	.pattern_at = pattern_at,
-	/* The first two have the same numbers on i386. */
+	.go_frame_at = go_frame_at,
+	.most_go_frame_bytes = INT32_MAX - 8,
+	/* The first three have the same numbers on i386. */
 	.jump_slot = R_X86_64_JUMP_SLOT,
 	.global_data = R_X86_64_GLOB_DAT,
+	.relative = R_X86_64_RELATIVE,
 	.indirect_relative = R_X86_64_IRELATIVE,
 	.slot_of_stub = slot_of_stub,
 };

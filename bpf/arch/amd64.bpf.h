@@ -187,6 +187,12 @@ static __always_inline bool maps_kernel_too(void)
 	return true;
 }
 
+/* The upper half is the kernel's. */
+static __always_inline bool is_user_address(__u64 address, __u64 table_bits)
+{
+	return !(address >> (table_bits - 1));
+}
+
 static __always_inline bool entry_is_present(__u64 entry, __u64 level)
 {
 	return entry & (ENTRY_PRESENT | ENTRY_PROT_NONE);

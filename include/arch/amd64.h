@@ -2,8 +2,9 @@
 /* What include/arch.h describes, for x86-64. */
 #pragma once
 
-#define NATIVE_ARCHITECTURE (&architecture_x86_64)
+#define NATIVE_ARCHITECTURE (&architecture_amd64)
 #define NATIVE_NAME "x86-64"
+#define NATIVE_MACHINE "x86_64"
 #define NATIVE_TRIPLET "x86_64-linux-gnu"
 #define NATIVE_EMULATED_CODE "push %rbx; pop %rbx; ret"
 #define NATIVE_STEPPED_CODE "ret"
@@ -13,6 +14,20 @@
 #define NATIVE_MUTEX_BYTES 40
 #define NATIVE_EXIT_CALL 60
 #define NATIVE_FUTEX_CALL 202
+
+/* clang-format off */
+#define NATIVE_KERNEL_ENTRIES \
+	{ "common_interrupt", SIGN_INTERRUPT }, \
+	{ "asm_common_interrupt", SIGN_INTERRUPT }, \
+	{ "sysvec_", SIGN_INTERRUPT }, \
+	{ "asm_sysvec_", SIGN_INTERRUPT }, \
+	{ "fred_sysvec_", SIGN_INTERRUPT }, \
+	{ "exc_xen_", SIGN_INTERRUPT }, \
+	{ "asm_exc_xen_", SIGN_INTERRUPT }, \
+	{ "exc_", SIGN_TASK }, \
+	{ "asm_exc_", SIGN_TASK }, \
+	{ "do_syscall_64", SIGN_TASK }
+/* clang-format on */
 
 #define SAMPLE_REGISTERS 17
 #define REGISTER_SP 7
