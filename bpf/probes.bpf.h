@@ -140,6 +140,18 @@ static __noinline __attribute__((unused)) int report_cost(const struct probe_hit
 	return 0;
 }
 
+/* Returns whether all threads together have just used up what --overhead has left them. */
+static __always_inline bool charge_all_threads(__u64 hit_ns)
+{
+	if (!state.costs.report_at_ns)
+		return false;
+	__sync_fetch_and_add(&state.costs.spent_ns, hit_ns);
+	if (state.costs.spent_ns < state.costs.report_at_ns)
+		return false;
+	state.costs.report_at_ns = ~0ULL;
+	return true;
+}
+
 /* Tells the loader if the trigger's probes have taken more than their share for long enough. */
 static __always_inline void charge_trigger(const struct probe_hit *hit, struct thread_cost *cost,
 					   __u64 hit_ns)
@@ -158,10 +170,11 @@ static __always_inline void charge_trigger(const struct probe_hit *hit, struct t
 	cost->trigger_ns += hit_ns;
 	cost->trigger_hits++;
 	cost->last_ns = now_ns;
-	if (cost->trigger_ns - cost->trigger_before_ns < allowed_ns + COST_ALLOWANCE_NS ||
-	    now_ns - cost->reported_ns < state.costs.report_interval_ns)
+	if (cost->trigger_ns - cost->trigger_before_ns >= allowed_ns + COST_ALLOWANCE_NS &&
+	    now_ns - cost->reported_ns >= state.costs.report_interval_ns)
+		cost->reported_ns = now_ns;
+	if (!charge_all_threads(hit_ns) && cost->reported_ns != now_ns)
 		return;
-	cost->reported_ns = now_ns;
 	report_cost(hit);
 }
 

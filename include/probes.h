@@ -89,6 +89,8 @@ struct probe_costs {
 	/* The rest is about the trigger's probes. */
 	__u64 share; /* of a thread's time that they may take, in parts of WHOLE_SHARE */
 	__u64 report_interval_ns;
+	__u64 spent_ns; /* in all threads, if `report_at_ns` is set */
+	__u64 report_at_ns; /* the loader is told once that passes this; 0 without --overhead */
 	__u64 ignored_ns; /* no stretch begins before this time */
 	__u64 idle_hits; /* at return sites, with no call that returned there */
 	bool is_suspended; /* they are being detached, and time nothing */

@@ -384,6 +384,18 @@ enum trigger_kind {
 
 #define RECORD_MAX_TRIGGERS 64
 
+/* The calls that went without probes, judged by the CPU time that the targets used meanwhile. */
+struct call_estimate {
+	uint64_t count;
+	bool is_low; /* probes took most of the time in which the rate was measured */
+};
+
+/* What follows "an estimated N calls". */
+static inline const char *call_estimate_caveat(const struct call_estimate *estimate)
+{
+	return estimate->is_low ? ", and probably far more" : "";
+}
+
 /*
  * A trigger's calls in the session, up to the record's time. Trigger 0 stands for all together. If
  * there are several, each has a record of its own too, and they count from 1.
@@ -403,8 +415,7 @@ struct record_calls {
 	/* Only for trigger 0. */
 	uint64_t hit_probe_ns; /* the same of the call that has caused this snapshot */
 	uint64_t unprobed_ns; /* for how long --overhead kept the probes off */
-	uint64_t
-		unprobed_calls; /* an estimate of the calls in that time; no other count has them */
+	struct call_estimate unprobed_calls; /* in that time; no other count has them */
 };
 
 /* One bucket of the histogram of those calls: `count` took from `least_ns` to `most_ns`. */
@@ -447,6 +458,7 @@ struct record_untimed_function {
 	const char *name; /* demangled */
 	uint64_t calls_per_second; /* if it was too hot for --overhead; else 0 */
 	const char *reason; /* in words that read after its name and a colon */
+	struct call_estimate unprobed_calls; /* since then, if it was too hot */
 };
 
 /* What happens to a fiber, on the record's thread. */

@@ -27,6 +27,9 @@
 #define OPTIONAL_UINT64(text, member) \
 	{ .name = (text), .type = FIELD_UINT64, .offset = offsetof(struct record, member), \
 	  .is_optional = true }
+#define OPTIONAL_BOOL(text, member) \
+	{ .name = (text), .type = FIELD_BOOL, .offset = offsetof(struct record, member), \
+	  .is_optional = true }
 #define NAMES(...) \
 	.names = (const char *const[]){ __VA_ARGS__ }, \
 	.count = ARRAY_SIZE(((const char *const[]){ __VA_ARGS__ }))
@@ -194,7 +197,8 @@ const struct record_schema record_schemas[] = {
 		OPTIONAL_UINT64("probe_ns", calls.probe_ns),
 		OPTIONAL_UINT64("hit_probe_ns", calls.hit_probe_ns),
 		OPTIONAL_UINT64("unprobed_ns", calls.unprobed_ns),
-		OPTIONAL_UINT64("unprobed_calls", calls.unprobed_calls) } },
+		OPTIONAL_UINT64("estimated_calls", calls.unprobed_calls.count),
+		OPTIONAL_BOOL("estimate_is_low", calls.unprobed_calls.is_low) } },
 	[RECORD_DURATIONS] = { "durations", FORM_EVENT, {
 		FIELD("least_ns", UINT64, durations.least_ns),
 		FIELD("most_ns", UINT64, durations.most_ns),
@@ -221,7 +225,9 @@ const struct record_schema record_schemas[] = {
 	[RECORD_UNTIMED_FUNCTION] = { "untimed_function", FORM_EVENT, {
 		FIELD("name", TEXT, untimed_function.name),
 		FIELD("calls_per_second", UINT64, untimed_function.calls_per_second),
-		FIELD("reason", TEXT, untimed_function.reason) } },
+		FIELD("reason", TEXT, untimed_function.reason),
+		OPTIONAL_UINT64("estimated_calls", untimed_function.unprobed_calls.count),
+		OPTIONAL_BOOL("estimate_is_low", untimed_function.unprobed_calls.is_low) } },
 	[RECORD_INTERPRETED_FRAME] = { "interpreted_frame", FORM_EVENT, {
 		FIELD("id", UINT32, interpreted_frame.id),
 		FIELD("name", TEXT, interpreted_frame.name),

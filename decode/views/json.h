@@ -27,6 +27,12 @@ static inline void view_json_set_period(json_t *object, const char *key,
 		view_json_set(object, key, period);
 }
 
+static inline void view_json_set_estimate(json_t *object, const struct call_estimate *estimate)
+{
+	view_json_set(object, "estimated_unprobed_calls", estimate->count);
+	json_object_set_new(object, "estimate_is_low", json_boolean(estimate->is_low));
+}
+
 /* Adds to the object whether the trace was stepped, prints it, and frees it. */
 static inline void view_json_print(const struct view *view, json_t *object)
 {

@@ -3,10 +3,10 @@
 #include "loader/calls/budget.h"
 
 #include <sys/param.h>
-#include <time.h>
 
 #include "common/clock.h"
 #include "common/text.h"
+#include "loader/probes/hit_cost.h"
 
 #define SAVED_NS NS_PER_S /* the bucket holds the share of so much CPU time */
 /* Targets that sleep still count as using this part of one CPU. */
@@ -14,8 +14,6 @@
 #define AUTO_IDLE_PART 50
 #define MEMORY_NS NS_PER_S /* "recent" costs fade in about this time */
 #define OVERDRAFT_NS (2 * NS_PER_MS) /* beyond this, the review comes at once */
-/* A trap's cost is measured in a loop. Amid a program's own work, it also spoils the caches. */
-#define COLD_FACTOR 1.5
 #define LEAST_LENGTH_NS (100 * NS_PER_MS) /* a rate is judged over at least this time */
 /*
  * Parts of the allowance. A hot function costs tens of milliseconds before the kernel has removed
@@ -30,13 +28,6 @@
 #define SHARED_HITS 4 /* more hits than this for each call are mostly those of other calls */
 #define HOT_RETS_SHARE 0.004 /* of the time: from here on, probes on `ret`s are worth moving */
 
-struct cpu_clock {
-	uint32_t pid;
-	clockid_t id;
-	uint64_t read_ns;
-	UT_hash_handle hh;
-};
-
 void budget_init(struct budget *budget, double share, bool has_names)
 {
 	*budget = (struct budget){ .share = share < 1 ? share : 0,
@@ -48,55 +39,12 @@ void budget_init(struct budget *budget, double share, bool has_names)
 
 void budget_free(struct budget *budget)
 {
-	hash_free(budget->clocks, free);
-}
-
-/* 0 if the process is gone. */
-static uint64_t read_clock(const struct cpu_clock *clock)
-{
-	struct timespec time;
-
-	if (clock_gettime(clock->id, &time))
-		return 0;
-	return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
+	cpu_clocks_clear(&budget->clocks);
 }
 
 void budget_watch(struct budget *budget, uint32_t pid)
 {
-	struct cpu_clock *clock;
-	clockid_t id;
-
-	HASH_FIND_INT(budget->clocks, &pid, clock);
-	if (clock || clock_getcpuclockid((pid_t)pid, &id))
-		return;
-	clock = memory_new(struct cpu_clock);
-	clock->pid = pid;
-	clock->id = id;
-	clock->read_ns = read_clock(clock);
-	HASH_ADD_INT(budget->clocks, pid, clock);
-}
-
-/* The CPU time that the processes have used since the last call. */
-static uint64_t take_cpu_time(struct budget *budget)
-{
-	struct cpu_clock *clock = budget->clocks, *next;
-	uint64_t used_ns = 0;
-
-	/* The table is built anew from the processes that live on. */
-	HASH_CLEAR(hh, budget->clocks);
-	for (; clock; clock = next) {
-		uint64_t now_ns = read_clock(clock);
-
-		next = clock->hh.next;
-		if (now_ns && now_ns >= clock->read_ns) {
-			used_ns += now_ns - clock->read_ns;
-			clock->read_ns = now_ns;
-			HASH_ADD_INT(budget->clocks, pid, clock);
-		} else {
-			free(clock);
-		}
-	}
-	return used_ns;
+	cpu_clocks_watch(&budget->clocks, pid);
 }
 
 /* A function that pays for the returns of others gets a second chance, with probes on its `ret`s.
@@ -151,10 +99,12 @@ static bool drop_if_dense(const struct budget *budget, struct timed_function *fu
 bool budget_charge(struct budget *budget, struct timed_function *function,
 		   const struct call_message *message)
 {
-	uint64_t cost_ns = (uint64_t)(message->cost_ns * COLD_FACTOR);
+	uint64_t cost_ns = (uint64_t)(message->cost_ns * HIT_COLD_FACTOR);
 
-	if (function)
+	if (function) {
 		add_step(&function->usage, message, cost_ns);
+		function->unreviewed_calls += message->step == STEP_ENTRY;
+	}
 	if (!budget->share)
 		return false;
 	budget_watch(budget, message->head.ids.pid);
@@ -240,6 +190,30 @@ static bool cheapen_hot(struct timed_functions *functions)
 	return has_changed;
 }
 
+/* Adds an interval to the function's rate, or once its probes are gone to what it has missed. */
+static void note_cpu_time(struct timed_function *function, double cpu_ns, double cost_ns,
+			  double kept)
+{
+	const struct call_rate interval = { (double)function->unreviewed_calls, cpu_ns, cost_ns };
+
+	if (function->is_removed) {
+		function->unprobed_ns += MAX(cpu_ns - cost_ns, 0);
+	} else {
+		call_rate_fade(&function->rate, kept);
+		call_rate_add(&function->rate, &interval);
+	}
+	function->unreviewed_calls = 0;
+}
+
+struct call_estimate budget_unprobed_calls(const struct timed_function *function)
+{
+	if (!function->calls_per_second)
+		return (struct call_estimate){ 0 };
+	return (struct call_estimate){ (uint64_t)call_rate_estimate(&function->rate,
+								    function->unprobed_ns),
+				       call_rate_is_low(&function->rate) };
+}
+
 static double most_trial_ns(const struct budget *budget)
 {
 	return AUTO_PART * budget->share * SAVED_NS;
@@ -248,7 +222,7 @@ static double most_trial_ns(const struct budget *budget)
 void budget_review(struct budget *budget, struct timed_functions *functions)
 {
 	const uint64_t now_ns = clock_now_ns(), length_ns = now_ns - budget->reviewed_ns;
-	const uint64_t used_ns = take_cpu_time(budget);
+	const uint64_t used_ns = cpu_clocks_take(&budget->clocks);
 	const uint64_t work_ns = used_ns - MIN(used_ns, budget->spent_ns);
 	const double allowed_ns =
 		budget->share * (double)MAX(work_ns, length_ns / budget->idle_part);
@@ -260,10 +234,13 @@ void budget_review(struct budget *budget, struct timed_functions *functions)
 			       most_trial_ns(budget));
 	budget->allowed_ns += allowed_ns;
 	budget->length_ns += (double)length_ns;
-	budget->spent_ns = 0;
 	budget->reviewed_ns = now_ns;
-	array_for_each(function, &functions->all)
+	array_for_each(function, &functions->all) {
 		(*function)->length_ns += (double)length_ns;
+		note_cpu_time(*function, (double)used_ns,
+			      (double)budget->spent_ns / HIT_COLD_FACTOR, kept);
+	}
+	budget->spent_ns = 0;
 	if (!cheapen_hot(functions) && budget->allowed_ns > 0)
 		drop_hottest(budget, functions);
 	budget->allowed_ns *= kept;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "loader/calls/timed_functions.h"
+#include "loader/host/cpu_clocks.h"
 
 struct budget {
 	double share; /* 0 for no limit */
@@ -15,7 +16,7 @@ struct budget {
 	double allowed_ns, length_ns; /* recent ones, like a function's `usage` */
 	uint64_t spent_ns; /* since the last review */
 	uint64_t reviewed_ns;
-	struct cpu_clock *clocks; /* of the watched processes, by pid */
+	struct cpu_clocks clocks;
 };
 
 /* A `share` of 1 is no limit. If --calls `has_names`, the savings begin full. */
@@ -31,6 +32,9 @@ bool budget_charge(struct budget *budget, struct timed_function *function,
 
 /* Gives a `reason` to the functions that are too hot. Call it at least ten times a second. */
 void budget_review(struct budget *budget, struct timed_functions *functions);
+
+/* The calls of a function since it was dropped as too hot, up to the latest review. */
+struct call_estimate budget_unprobed_calls(const struct timed_function *function);
 
 /* Which further functions may be tried. */
 enum budget_room {

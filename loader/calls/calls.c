@@ -137,6 +137,10 @@ void calls_follow(struct calls *calls, const struct record *record)
 		return;
 	timed_functions_follow(&calls->functions, record);
 	call_stacks_follow(&calls->stacks, record);
+	if (record->kind == RECORD_EXIT && record->task.last) {
+		cpu_clocks_end(&calls->budget.clocks, record->pid, record->time_ns);
+		calls->needs_review |= calls->budget.share && !calls->budget.clocks.table;
+	}
 	if (!calls->host.options->is_auto)
 		return;
 	if (record->kind == RECORD_SAMPLE && record->sample.cause == SAMPLE_TIMER &&
@@ -275,13 +279,14 @@ void calls_close_recording(struct calls *calls, const struct record *hit, uint64
 
 		function->needed_ns = 0;
 		if (function->reason)
-			record_sink_put(
-				&calls->host.records,
-				&(struct record){ .kind = RECORD_UNTIMED_FUNCTION,
-						  .time_ns = function->untimed_ns,
-						  .untimed_function = { function->name,
-									function->calls_per_second,
-									function->reason } });
+			record_sink_put(&calls->host.records,
+					&(struct record){
+						.kind = RECORD_UNTIMED_FUNCTION,
+						.time_ns = function->untimed_ns,
+						.untimed_function = {
+							function->name, function->calls_per_second,
+							function->reason,
+							budget_unprobed_calls(function) } });
 	}
 }
 
@@ -304,6 +309,25 @@ static void list_chosen(const struct calls *calls, bool dropped, const char *wha
 	free(names);
 }
 
+static void log_unprobed_calls(const struct calls *calls)
+{
+	struct call_estimate all = { 0 };
+	size_t count = 0;
+
+	array_for_each(function, &calls->functions.all) {
+		const struct call_estimate own = budget_unprobed_calls(*function);
+
+		count += (*function)->calls_per_second != 0;
+		all.count += own.count;
+		all.is_low |= own.is_low;
+	}
+	if (count)
+		log_info(
+			"The %s function%s that lost %s probes had an estimated %s further calls%s.",
+			text_count(count).text, text_plural(count), count == 1 ? "its" : "their",
+			text_count(all.count).text, call_estimate_caveat(&all));
+}
+
 int calls_summarize(const struct calls *calls, struct calls_losses *losses)
 {
 	const struct uprobes *uprobes = calls ? &calls->functions.files.uprobes : NULL;
@@ -318,6 +342,7 @@ int calls_summarize(const struct calls *calls, struct calls_losses *losses)
 		 text_plural(calls->functions.all.count), text_duration(calls->cost_ns).text);
 	list_chosen(calls, false, "kept");
 	list_chosen(calls, true, "dropped as too hot, or unfit");
+	log_unprobed_calls(calls);
 	if (calls->host.options->is_auto && !calls->chooser.chosen_count)
 		log_notice(
 			"--calls auto saw too few samples%s to choose from; record for longer, or name the functions",

@@ -11,6 +11,7 @@
 
 #include "loader/calls/call_stacks.h"
 #include "loader/calls/timed_files.h"
+#include "loader/probes/call_rate.h"
 #include "loader/processes/binary_cache.h"
 
 /* What the probes of a function have done in some time. */
@@ -44,6 +45,9 @@ struct timed_function {
 		struct probe_usage usage;
 		uint32_t tid;
 	} burst; /* its latest hits, as far as they are of one thread */
+	struct call_rate rate; /* the recent one, while it had probes; with the cost of all */
+	uint64_t unreviewed_calls;
+	double unprobed_ns; /* the targets' own CPU time since it lost them */
 	double value; /* what `auto` has seen of it in samples */
 	uint64_t needed_ns; /* when the output was last told that it needs the function's file */
 };

@@ -2,6 +2,8 @@
 /* Starts a thread for each link, up to a limit. Each ends when it finds no link waiting. */
 #include "loader/probes/detacher.h"
 
+#include "common/clock.h"
+
 #define MAX_THREADS 64
 
 static void *detach_waiting(void *context)
@@ -16,6 +18,7 @@ static void *detach_waiting(void *context)
 		uprobe_links_detach(link);
 		pthread_mutex_lock(&detacher->lock);
 	}
+	detacher->idle_since_ns = clock_now_ns();
 	if (!--detacher->threads)
 		pthread_cond_signal(&detacher->is_idle);
 	pthread_mutex_unlock(&detacher->lock);
@@ -38,6 +41,16 @@ void detacher_add(struct detacher *detacher, struct uprobe_link link)
 		detach_waiting(detacher);
 	else
 		pthread_detach(thread);
+}
+
+uint64_t detacher_busy_until_ns(struct detacher *detacher)
+{
+	uint64_t until_ns;
+
+	pthread_mutex_lock(&detacher->lock);
+	until_ns = detacher->threads ? clock_now_ns() : detacher->idle_since_ns;
+	pthread_mutex_unlock(&detacher->lock);
+	return until_ns;
 }
 
 void detacher_wait(struct detacher *detacher)

@@ -16,10 +16,14 @@ struct detacher {
 	pthread_cond_t is_idle;
 	ARRAY(struct uprobe_link) waiting;
 	size_t threads;
+	uint64_t idle_since_ns;
 };
 
 /* Takes the link over. */
 void detacher_add(struct detacher *detacher, struct uprobe_link link);
+
+/* Until when it was last at work: now, if it still is. */
+uint64_t detacher_busy_until_ns(struct detacher *detacher);
 
 /* Returns once every link is gone. The detacher then holds no memory. */
 void detacher_wait(struct detacher *detacher);

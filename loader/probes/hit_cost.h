@@ -7,6 +7,10 @@
 
 #include "loader/bpf/programs.h"
 
+/* That is in a loop. Amid a program's own work a hit also spoils the caches, which limits allow
+ * for. */
+#define HIT_COLD_FACTOR 1.5
+
 /*
  * Fills in the costs of uprobes in the programs' state, if any program for uprobes is loaded. One
  * that cannot be measured stays 0. It takes a grace period of RCU, and logs only for debugging.

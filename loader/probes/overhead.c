@@ -8,24 +8,103 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "loader/bpf/cost_maps.h"
+#include "loader/probes/hit_cost.h"
 
 #define SETTLING_NS (100 * NS_PER_MS) /* until the probes that have been replaced are gone */
-/* The probes come back only below this part of the limit, since each burst begins with a debt. */
-#define AIM 0.8
 
 static struct programs *programs_of(const struct overhead *overhead)
 {
 	return overhead->placement->uprobes.programs;
 }
 
+static bool has_limit(const struct overhead *overhead)
+{
+	return overhead->percent && overhead->percent < 100;
+}
+
+/* The part of a thread's elapsed time, which includes the probes' own, that BPF lets them take. */
+static double thread_share(const struct overhead *overhead)
+{
+	if (!has_limit(overhead))
+		return OVERHEAD_WARNING_PERCENT / 100.0;
+	return overhead->percent / (100 + overhead->percent) / HIT_COLD_FACTOR;
+}
+
+/* Has BPF report when the savings may be spent. Little would have it do so at each hit. */
+static void await_overdraft(const struct overhead *overhead)
+{
+	programs_state(programs_of(overhead))->costs.report_at_ns =
+		overhead->reviewed.cost_ns +
+		MAX(cost_account_room_ns(&overhead->account), NS_PER_MS);
+}
+
 void overhead_init(struct overhead *overhead, struct placement *placement, double percent)
 {
+	volatile struct probe_costs *costs = &programs_state(placement->uprobes.programs)->costs;
+
 	*overhead = (struct overhead){ .placement = placement, .percent = percent };
-	overhead->on_since_ns = clock_now_ns();
-	programs_state(programs_of(overhead))->costs.share =
-		(uint64_t)((percent && percent < 100 ? percent : OVERHEAD_WARNING_PERCENT) / 100 *
-			   WHOLE_SHARE);
-	programs_state(programs_of(overhead))->costs.report_interval_ns = SETTLING_NS;
+	overhead->on_since_ns = overhead->reviewed.time_ns = clock_now_ns();
+	cost_account_init(&overhead->account, percent / 100);
+	costs->share = (uint64_t)(thread_share(overhead) * WHOLE_SHARE);
+	costs->report_interval_ns = SETTLING_NS;
+	if (has_limit(overhead))
+		await_overdraft(overhead);
+}
+
+void overhead_clear(struct overhead *overhead)
+{
+	cpu_clocks_clear(&overhead->clocks);
+}
+
+/*
+ * The kernel takes a perf event's program away at once, and then its breakpoint when the events
+ * before it are gone. No program counts the hits between, so they are charged at the burst's pace.
+ */
+static uint64_t uncounted_cost_ns(struct overhead *overhead, const struct cost_interval *interval)
+{
+	const struct call_rate *rate = &overhead->account.rate;
+	uint64_t until_ns = detacher_busy_until_ns(&overhead->placement->uprobes.detacher);
+
+	if (interval->is_probed || uprobe_links_can_batch(programs_of(overhead)) ||
+	    until_ns <= overhead->reviewed.time_ns)
+		return 0;
+	return (uint64_t)((double)interval->cpu_ns * rate->cost_ns /
+			  (rate->cost_ns + call_rate_own_ns(rate)) *
+			  MIN((double)(until_ns - overhead->reviewed.time_ns) /
+				      (double)interval->length_ns,
+			      1));
+}
+
+/* Tells the account what has happened since the last review. */
+static void review(struct overhead *overhead)
+{
+	volatile struct probe_state *state = programs_state(programs_of(overhead));
+	struct cost_interval interval = { .cpu_ns = cpu_clocks_take(&overhead->clocks),
+					  .is_probed = !overhead->off_since_ns };
+	typeof(overhead->reviewed) now = { clock_now_ns(), state->costs.spent_ns, 0 };
+
+	for (size_t i = 0; i < MAX_TRIGGERS; i++)
+		now.calls += state->triggers[i].entered;
+	interval.length_ns = now.time_ns - overhead->reviewed.time_ns;
+	interval.calls = now.calls - overhead->reviewed.calls;
+	interval.cost_ns = MAX(now.cost_ns - overhead->reviewed.cost_ns,
+			       uncounted_cost_ns(overhead, &interval));
+	cost_account_add(&overhead->account, &interval);
+	overhead->reviewed = now;
+	await_overdraft(overhead);
+}
+
+void overhead_add_process(struct overhead *overhead, uint32_t pid)
+{
+	if (has_limit(overhead))
+		cpu_clocks_watch(&overhead->clocks, pid);
+}
+
+void overhead_end_process(struct overhead *overhead, uint32_t pid, uint64_t exit_ns)
+{
+	cpu_clocks_end(&overhead->clocks, pid, exit_ns);
+	if (has_limit(overhead) && !overhead->clocks.table)
+		review(overhead);
 }
 
 static void set_suspended(struct overhead *overhead, bool is_suspended)
@@ -36,16 +115,31 @@ static void set_suspended(struct overhead *overhead, bool is_suspended)
 }
 
 /* A call that stayed open would be taken for a later one in its slot, whose start went unseen. */
-static void suspend(struct overhead *overhead, uint64_t now_ns)
+static void suspend(struct overhead *overhead)
 {
-	volatile struct probe_state *state = programs_state(programs_of(overhead));
+	struct placement *placement = overhead->placement;
 
-	state->costs.is_suspended = true;
-	overhead->cut_calls += cost_maps_forget_calls(programs_of(overhead));
-	overhead->calls_per_ns = (double)(state->calls.entered - overhead->entered_before) /
-				 (double)(now_ns - overhead->on_since_ns);
-	overhead->off_since_ns = now_ns;
+	exits_make_cheaper(&placement->exits, &placement->uprobes);
+	review(overhead);
+	programs_state(programs_of(overhead))->costs.is_suspended = true;
+	overhead->off_since_ns = clock_now_ns();
 	set_suspended(overhead, true);
+	overhead->cut_calls += cost_maps_forget_calls(programs_of(overhead));
+	cost_account_end_burst(&overhead->account);
+}
+
+static void resume(struct overhead *overhead)
+{
+	/* A program that was running as the others were forgotten may have added one. */
+	overhead->cut_calls += cost_maps_forget_calls(programs_of(overhead));
+	set_suspended(overhead, false);
+	review(overhead);
+	overhead->on_since_ns = clock_now_ns();
+	overhead->earlier_off_ns += overhead->on_since_ns - overhead->off_since_ns;
+	overhead->off_since_ns = 0;
+	programs_state(programs_of(overhead))->costs.is_suspended = false;
+	log_debug("the probes are back, after hits that took %llu ns in all",
+		  (unsigned long long)overhead->reviewed.cost_ns);
 }
 
 static void warn(struct overhead *overhead, uint32_t tid, const struct thread_cost *cost,
@@ -69,22 +163,22 @@ void overhead_take_report(struct overhead *overhead, const struct message *repor
 	volatile struct probe_costs *costs = &programs_state(programs_of(overhead))->costs;
 	struct placement *placement = overhead->placement;
 	struct thread_cost cost;
-	bool has_moved;
+	bool is_threads;
 
 	if (overhead->off_since_ns ||
 	    report->time_ns < MAX(overhead->on_since_ns, costs->ignored_ns))
 		return;
-	has_moved = exits_make_cheaper(&placement->exits, &placement->uprobes);
-	if (overhead->percent >= 100)
-		return;
-	if (overhead->percent)
-		suspend(overhead, clock_now_ns());
-	else if (has_moved)
+	is_threads = !cost_maps_read(programs_of(overhead), report->ids.tid, &cost) &&
+		     cost.since_ns < report->time_ns && cost.reported_ns >= report->time_ns;
+	if (has_limit(overhead)) {
+		review(overhead);
+		if (is_threads || cost_account_is_overdrawn(&overhead->account))
+			suspend(overhead);
+	} else if (exits_make_cheaper(&placement->exits, &placement->uprobes)) {
 		costs->ignored_ns = clock_now_ns() + SETTLING_NS;
-	else if (!overhead->has_warned &&
-		 !cost_maps_read(programs_of(overhead), report->ids.tid, &cost) &&
-		 cost.since_ns < report->time_ns)
+	} else if (!overhead->percent && !overhead->has_warned && is_threads) {
 		warn(overhead, report->ids.tid, &cost, name);
+	}
 }
 
 /* The context of note_debt(). */
@@ -103,31 +197,27 @@ static void note_debt(void *context, const struct thread_cost *cost)
 
 void overhead_tick(struct overhead *overhead)
 {
-	volatile struct probe_state *state = programs_state(programs_of(overhead));
-	struct debts debts = { .share = overhead->percent / 100 * AIM };
+	struct debts debts = { .share = thread_share(overhead) };
 
-	if (!overhead->off_since_ns)
+	if (!has_limit(overhead))
+		return;
+	review(overhead);
+	/* BPF's report may have been lost. */
+	if (!overhead->off_since_ns && cost_account_is_overdrawn(&overhead->account))
+		suspend(overhead);
+	if (!overhead->off_since_ns || !cost_account_has_saved(&overhead->account))
 		return;
 	cost_maps_list(programs_of(overhead), note_debt, &debts);
-	if (clock_now_ns() < debts.paid_ns)
-		return;
-	/* A program that was running as the others were forgotten may have added one. */
-	overhead->cut_calls += cost_maps_forget_calls(programs_of(overhead));
-	set_suspended(overhead, false);
-	overhead->earlier = overhead_untimed(overhead);
-	overhead->off_since_ns = 0;
-	overhead->on_since_ns = clock_now_ns();
-	overhead->entered_before = state->calls.entered;
-	state->costs.is_suspended = false;
+	if (clock_now_ns() >= debts.paid_ns)
+		resume(overhead);
 }
 
 struct untimed overhead_untimed(const struct overhead *overhead)
 {
 	uint64_t off_ns = overhead->off_since_ns ? clock_now_ns() - overhead->off_since_ns : 0;
 
-	return (struct untimed){ overhead->earlier.ns + off_ns,
-				 overhead->earlier.estimated_calls +
-					 (uint64_t)(overhead->calls_per_ns * (double)off_ns) };
+	return (struct untimed){ overhead->earlier_off_ns + off_ns,
+				 cost_account_estimate(&overhead->account) };
 }
 
 void overhead_log(const struct overhead *overhead, const char *name)
@@ -136,7 +226,7 @@ void overhead_log(const struct overhead *overhead, const char *name)
 
 	if (untimed.ns)
 		log_warning(
-			"the probes on %s were off for %s to stay within --overhead=%g, and the calls then are neither timed nor counted: %s at the rate before, or more if the probes had slowed it; raise the limit, or name a function that is called less often",
+			"the probes on %s were off for %s to stay within --overhead=%g, and missed an estimated %s calls%s; raise the limit, or name a function that is called less often",
 			name, text_duration(untimed.ns).text, overhead->percent,
-			text_count(untimed.estimated_calls).text);
+			text_count(untimed.calls.count).text, call_estimate_caveat(&untimed.calls));
 }

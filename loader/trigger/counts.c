@@ -184,7 +184,7 @@ static void add_session_costs(const struct trigger *trigger, const struct record
 	struct untimed untimed = overhead_untimed(&trigger->overhead);
 
 	calls->unprobed_ns = untimed.ns;
-	calls->unprobed_calls = untimed.estimated_calls;
+	calls->unprobed_calls = untimed.calls;
 	calls->hit_probe_ns = hit ? hit->trigger.probe_ns : 0;
 }
 

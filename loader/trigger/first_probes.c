@@ -358,6 +358,7 @@ int trigger_set(struct trigger *trigger, const struct id_list *pids, const char 
 		if (!programs_read_target(trigger->programs, search.pid, &target) &&
 		    !target.chosen_threads_only)
 			id_list_add(&trigger->family, search.pid);
+		overhead_add_process(&trigger->overhead, search.pid);
 		has_children = list_own_files(&search);
 		if (command)
 			note_command_files(&search);

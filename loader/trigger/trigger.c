@@ -37,6 +37,7 @@ void trigger_free(struct trigger *trigger)
 {
 	if (!trigger)
 		return;
+	overhead_clear(&trigger->overhead);
 	placement_clear(&trigger->placement);
 	early_calls_clear(&trigger->early);
 	sightings_clear(&trigger->sightings);
@@ -164,13 +165,16 @@ void trigger_follow(struct trigger *trigger, const struct record *record)
 	sightings_follow(&trigger->sightings, record);
 	placement_follow(&trigger->placement, record,
 			 parent && parent->cr3 && parent->cr3 == record->task.cr3);
-	if (is_birth && id_list_has(&trigger->family, record->task.parent_pid))
+	if (is_birth && id_list_has(&trigger->family, record->task.parent_pid)) {
 		id_list_add(&trigger->family, record->pid);
+		overhead_add_process(&trigger->overhead, record->pid);
+	}
 	if (record->kind == RECORD_EXIT && record->task.last) {
 		trigger->trapped_processes += id_list_has(&trigger->family, record->pid) &&
 					      WIFSIGNALED(record->task.status) &&
 					      WTERMSIG(record->task.status) == SIGTRAP;
 		id_list_remove(&trigger->family, record->pid);
+		overhead_end_process(&trigger->overhead, record->pid, record->time_ns);
 		trigger_cut_off_calls(trigger, record->pid, record->time_ns);
 	}
 }

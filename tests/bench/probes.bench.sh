@@ -55,11 +55,11 @@ commands_a_second() {
 		awk -F '"' '$2 == "GET" { print $4 }'
 }
 
-# redis_with FILE OPTION...
+# redis_with FILE
 redis_with() {
 	rm -f ready
 	mkfifo ready
-	"${record[@]}" --ready-fd 9 -p "$server" --trigger processCommand "${@:2}" 9>ready 2>>log &
+	"${record[@]}" --ready-fd 9 -p "$server" --trigger processCommand 9>ready 2>>log &
 	recorder=$!
 	read -r <ready
 	commands_a_second >>"$1"
@@ -77,13 +77,10 @@ redis_cost() {
 	for ((round = 0; round < ROUNDS; round++)); do
 		commands_a_second >>redis.alone
 		redis_with redis.probed
-		redis_with redis.limited --overhead 5
 	done
 	row "Pipelined redis with a trigger on \`processCommand\`" "redis alone" \
 		"$(calculate '%.0f against %.0f commands a second, %.1f us more each' \
 			"$(median redis.probed), $(median redis.alone), 1e6 / $(median redis.probed) - 1e6 / $(median redis.alone)")"
-	row "The same with \`--overhead 5\`" "redis alone" \
-		"$(calculate '%.2f of its rate' "$(median redis.limited) / $(median redis.alone)")"
 }
 
 call_costs

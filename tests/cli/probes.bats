@@ -177,17 +177,42 @@ attach_to_endless() {
 	done
 }
 
-@test "--overhead takes the probes away and brings them back, and says what went untimed" {
-	attach_to_endless ordinary --overhead 10% --stuck-after 2h
-	for _ in 1 2; do
-		wait_until has_probes_on "$target" shapes ""
-		wait_until has_probes_on "$target" shapes ".+"
-	done
+came_back() {
+	(($(grep -c "the probes are back" log) >= $1))
+}
+
+# Whatever the recorder's delays, the target must have earned the cost of all earlier hits by the time
+# that the probes come back. BPF sums that cost, and --overhead counts it one and a half times.
+@test "--overhead keeps all hits within its share of the CPU time, and says what went untimed" {
+	local start_ns cost_ns cpu_ns own_ns
+
+	start_ns=$(date +%s%N)
+	attach_to_endless ordinary --overhead 20% --verbose
+	wait_until came_back 3
+	cost_ns=$(sed -n 's/.*the probes are back, after hits that took \([0-9]*\) ns.*/\1/p' log | tail -1)
+	read -r cpu_ns _ <"/proc/$target/schedstat"
+	own_ns=$((cpu_ns + ($(date +%s%N) - start_ns) / 10))
+	assert_between $((cost_ns * 3 / 2)) 20000000 $((own_ns / 5))
 	stop_recorder
-	grep -E "were off for .* to stay within --overhead=10, and the calls then are neither timed nor counted: [0-9,]+ at" log
-	assert_equal "$(records_of iptbpf.data calls | field_of slow)" 0
-	assert_contains "$("$IPTBPF" report)" "to stay within --overhead"
-	assert_equal "$("$IPTBPF" report --format=json | jq '.latency | .unprobed_ns > 0 and .unprobed_calls > 0')" true
+	grep -E "were off for .* to stay within --overhead=20, and missed an estimated [0-9,]+ calls" log
+	assert_equal "$(calls_field slow)" 0
+	assert_contains "$("$IPTBPF" report)" "to stay within --overhead, had an estimated"
+}
+
+@test "--overhead detaches the probes" {
+	attach_to_endless ordinary --overhead 0.01
+	wait_until has_probes_on "$target" shapes ""
+}
+
+@test "the calls that --overhead leaves without probes are estimated, for a trigger and for --calls" {
+	trigger_on working 40000 --overhead 1
+	assert_between "$("$IPTBPF" report --format=json |
+		jq '.latency | select(.unprobed_ns > 0) | .estimated_unprobed_calls + .calls')" 10000 120000
+	run -0 "$IPTBPF" record --no-decode --calls working --overhead 1 -- ./shapes working 40000
+	assert_contains "$output" "lost its probes had an estimated"
+	assert_contains "$("$IPTBPF" report)" "working (an estimated"
+	assert_between "$("$IPTBPF" report --format=json |
+		jq '.untimed_functions[0].estimated_unprobed_calls + .functions[0].calls')" 10000 120000
 }
 
 @test "--overhead takes a percentage, and needs probes" {

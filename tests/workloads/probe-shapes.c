@@ -165,6 +165,18 @@ KEPT static void call_napping(int value, const int *pointer)
 		call_through(function, value, pointer);
 }
 
+/* It computes for several times as long as its probes take. */
+KEPT static int working(int value, const int *pointer)
+{
+	unsigned int hash = (unsigned int)value;
+
+	for (int i = 0; i < 10000; i++)
+		hash = hash * hash + 1;
+	return (int)(hash >> 1);
+}
+
+CALLER(working, CALL(working))
+
 #define ROW(name)                  \
 	{                          \
 #name, call_##name \
@@ -177,7 +189,7 @@ static const struct {
 		ROW(reading),	ROW(clobbering), ROW(shared),	ROW(jumped_to),	  ROW(leaf),
 		ROW(twin),	ROW(rare),	 ROW(seldom),	ROW(fallen_into), ROW(escaping),
 		ROW(abandoned), ROW(masking),	 ROW(draining), ROW(erasing),	  ROW(announced),
-		ROW(napping) };
+		ROW(napping),	ROW(working) };
 
 static double cpu_ns(void)
 {

@@ -122,8 +122,10 @@ static json_t *describe_untimed(const struct trace *trace)
 		json_t *object =
 			json_pack("{ss ss}", "name", function->name, "reason", function->reason);
 
-		if (function->calls_per_second)
+		if (function->calls_per_second) {
 			view_json_set(object, "calls_per_second", function->calls_per_second);
+			view_json_set_estimate(object, &function->unprobed_calls);
+		}
 		json_array_append_new(list, object);
 	}
 	return list;

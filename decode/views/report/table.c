@@ -210,9 +210,15 @@ static void print_probe_notes(FILE *out, const struct trace *trace)
 	      out);
 	if (trace->start.calls == CALLS_AUTO)
 		fputs("--calls auto counted each function only once it had chosen it.\n", out);
-	for (size_t i = 0; i < MIN(count, MOST_UNTIMED_NAMES); i++)
-		fprintf(out, "%s%s", i ? ", " : "Not timed, or not to the end: ",
-			trace->untimed_functions.items[i].name);
+	for (size_t i = 0; i < MIN(count, MOST_UNTIMED_NAMES); i++) {
+		const struct record_untimed_function *function = &trace->untimed_functions.items[i];
+
+		fprintf(out, "%s%s", i ? ", " : "Not timed, or not to the end: ", function->name);
+		if (function->unprobed_calls.count)
+			fprintf(out, " (an estimated %s calls%s)",
+				text_count(function->unprobed_calls.count).text,
+				call_estimate_caveat(&function->unprobed_calls));
+	}
 	if (count > MOST_UNTIMED_NAMES)
 		fprintf(out, " and %s more", text_count(count - MOST_UNTIMED_NAMES).text);
 	if (count)

@@ -163,7 +163,8 @@ static json_t *describe_latency(const struct call_latency *latency)
 	view_json_set(object, "slower_than_ns", latency->totals.slower_than_ns);
 	set_unless_zero(object, "probe_ns", latency->totals.probe_ns);
 	set_unless_zero(object, "unprobed_ns", latency->totals.unprobed_ns);
-	set_unless_zero(object, "unprobed_calls", latency->totals.unprobed_calls);
+	if (latency->totals.unprobed_ns)
+		view_json_set_estimate(object, &latency->totals.unprobed_calls);
 	array_for_each(bucket, &latency->durations) {
 		json_t *row = json_object();
 

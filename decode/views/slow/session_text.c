@@ -92,9 +92,10 @@ static void print_latency(const struct page *page, const struct call_latency *la
 			text_duration(totals->max_ns).text, probes ?: "");
 	if (totals->unprobed_ns)
 		fprintf(page->out,
-			"  and an unknown number in %s without probes, to stay within --overhead (%s at the probed rate)\n",
+			"  %s without probes, to stay within --overhead, had an estimated %s calls%s\n",
 			text_duration(totals->unprobed_ns).text,
-			text_count(totals->unprobed_calls).text);
+			text_count(totals->unprobed_calls.count).text,
+			call_estimate_caveat(&totals->unprobed_calls));
 	if (page->findings->triggers.count <= MAX_HISTOGRAMS)
 		print_histogram(page, latency);
 	free(probes);
