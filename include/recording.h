@@ -289,7 +289,7 @@ struct record_wakeup {
  * A time that ends with the record's. OCCUPANT: while a traced thread waited for the record's CPU,
  * the record's thread, which is not traced, had it; with a tid of 0, it was idle. THROTTLE: the
  * record's thread was runnable, but its cgroup had used up its quota of CPU time. RESTART: the
- * session was stopped, and recorded no switches, wakeups or samples.
+ * session was stopped or not yet started, and recorded no switches, wakeups or samples.
  */
 struct record_span {
 	uint64_t begin_ns;

@@ -211,11 +211,12 @@ void sideband_start(struct sideband *sideband)
 	sideband->reader.run_begin_ns = clock_now_ns();
 	if (sideband->tracker->trigger)
 		trigger_begin(sideband->tracker->trigger);
-	if (sideband->stopped_ns)
-		record_sink_put(&sideband->tracker->host.records,
-				&(struct record){ .kind = RECORD_RESTART,
-						  .time_ns = sideband->reader.run_begin_ns,
-						  .span.begin_ns = sideband->stopped_ns });
+	/* The first run too may begin long after the recording, as after `ctl init`. */
+	record_sink_put(
+		&sideband->tracker->host.records,
+		&(struct record){ .kind = RECORD_RESTART,
+				  .time_ns = sideband->reader.run_begin_ns,
+				  .span.begin_ns = sideband->stopped_ns ?: sideband->created_ns });
 	calls_set_running(sideband->tracker->calls, true);
 	programs_state(sideband->programs)->running = true;
 	sideband_list_tasks(sideband);

@@ -35,6 +35,20 @@ wait_for_more_samples() {
 	wait_until status_is ".samples > $(status_of .samples) + 20"
 }
 
+@test "the time between init and start counts as no wait" {
+	spawn sleep 1000
+	sleeper=$!
+	ctl init --pt=off --no-wait-stacks -p "$busy,$sleeper"
+	sleep 0.5
+	began=$EPOCHREALTIME
+	ctl start
+	kill "$sleeper"
+	wait "$sleeper" || true
+	most_ns=$(((${EPOCHREALTIME/[.,]/} - ${began/[.,]/}) * 1000))
+	ctl reset
+	assert_between "$("$IPTBPF" report --format=json --pid "$sleeper" | jq .waiting_ns)" 1 "$most_ns"
+}
+
 @test "actions run in one call or in several, and a wrong one is refused with the reason" {
 	assert_refused 1 "no session named '$name'" ctl start
 	ctl init --pt=off -p "$busy"

@@ -141,10 +141,10 @@ END
 	assert_equal "$(change query blocked_ns --slow-calls)" "30 90 false"
 }
 
-@test "the time after the target's exit is no part of the length" {
+@test "the times before tracing and after the target's exit are no part of the length" {
 	require_root
 	"$IPTBPF" record -q --name "diff-$$" --no-decode --pt=off -o old -- true
-	began=$(records_of old start | cut -d' ' -f1 | tr -d .)
+	began=$(records_of old restart | cut -d' ' -f1 | tr -d .)
 	ended=$(records_of old exit | cut -d' ' -f1 | tr -d .)
 	assert_equal "$("$IPTBPF" diff --format=json old old | jq .after.length_ns)" $((ended - began))
 }

@@ -77,7 +77,7 @@ setup() {
 	stop_recorder
 	stacks=$(records_of iptbpf.data sample | grep " tid=$target " | cut -d' ' -f1 | tr -d .)
 	first=$(sed -n 1p <<<"$stacks") again=$(sed -n 3p <<<"$stacks")
-	stopped=$(records_of iptbpf.data restart | field_of begin_ns)
+	stopped=$(records_of iptbpf.data restart | tail -1 | field_of begin_ns)
 	last=$(records_of iptbpf.data end | field_of switches_until_ns)
 	assert_between $((10#$again - stopped)) 200000000 100000000000
 	assert_equal "$(function_total iptbpf.data transfer blocked_ns)" $((stopped - 10#$first + last - 10#$again))
