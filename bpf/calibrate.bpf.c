@@ -3,6 +3,7 @@
  * Programs that the loader runs in its own thread, to learn things
  * that no interface of the kernel tells.
  */
+#include "bpf/arch.bpf.h"
 #include "bpf/page_tables.bpf.h"
 #include "bpf/tasks.bpf.h"
 

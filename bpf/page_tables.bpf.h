@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Reads page tables, through the direct map, where the kernel maps all physical memory. */
+/*
+ * Reads page tables, through the direct map, where the kernel maps all physical memory. Include
+ * bpf/arch.bpf.h first; a unit test puts tables of other sizes behind this.
+ */
 #pragma once
-
-#include "bpf/arch.bpf.h"
 
 #define PAGE_BITS ((__u64)settings.page_bits)
 #define INDEX_BITS (PAGE_BITS - 3) /* a table fills a page */
