@@ -1,34 +1,39 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: BSD-2-Clause
 # shellcheck disable=SC2016 # The guest's shells expand their own variables.
-# Triggers, --calls and Go on arm64, with the workloads and the expected values of tests/cli.
+# Triggers and --calls on arm64, with the workloads and the expected values of tests/cli.
 
-load ../support/lab
+load ../support/arm64
 load ../support/calls
-load ../support/folded
-load ../support/go
 load ../support/snapshots
 
-teardown() {
-	common_teardown
-	[[ ! -e log ]] || cat log
+shapes() {
+	echo cloned jumping calling lone looping switching chilly forwarding
 }
 
-SHAPES='cloned jumping calling lone looping switching chilly forwarding'
+# Four threads share a CPU, so that a kernel that can preempt the probes' programs does so.
+count_calls() {
+	local name triggers=(--trigger "fib@$WORKLOADS/counts" --trigger "t_yield@$WORKLOADS/call-trees")
 
-count_shapes() {
-	local name triggers=()
-
-	for name; do triggers+=(--trigger "$name@$WORKLOADS/trigger-shapes"); done
-	iptbpf record --no-decode -F 0 "${triggers[@]}" --slower-than 1h -- \
-		sh -c 'for name; do "$WORKLOADS/trigger-shapes" $name; done' sh "$@" 2>log
+	for name in $(shapes); do triggers+=(--trigger "$name@$WORKLOADS/trigger-shapes"); done
+	iptbpf record --no-decode -F 0 "${triggers[@]}" --slower-than 1h --overhead 100 -- sh -ec '
+		for name in $0; do "$WORKLOADS/trigger-shapes" $name; done
+		taskset 1 "$WORKLOADS/counts" threads 14
+		"$WORKLOADS/call-trees" coroutines' "$(shapes)" 2>log
 }
 
 # bats test_tags=arm64:4k
 @test "each call counts once, through clones, parts, loops, switches, cold parts and tail calls" {
-	# shellcheck disable=SC2086 # several names
-	in_lab count_shapes $SHAPES
-	for name in $SHAPES; do assert_contains "$(<log)" "110 calls of $name"; done
+	in_lab_once count_calls
+	for name in $(shapes); do assert_contains "$(<log)" "110 calls of $name"; done
+	assert_contains "$(<log)" $'\n4,876 calls of fib'
+	assert_equal "$(snapshot_count)" 0
+}
+
+# bats test_tags=arm64:4k
+@test "a call in a suspended coroutine does not count as unwound" {
+	in_lab_once count_calls
+	assert_contains "$(<log)" $'\n2 calls of t_yield'
 	refute_contains "$(<log)" "did not return"
 }
 
@@ -52,6 +57,7 @@ hit_usdt() {
 		--capture arg1,arg2,arg3,arg4,arg5,arg6:string -- "$WORKLOADS/trigger-names" operands 2>log
 }
 
+# bats test_tags=arm64:4k
 @test "a USDT probe's arguments are read in Arm's syntax" {
 	in_lab hit_usdt
 	assert_equal "$(records_of iptbpf.data/snapshot-1 trigger | field_of 'captured.' | cut -d= -f2 | paste -sd,)" \
@@ -59,38 +65,33 @@ hit_usdt() {
 }
 
 time_calls() {
-	iptbpf record --no-decode -F 0 --calls "t_*@$WORKLOADS/call-trees" --overhead 100 -- \
-		sh -c 'for mode in throw longjmp signal tail fib; do "$WORKLOADS/call-trees" $mode; done' 2>log
+	iptbpf record --no-decode -F 0 --calls "t_*@$WORKLOADS/call-trees" --calls "t_*@$WORKLOADS/entries" \
+		--overhead 100 -- sh -ec '"$WORKLOADS/entries"
+		for mode in throw longjmp signal tail fib coroutines; do "$WORKLOADS/call-trees" $mode; done' 2>log
 }
 
 # bats test_tags=arm64:16k
-@test "--calls nests tail calls, exceptions, longjmp, signals and a recursion" {
-	in_lab time_calls
-	assert_contains "$(<log)" "nothing lost"
+@test "--calls nests tail calls, exceptions, longjmp, signals, coroutines and a recursion" {
+	in_lab_once time_calls
+	assert_intact iptbpf.data
 	tree=$(tree_of iptbpf.data)
 	assert_contains "$tree" "t_catch(t_doomed(t_raise(t_sleep)!)! t_leaf)"
 	assert_contains "$tree" "t_setjmp(t_doomed(t_raise(t_sleep)!)! t_leaf)"
 	assert_contains "$tree" "t_signalled(t_handler(t_leaf))"
 	assert_contains "$tree" "t_tail_first(t_tail_middle>(t_tail_last>(t_leaf))) t_tail_out(t_sleep)"
+	assert_contains "$tree" "t_schedule~ t_coroutine(t_yield~)~ t_coroutine(t_yield~)~$(
+		printf ' t_coroutine<(t_yield< t_leaf)%.0s' 1 2
+	) t_schedule<(t_parse(t_leaf t_leaf))"
 	assert_equal "$(calls_of iptbpf.data t_fib) $(function_total iptbpf.data t_fib max_depth)" "177 10"
 }
 
-record_go() {
-	iptbpf record --no-decode -o calls --calls main.t_request,main.t_sleep --overhead 100 -- ./go-calls 2>log
-	start_target ./go-stacks vdso inline
-	start_recorder record --no-decode -F 300 -p "$target" 2>>log
-	release_target
-	wait "$recorder"
-}
-
-# bats test_tags=arm64:4k
-@test "a stripped Go program has its names, inlined calls and stacks, and its calls are counted" {
-	use_go old
-	GOARCH=arm64 build_go go-calls go-calls -ldflags '-s -w'
-	GOARCH=arm64 build_go go-stacks go-stacks -ldflags '-s -w'
-	in_lab record_go
-	assert_equal "$(calls_of calls main.t_request) $(calls_of calls main.t_sleep)" "40 40"
-	read_stacks
-	assert_stacks 'main.withInlined' ';runtime.goexit;main.main.func1;main.repeat;main.withInlined'
-	assert_stacks ';time.[Nn]ow' ';runtime.goexit;main.main.func1;main.repeat;(main.inVdso;)?time.Now'
+# bats test_tags=arm64:16k
+@test "a function is timed unless it begins with an instruction that takes no probe" {
+	in_lab_once time_calls
+	for name in nop bti signed retaa mrs adrp; do
+		assert_equal "$name $(calls_of iptbpf.data t_fit_$name)" "$name 10"
+	done
+	assert_equal "$(sed -nE 's/.*warning: (.*) is not timed.*: its entry takes no probe/\1/p' log | sort | xargs)" \
+		"t_unfit_literal t_unfit_msr t_unfit_yield"
+	assert_equal "$(grep -c warning log)" 3
 }

@@ -127,14 +127,12 @@ attach_to_deadlock() {
 	assert_deadlock_shown iptbpf.data
 }
 
-# bats test_tags=arm64:16k
 @test "waits name their files and sockets" {
 	in_lab record_waiter files .
 	assert_clean_recording
 	assert_files_named
 }
 
-# bats test_tags=arm64:16k
 @test "system calls and page faults are told from computing" {
 	in_lab record_waiter kernel 200
 	assert_clean_recording
@@ -224,7 +222,7 @@ snapshot_three_laps() {
 	wait "$recorder"
 }
 
-# bats test_tags=each-kernel
+# bats test_tags=arm64:16k,each-kernel
 @test "three slow calls give three snapshots, each with the wait that explains it" {
 	in_lab snapshot_three_laps
 	assert_clean_recording
@@ -246,7 +244,7 @@ count_fib() {
 	wait "$recorder"
 }
 
-# bats test_tags=arm64:16k,each-kernel
+# bats test_tags=each-kernel
 @test "a trigger counts every call on four threads, and fast ones give no snapshot" {
 	in_lab count_fib
 	assert_clean_recording
@@ -377,7 +375,7 @@ list_descriptors() {
 	assert_between "$(awk '$1 == "verified_insns:" { print $2 }' descriptors | sort -n | tail -1)" 1000 100000
 }
 
-# bats test_tags=arm64:16k,each-kernel
+# bats test_tags=each-kernel
 @test "bpftool shows the target's pid, name and CR3" {
 	LAB_BRING=bpftool in_lab dump_processes
 	assert_clean_recording

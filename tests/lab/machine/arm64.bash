@@ -8,8 +8,9 @@ MACHINE_LIBRARIES=/usr/lib/aarch64-linux-gnu
 MACHINE_FILES=("$MACHINE_LIBRARIES/libgcc_s.so.1" /usr/lib/ld-linux-aarch64.so.1)
 
 machine_root() {
+	# shellcheck disable=SC2086 # several names
 	"$LAB_ROOT/../../packaging/sysroot" arm64 build \
-		bash busybox-static coreutils util-linux bpftool python3 libstdc++6
+		bash busybox-static coreutils util-linux bpftool python3 libstdc++6 ${LAB_PACKAGES:-}
 }
 
 machine_libraries() {
