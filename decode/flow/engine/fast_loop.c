@@ -28,6 +28,25 @@ struct loop_registers {
 	uint32_t bit, end_bit, tip; /* `end_bit` is as walk_end_bit() gives it */
 };
 
+__attribute__((noinline)) void fast_loop_fill_target(struct fast_engine *fast,
+						     const struct walk *walk, size_t slot,
+						     uint64_t address)
+{
+	struct cached_target *target = &fast->targets[slot], *other = &fast->targets[slot ^ 1];
+	struct cached_target found = *other;
+
+	if (found.address != address || found.view_number != fast->view_number)
+		found = (struct cached_target){
+			address,
+			block_graphs_find(walk->config->graphs, &walk->view, address,
+					  walk->run->mode),
+			fast->view_number,
+		};
+	if (target->view_number)
+		*other = *target;
+	*target = found;
+}
+
 /* Follows the `count` outcomes at the top of `outcomes` from `block`, as far as a path goes. */
 static __attribute__((noinline)) struct path find_path(struct block *block, uint64_t outcomes,
 						       uint32_t count, uint64_t key)

@@ -28,7 +28,7 @@ struct cached_target {
 struct fast_engine {
 	/* A direct-mapped cache. Like blocks, paths hold in every view. */
 	struct path paths[1 << PATH_CACHE_BITS];
-	/* A direct-mapped cache of indirect branches' targets, which saves taking a lock. */
+	/* A two-way cache of indirect branches' targets, which saves taking a lock. */
 	struct cached_target targets[1 << TARGET_CACHE_BITS];
 
 	/* Recent views keep their numbers, so that cached targets outlive a context switch. */
@@ -55,21 +55,20 @@ struct fast_engine {
 				    */
 };
 
+/* Only for fast_loop_find_block(): makes `slot` of the `targets` hold `address`. */
+void fast_loop_fill_target(struct fast_engine *fast, const struct walk *walk, size_t slot,
+			   uint64_t address);
+
 /* As block_graphs_find(), but cached. */
 static inline struct block *fast_loop_find_block(struct fast_engine *fast, const struct walk *walk,
 						 uint64_t address)
 {
-	struct cached_target *target = &fast->targets[(address ^ address >> TARGET_CACHE_BITS) %
-						      ARRAY_SIZE(fast->targets)];
+	size_t slot = (address ^ address >> TARGET_CACHE_BITS) % ARRAY_SIZE(fast->targets);
+	const struct cached_target *target = &fast->targets[slot];
 
 	if (__builtin_expect(target->address != address || target->view_number != fast->view_number,
 			     0))
-		*target = (struct cached_target){
-			address,
-			block_graphs_find(walk->config->graphs, &walk->view, address,
-					  walk->run->mode),
-			fast->view_number,
-		};
+		fast_loop_fill_target(fast, walk, slot, address);
 	return target->block;
 }
 

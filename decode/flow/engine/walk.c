@@ -9,13 +9,17 @@
 const struct code_location *walk_locate(struct walk *walk, uint64_t address)
 {
 	const struct space *space = code_space(&walk->view, address);
-	struct cached_location *entry =
-		&walk->locations[address * 0x9e3779b97f4a7c15 >> (64 - LOCATION_CACHE_BITS)];
+	size_t slot = address * 0x9e3779b97f4a7c15 >> (64 - LOCATION_CACHE_BITS);
+	struct cached_location *entry = &walk->locations[slot], *other = &walk->locations[slot ^ 1];
 
-	if (entry->space != space || entry->location.address != address) {
-		entry->space = space;
-		entry->location = code_locate(walk->config->trace, &walk->view, address);
-	}
+	if (entry->space == space && entry->location.address == address)
+		return &entry->location;
+	if (other->space == space && other->location.address == address)
+		return &other->location;
+	if (entry->space)
+		*other = *entry;
+	*entry = (struct cached_location){ space,
+					   code_locate(walk->config->trace, &walk->view, address) };
 	return &entry->location;
 }
 

@@ -60,12 +60,12 @@ struct walk {
 	 */
 	uint64_t address;
 
-	/* A direct-mapped cache for walk_locate(), since finding a function takes a lock. */
+	/* A two-way cache for walk_locate(), since finding a function takes a lock. */
 	struct cached_location {
 		const struct space *space;
 		struct code_location location;
 	} locations[1 << LOCATION_CACHE_BITS];
-	/* The same for walk_instruction(). */
+	/* A direct-mapped cache for walk_instruction(). */
 	struct known_instruction {
 		const struct space *space;
 		uint64_t address;

@@ -15,17 +15,31 @@
 #include "decode/flow/workers/unit_splitter.h"
 
 #define MAX_JOBS 256
-#define UNITS_AHEAD_PER_JOB 3
+#define UNITS_AHEAD_PER_JOB 8
 #define MAX_SPARE_UNITS_AHEAD 32
 #define UNIT_MAX_BYTES (32 << 10)
 /* How much PT all units in memory should cover together. Their results are many times larger. */
 #define ALL_UNITS_BYTES (2 << 20)
-/* Decoded input is unmapped in steps of this size. */
-#define RELEASE_BYTES (1 << 20)
+/*
+ * Decoded input is unmapped once a stream has its share of so much, or at least the second size.
+ * Each time, the kernel interrupts all workers.
+ */
+#define ALL_RELEASE_BYTES (16 << 20)
+#define MIN_RELEASE_BYTES (1 << 20)
 #define LARGEST_FOLIO_BYTES (2 << 20)
+
+/* What each job has for itself. The merge's thread has the first. */
+struct job {
+	struct pool *pool;
+	struct unit_decoder *decoder;
+	/* Its used units. Their arrays are used again, and may still be in its core's cache. */
+	struct queued_unit *spare;
+	pthread_t thread;
+};
 
 struct queued_unit {
 	struct work_unit unit;
+	struct job *owner;
 	bool done; /* `unit` is decoded */
 	struct queued_unit *next;
 };
@@ -34,22 +48,21 @@ struct stream_queue {
 	struct unit_splitter splitter;
 	uint64_t next_tsc; /* about when the part that is not yet split off begins */
 	struct queued_unit *units; /* in the stream's order */
-	bool in_use; /* the merge is reading the first of `units` */
+	/* Only the merge uses these. */
+	struct queued_unit *in_use; /* the first of `units`, if it is reading that; else NULL */
 	size_t released_bytes; /* how much of the stream has been unmapped */
 };
 
 struct pool {
 	const struct flow_config *config;
-	struct unit_decoder *decoder; /* for the merge's thread */
-	ARRAY(pthread_t) workers;
-	size_t unit_bytes;
+	ARRAY(struct job) jobs; /* they never move */
+	size_t unit_bytes, release_bytes;
 
 	pthread_mutex_t lock;
 	pthread_cond_t has_room, has_result;
 	ARRAY(struct stream_queue) queues;
 	struct stream_heap wanted; /* the queues with units left, as the merge will need them */
 	size_t units_ahead, max_units_ahead; /* units that are queued, but not yet in use */
-	struct queued_unit *spare; /* used units, whose arrays are used again */
 	bool stopping;
 };
 
@@ -80,13 +93,29 @@ static struct stream_queue *queue_to_work_on(struct pool *pool)
 	return NULL;
 }
 
-/* Splits off the queue's next unit and decodes it. The lock is held before and after. */
-static void work_on(struct pool *pool, struct stream_queue *queue, struct unit_decoder *decoder)
+/* Takes another job's unit rather than a new one, which would cost memory. */
+static struct queued_unit *take_spare(struct job *job)
 {
-	struct queued_unit *queued = pool->spare ? pool->spare : memory_new(struct queued_unit);
-	struct work_unit *unit = &queued->unit;
+	struct pool *pool = job->pool;
 
-	pool->spare = queued->next;
+	for (size_t i = 0; !job->spare && i < pool->jobs.count; i++)
+		if (pool->jobs.items[i].spare)
+			job = &pool->jobs.items[i];
+
+	struct queued_unit *queued = job->spare ?: memory_new(struct queued_unit);
+
+	job->spare = queued->next;
+	return queued;
+}
+
+/* Splits off the queue's next unit and decodes it. The lock is held before and after. */
+static void work_on(struct job *job, struct stream_queue *queue)
+{
+	struct queued_unit *queued = take_spare(job);
+	struct work_unit *unit = &queued->unit;
+	struct pool *pool = job->pool;
+
+	queued->owner = job;
 	queued->done = false;
 	unit_splitter_next(&queue->splitter, pool->unit_bytes, unit);
 	if (unit->end < unit->unbroken_end)
@@ -95,7 +124,7 @@ static void work_on(struct pool *pool, struct stream_queue *queue, struct unit_d
 	pool->units_ahead++;
 
 	pthread_mutex_unlock(&pool->lock);
-	unit_decoder_run(decoder, unit);
+	unit_decoder_run(job->decoder, unit);
 	pthread_mutex_lock(&pool->lock);
 	queued->done = true;
 	pthread_cond_signal(&pool->has_result);
@@ -104,20 +133,21 @@ static void work_on(struct pool *pool, struct stream_queue *queue, struct unit_d
 /* A worker's thread. */
 static void *work(void *context)
 {
-	struct pool *pool = context;
-	struct unit_decoder *decoder = unit_decoder_new(pool->config);
+	struct job *job = context;
+	struct pool *pool = job->pool;
 
+	job->decoder = unit_decoder_new(pool->config);
 	pthread_mutex_lock(&pool->lock);
 	while (!pool->stopping) {
 		struct stream_queue *queue = queue_to_work_on(pool);
 
 		if (queue)
-			work_on(pool, queue, decoder);
+			work_on(job, queue);
 		else
 			pthread_cond_wait(&pool->has_room, &pool->lock);
 	}
 	pthread_mutex_unlock(&pool->lock);
-	unit_decoder_free(decoder);
+	unit_decoder_free(job->decoder);
 	return NULL;
 }
 
@@ -133,7 +163,7 @@ static size_t job_count(const struct flow_config *config)
 
 /*
  * The size of a unit. Every CPU's stream has one in use, and they share a budget with those ahead.
- * It does not depend on the jobs, since the summed spans depend on it. Instructions and logs take
+ * It does not depend on the jobs, since the spans of calls depend on it. Instructions and logs take
  * so much memory that each segment is then a unit.
  */
 static size_t unit_bytes(const struct pool *pool)
@@ -148,16 +178,32 @@ static size_t unit_bytes(const struct pool *pool)
 	return MIN(ALL_UNITS_BYTES / units + 1, UNIT_MAX_BYTES);
 }
 
+static void start_jobs(struct pool *pool, size_t count)
+{
+	pthread_mutex_lock(&pool->lock);
+	array_reserve(&pool->jobs, count);
+	array_push(&pool->jobs, (struct job){ pool, .decoder = unit_decoder_new(pool->config) });
+	for (; pool->jobs.count < count; pool->jobs.count++) {
+		struct job *job = &pool->jobs.items[pool->jobs.count];
+
+		*job = (struct job){ .pool = pool };
+		/* A thread that cannot be created is no failure: decoding only takes longer. */
+		if (pthread_create(&job->thread, NULL, work, job))
+			break;
+	}
+	pthread_mutex_unlock(&pool->lock);
+}
+
 struct pool *pool_new(const struct flow_config *config)
 {
 	struct pool *pool = memory_new(struct pool);
 	size_t jobs = job_count(config);
-	pthread_t worker;
 
 	pool->config = config;
-	pool->decoder = unit_decoder_new(config);
 	pool->max_units_ahead = MIN(jobs * UNITS_AHEAD_PER_JOB, jobs + MAX_SPARE_UNITS_AHEAD);
 	pool->unit_bytes = unit_bytes(pool);
+	pool->release_bytes =
+		MAX(ALL_RELEASE_BYTES / config->trace->streams.count, MIN_RELEASE_BYTES);
 	pool->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 	pthread_cond_init(&pool->has_room, NULL);
 	pthread_cond_init(&pool->has_result, NULL);
@@ -165,10 +211,7 @@ struct pool *pool_new(const struct flow_config *config)
 		array_push(&pool->queues, (struct stream_queue){ .splitter.stream = stream });
 	array_for_each(queue, &pool->queues)
 		stream_heap_push(&pool->wanted, rank_of(queue));
-
-	/* A thread that cannot be created is no failure: decoding only takes longer. */
-	while (pool->workers.count + 1 < jobs && pthread_create(&worker, NULL, work, pool) == 0)
-		array_push(&pool->workers, worker);
+	start_jobs(pool, jobs);
 	return pool;
 }
 
@@ -187,26 +230,28 @@ void pool_free(struct pool *pool)
 	pool->stopping = true;
 	pthread_cond_broadcast(&pool->has_room);
 	pthread_mutex_unlock(&pool->lock);
-	array_for_each(worker, &pool->workers)
-		pthread_join(*worker, NULL);
+	for (size_t i = 1; i < pool->jobs.count; i++)
+		pthread_join(pool->jobs.items[i].thread, NULL);
 
 	array_for_each(queue, &pool->queues)
 		free_units(queue->units);
-	free_units(pool->spare);
-	unit_decoder_free(pool->decoder);
-	array_free(&pool->workers);
+	array_for_each(job, &pool->jobs)
+		free_units(job->spare);
+	unit_decoder_free(pool->jobs.items[0].decoder);
+	array_free(&pool->jobs);
 	array_free(&pool->queues);
 	array_free(&pool->wanted);
 	free(pool);
 }
 
 /* Drops the decoded part of the stream from memory. It is a mapped file, so can be read again. */
-static void release_input(struct stream_queue *queue, const struct work_unit *unit)
+static void release_input(const struct pool *pool, struct stream_queue *queue)
 {
+	const struct work_unit *unit = &queue->in_use->unit;
 	const struct stream *stream = unit->stream;
 	size_t page = (size_t)getpagesize(), end = unit->end / page * page;
 
-	if (end - queue->released_bytes < RELEASE_BYTES && unit->end < stream->size)
+	if (end - queue->released_bytes < pool->release_bytes && unit->end < stream->size)
 		return;
 
 	/* A page fault maps its neighbours too, and so may have brought back released pages. */
@@ -220,22 +265,23 @@ static void release_input(struct stream_queue *queue, const struct work_unit *un
 const struct work_unit *pool_next(struct pool *pool, size_t stream_index)
 {
 	struct stream_queue *queue = &pool->queues.items[stream_index];
+	struct queued_unit *used = queue->in_use;
+	struct job *job = pool->jobs.items;
 
+	if (used)
+		release_input(pool, queue);
 	pthread_mutex_lock(&pool->lock);
-	if (queue->in_use) {
-		struct queued_unit *used = queue->units;
-
-		release_input(queue, &used->unit);
+	if (used) {
 		queue->units = used->next;
-		LL_PREPEND(pool->spare, used);
+		LL_PREPEND(used->owner->spare, used);
 	}
 	if (!queue->units && !queue->splitter.done)
-		work_on(pool, queue, pool->decoder);
+		work_on(job, queue);
 	while (queue->units && !queue->units->done) {
 		struct stream_queue *other = queue_to_work_on(pool);
 
 		if (other)
-			work_on(pool, other, pool->decoder);
+			work_on(job, other);
 		else
 			pthread_cond_wait(&pool->has_result, &pool->lock);
 	}
@@ -243,7 +289,7 @@ const struct work_unit *pool_next(struct pool *pool, size_t stream_index)
 	struct queued_unit *queued = queue->units;
 
 	queue->in_use = queued;
-	pool->units_ahead -= queue->in_use;
+	pool->units_ahead -= queued != NULL;
 	pthread_cond_signal(&pool->has_room);
 	pthread_mutex_unlock(&pool->lock);
 	return queued ? &queued->unit : NULL;

@@ -41,7 +41,8 @@ struct trace_builder *trace_builder_new(enum input_kind input, image_finder *fin
 	trace->index = memory_new(struct trace_index);
 	array_push(&trace->index->kernel.spaces, (struct space){ .end_ns = TIME_NEVER });
 	set_start(trace, &(struct record){ .kind = RECORD_START });
-	pthread_mutex_init(&trace->index->lock, NULL);
+	/* It is held briefly, so a thread that finds it taken spins before it sleeps. */
+	trace->index->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 	builder->trace = trace;
 	builder->fibers = fiber_builder_new(trace);
 	builder->is_monotonic = input == INPUT_RECORDING;
