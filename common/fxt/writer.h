@@ -55,7 +55,14 @@ void fxt_put_string(struct fxt_buffer *buffer, uint16_t slot, const char *text);
 void fxt_put_thread(struct fxt_buffer *buffer, struct fxt_thread thread);
 void fxt_put_event(struct fxt_buffer *buffer, const struct fxt_event *event);
 
-/* The same, and quicker, for an event without arguments whose thread and strings all have slots. */
+/* An event without arguments, whose thread and strings all have slots, is this and its time. */
+static inline uint64_t fxt_slotted_header(enum fxt_event_kind kind, uint64_t thread,
+					  uint64_t category, uint64_t name)
+{
+	return FXT_EVENT | 2 << 4 | kind << 16 | thread << 24 | category << 32 | name << 48;
+}
+
+/* As fxt_put_event(), and quicker, for such an event. */
 static inline void fxt_put_slotted_event(struct fxt_buffer *buffer, enum fxt_event_kind kind,
 					 uint64_t time_ns, uint64_t thread, uint64_t category,
 					 uint64_t name)
@@ -63,8 +70,7 @@ static inline void fxt_put_slotted_event(struct fxt_buffer *buffer, enum fxt_eve
 	size_t first = buffer->count;
 
 	array_reserve(buffer, first + 2);
-	buffer->items[first] =
-		FXT_EVENT | 2 << 4 | kind << 16 | thread << 24 | category << 32 | name << 48;
+	buffer->items[first] = fxt_slotted_header(kind, thread, category, name);
 	buffer->items[first + 1] = time_ns;
 	buffer->count = first + 2;
 }

@@ -2,6 +2,7 @@
 /* The events that the flow gives to the views. A view needs to know nothing of PT. */
 #pragma once
 
+#include "decode/flow/call_list.h"
 #include "decode/flow/call_sums.h"
 
 enum event_kind {
@@ -12,8 +13,8 @@ enum event_kind {
 	EVENT_GAP, /* trace is missing; the thread's frames were closed just before */
 	EVENT_ERROR, /* trace could not be decoded; the frames were closed just before */
 	/*
-	 * Only with FLOW_SUMS: the innermost frame made whole calls, in which the thread never
-	 * waited. One without `sums` tells of calls that the last sums have included already.
+	 * The innermost frame made whole calls, in which the thread never waited. With FLOW_LISTS,
+	 * it has a `list`. With FLOW_SUMS, it has `sums`, unless the last sums included its calls.
 	 */
 	EVENT_CALLS,
 };
@@ -53,18 +54,19 @@ struct event {
 		const struct space *space; /* INSTRUCTION, PTWRITE: the one that holds `address` */
 		const struct gap_or_error *gap_or_error; /* GAP, ERROR */
 		const struct call_sums *sums; /* CALLS: valid until the sink's `take` returns */
+		const struct call_list *list; /* CALLS: likewise */
 	};
 	union {
 		uint64_t address; /* INSTRUCTION, PTWRITE (0 if it is not known), ERROR */
-		uint64_t callee_instructions; /* CALLS: that they ran together */
+		uint64_t callee_instructions; /* CALLS, with FLOW_SUMS: of all together */
 	};
 	union {
 		uint64_t payload; /* PTWRITE: its operand */
-		uint64_t callee_ns; /* CALLS: that they took together */
+		uint64_t callee_ns; /* CALLS, with FLOW_SUMS: of all together */
 		uint64_t whole_ns; /* LEAVE, with EVENT_RESUMED: the call's duration */
 		uint64_t mode; /* INSTRUCTION: the CPU's execution mode, as 16, 32 or 64 */
 	};
-	uint32_t depth; /* ENTER, LEAVE: 1 for an outermost frame */
+	uint32_t depth; /* ENTER, LEAVE, and the caller of CALLS: 1 for an outermost frame */
 	uint16_t cpu; /* EVENT_NO_CPU if unknown */
 	uint8_t kind; /* enum event_kind */
 	uint8_t flags; /* enum event_flags */

@@ -27,9 +27,9 @@
  *
  * Up to the decoded runs, no segment depends on another, so the work is parallel. Stacks depend on
  * all that came before, so only the thread that calls flow_run() keeps them. The events are
- * therefore the same for either engine and any number of jobs. For a view that needs only sums, the
- * workers also add up the calls that depend on no outer frame, which leaves that thread little to
- * do.
+ * therefore the same for either engine and any number of jobs. Most calls depend on no outer frame,
+ * though. For a view that can take them so, the workers match those with their returns, and add
+ * them up or list them, which leaves that thread little to do.
  */
 #pragma once
 
@@ -40,8 +40,8 @@
 /* Which events the sink gets. Each level costs more than the one before. */
 enum flow_detail {
 	FLOW_COUNTS, /* only gaps and errors */
-	FLOW_SUMS, /* as FLOW_CALLS, but workers add up most calls, and give an EVENT_CALLS for them
-		    */
+	FLOW_SUMS, /* as FLOW_CALLS, but most calls come added up, in an EVENT_CALLS */
+	FLOW_LISTS, /* as FLOW_CALLS, but most calls come listed, in an EVENT_CALLS */
 	FLOW_CALLS, /* and ENTER, LEAVE and PTWRITE */
 	FLOW_INSTRUCTIONS, /* and each instruction */
 };
@@ -56,6 +56,11 @@ struct flow_options {
 	enum flow_engine engine;
 	unsigned int jobs; /* 0: one for each CPU */
 	bool quiet; /* log no warning, as on a second pass over the same trace */
+
+	/* For FLOW_LISTS. */
+	bool lists_instructions; /* the lists' times are counts of instructions */
+	/* Lists may lack shorter calls. The sink may raise it at any time. NULL stands for 0. */
+	const _Atomic uint64_t *min_listed_ns;
 
 	/* Where to write the debug log of packets and instructions, or NULL. */
 	FILE *log_file;

@@ -246,6 +246,20 @@ const struct function *trace_function_at(const struct trace *trace, const struct
 	return enter(trace, find(trace, space, address));
 }
 
+const struct function **trace_list_functions(const struct trace *trace)
+{
+	struct trace_index *index = trace->index;
+
+	pthread_mutex_lock(&index->lock);
+
+	const struct function **all = memory_zeroed(HASH_COUNT(index->functions), sizeof(void *));
+
+	for (struct function_entry *entry = index->functions; entry; entry = entry->hh.next)
+		all[entry->function.index] = &entry->function;
+	pthread_mutex_unlock(&index->lock);
+	return all;
+}
+
 /*
  * In a call trace, an address that is called stands for a function. Samples fall anywhere, so in
  * nameless JIT code they would make a function of each instruction.

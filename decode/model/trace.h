@@ -402,6 +402,9 @@ static inline bool address_is_kernel(uint64_t address)
 const struct function *trace_function_at(const struct trace *trace, const struct space *space,
 					 uint64_t address);
 
+/* All functions that have been looked up so far, by index. The caller frees the array. */
+const struct function **trace_list_functions(const struct trace *trace);
+
 /*
  * The function of a sample's frame, counted from the innermost. Never NULL. All of a JIT compiler's
  * code that has no name is one function here.

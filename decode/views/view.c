@@ -40,12 +40,16 @@ int view_run_flow(const struct view *view, enum flow_detail detail, const struct
 			duration_stage_new(view->trace, view->selection->min_duration_ns, &first);
 	if (selection_limits_scope(view->selection))
 		scope = scope_stage_new(view->trace, view->selection, &first);
+	/* The filters must see each call. */
+	if (first.take != sink->take && (detail == FLOW_SUMS || detail == FLOW_LISTS))
+		detail = FLOW_CALLS;
 	if (view->instructions_as_time) {
 		retimed = (struct event_batch){ .next = first };
 		first = (struct event_sink){ count_time_in_instructions, &retimed };
+		options.lists_instructions = true;
+		detail = detail == FLOW_SUMS ? FLOW_CALLS : detail;
 	}
-	/* The stages must see each call. */
-	options.detail = detail == FLOW_SUMS && first.take != sink->take ? FLOW_CALLS : detail;
+	options.detail = detail;
 	if (view_pt_bytes(view))
 		error = flow_run(view->trace, &options, &first, totals);
 	else if (view_has_timed_calls(view))

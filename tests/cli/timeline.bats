@@ -154,6 +154,35 @@ slices() {
 	EOF
 }
 
+@test "calls that the workers have listed are drawn as any others" {
+	awk 'BEGIN {
+		print ++now, "10 start 0 main"
+		for (i = 1; i <= 4000; i++) {
+			now += i * i % 7 % 3
+			if (i % 900 == 0) {
+				print now + 1, 10, i == 1800 ? "gap " now + 500 : "preempt " now + 500 " 0"
+				now += 501
+			} else if (depth && (i < 3000 || i > 3300) && i * i % 11 % 2) {
+				print now, "10 return"
+				depth--
+			} else {
+				print now, "10 call f" i % 5 + int(i / 1000) * 5
+				depth++
+			}
+		}
+		print ++now, "10 end"
+	}' | scene iptbpf.data
+	# A trace this small is listed only with --max-slices.
+	iptbpf decode -o single.fxt
+	iptbpf decode --max-slices=100000 -o listed.fxt
+	cmp single.fxt listed.fxt
+	run -0 --separate-stderr "$IPTBPF" decode --max-slices=500 -o listed.fxt
+	assert_contains "$stderr" "leaves out those under 2.10 us"
+	assert_contains "$stderr" "nest deeper than 250"
+	iptbpf decode --min-duration=2.1us -o single.fxt
+	cmp single.fxt listed.fxt
+}
+
 @test "more names and threads than FXT has slots keep their own" {
 	require_perfetto
 	awk 'BEGIN {

@@ -12,6 +12,7 @@
 #include <cmocka.h>
 
 #include "common/file.h"
+#include "tests/support/flow_lists.h"
 #include "tests/support/flow_sums.h"
 
 static int find_no_image(void *context, const struct record_mapping *mapping, char **local_path)
@@ -219,8 +220,10 @@ void flow_rig_decode(struct flow_rig *rig, enum flow_detail detail)
 	assert_same_events(rig, &other);
 	assert_int_equal(other.totals.libipt_bytes, other.totals.bytes);
 	free_events(&other);
-	if (detail == FLOW_CALLS)
-		rig->summed_calls = flow_sums_check(rig->trace, (struct flow_options){ .jobs = 2 });
+	if (detail != FLOW_CALLS)
+		return;
+	rig->summed_calls = flow_sums_check(rig->trace, (struct flow_options){ .jobs = 2 });
+	rig->listed_calls = flow_lists_check(rig->trace);
 }
 
 void flow_rig_free(struct flow_rig *rig)

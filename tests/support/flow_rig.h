@@ -17,7 +17,7 @@ struct flow_rig {
 	bool is_per_cpu; /* its streams are CPUs', not threads' */
 
 	struct flow_totals totals;
-	uint64_t summed_calls; /* by the last check of FLOW_SUMS */
+	uint64_t summed_calls, listed_calls; /* by the last check of FLOW_SUMS and FLOW_LISTS */
 	ARRAY(struct event) events; /* each gap or error owns a copy of its struct gap_or_error */
 };
 
@@ -40,7 +40,7 @@ void flow_rig_add_stream(struct flow_rig *rig, struct stream_id id, struct traci
 /*
  * Finishes the trace at the first call. Fails the test unless both engines, with one job or
  * several, give the same events and totals, and those keep the promises of event.h. `detail` is not
- * FLOW_SUMS, which is checked along with FLOW_CALLS.
+ * FLOW_SUMS or FLOW_LISTS, which are checked along with FLOW_CALLS.
  */
 void flow_rig_decode(struct flow_rig *rig, enum flow_detail detail);
 

@@ -364,7 +364,7 @@ static void check_totals(const struct world *world)
 	expect(totals->refused_bytes == 0);
 }
 
-/* Returns how many percent of the calls the workers could sum. */
+/* Returns how many percent of the calls the workers could both sum and list. */
 static uint64_t check_world(struct world *world)
 {
 	static const enum flow_detail details[] = { FLOW_COUNTS, FLOW_CALLS, FLOW_INSTRUCTIONS };
@@ -375,7 +375,8 @@ static uint64_t check_world(struct world *world)
 		check_totals(world);
 	}
 
-	uint64_t summed = 100 * world->rig.summed_calls / (world->totals.calls + 1);
+	uint64_t summed = 100 * MIN(world->rig.summed_calls, world->rig.listed_calls) /
+			  (world->totals.calls + 1);
 
 	for (uint32_t i = 0; i < THREADS; i++)
 		check_thread(world, i);

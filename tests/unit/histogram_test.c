@@ -60,12 +60,37 @@ static void a_cutoff_keeps_nearly_as_many_as_allowed(void **state)
 	histogram_free(&histogram);
 }
 
+static void irrelevant_values_do_not_change_a_cutoff(void **state)
+{
+	struct histogram all = { 0 }, some = { 0 };
+	uint64_t least = 0, random = 1;
+
+	for (int i = 0; i < 20000; i++) {
+		random = random * 6364136223846793005 + 1442695040888963407;
+
+		uint64_t value = random >> 50;
+
+		histogram_add(&all, value);
+		if (value >= least)
+			histogram_add(&some, value);
+		if (i % 100)
+			continue;
+		least = histogram_least_relevant(&some, 300);
+		assert_int_equal(histogram_cutoff(&some, 300), histogram_cutoff(&all, 300));
+		assert_true(least <= histogram_cutoff(&all, 300));
+	}
+	assert_true(some.count < all.count / 5);
+	histogram_free(&all);
+	histogram_free(&some);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(few_values_are_exact),
 		cmocka_unit_test(many_values_are_within_a_percent_in_bounded_memory),
 		cmocka_unit_test(a_cutoff_keeps_nearly_as_many_as_allowed),
+		cmocka_unit_test(irrelevant_values_do_not_change_a_cutoff),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -129,12 +129,64 @@ static void too_many_long_calls_are_refused(void **state)
 	assert_false(check(7000000, 0));
 }
 
+/* A list of calls that last from 0 to 999 ns. Its time is its number. */
+static struct event list_event(const struct made_calls *made, struct call_list *list,
+			       uint32_t number)
+{
+	static struct listed_call calls[1000];
+
+	for (uint32_t i = 0; i < ARRAY_SIZE(calls); i++)
+		calls[i] = (struct listed_call){ number % FUNCTIONS, .ns = i, .depth = 3 };
+	*list = (struct call_list){ calls, number, ARRAY_SIZE(calls), ARRAY_SIZE(calls), 3 };
+	return (struct event){ .thread = &made->threads[number % THREADS],
+			       .list = list,
+			       .kind = EVENT_CALLS };
+}
+
+static int check_lists(void *context, const struct event *events, size_t count)
+{
+	uint32_t *number = context;
+
+	for (const struct event *event = events; event < events + count; event++, ++*number) {
+		const struct call_list *list = event->list;
+
+		assert_int_equal(event->thread->index, *number % THREADS);
+		assert_int_equal(list->base_ns, *number);
+		assert_int_equal(list->base_depth, 3);
+		assert_int_equal(list->count, 10);
+		assert_int_equal(list->calls[0].ns, 990);
+		assert_int_equal(list->calls[9].function_index, *number % FUNCTIONS);
+	}
+	return 0;
+}
+
+static void lists_are_sifted_too(void **state)
+{
+	struct made_calls *made = made_calls_new();
+	struct kept_calls *kept = kept_calls_new(&made->trace);
+	uint32_t played = 0, count = 4000;
+	struct call_list list;
+
+	/* Without the cutoff, the last quarter would not fit. */
+	for (uint32_t i = 0; i < count; i++) {
+		struct event event = list_event(made, &list, i);
+
+		assert_true(kept_calls_add(kept, &event, 1, i < 3100 ? 0 : 500));
+	}
+	assert_int_equal(kept_calls_play(kept, 990, &(struct event_sink){ check_lists, &played }),
+			 0);
+	assert_int_equal(played, count);
+	kept_calls_free(kept);
+	free(made);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(short_calls_are_dropped_under_a_rising_cutoff),
 		cmocka_unit_test(a_full_store_is_sifted_and_goes_on),
 		cmocka_unit_test(too_many_long_calls_are_refused),
+		cmocka_unit_test(lists_are_sifted_too),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -14,6 +14,8 @@
 #include "decode/flow/stream_heap.h"
 #include "decode/flow/workers/pool.h"
 
+#define CACHE_LINE_BYTES 64
+
 /* The merge's place in one stream. */
 struct stream_reader {
 	const struct stream *stream;
@@ -24,6 +26,7 @@ struct stream_reader {
 
 struct flow {
 	struct flow_config config;
+	char apart[2 * CACHE_LINE_BYTES]; /* the workers read `config`, while the rest is written */
 	struct pool *pool;
 	struct diagnostics *diagnostics;
 	struct flow_totals *totals;
@@ -41,7 +44,7 @@ static struct thread_state *thread_state_of(struct flow *flow, const struct thre
 	if (!*state) {
 		*state = memory_new(struct thread_state);
 		(*state)->trace = flow->config.trace;
-		(*state)->detail = flow->config.options.detail;
+		(*state)->options = &flow->config.options;
 		(*state)->has_uprobes = flow->config.has_uprobes;
 		(*state)->stack.output = &flow->output;
 		(*state)->stack.now.thread = thread;
@@ -151,7 +154,7 @@ static void give_to_thread(struct flow *flow, struct stream_reader *reader,
 		state->probed_target = decoded->end_address;
 		break;
 	case DECODED_PTWRITE:
-		if (decoded->attribution.thread && state->detail != FLOW_COUNTS)
+		if (decoded->attribution.thread && state->options->detail != FLOW_COUNTS)
 			take_lone_ptwrite(state, decoded);
 		break;
 	case DECODED_GAP:

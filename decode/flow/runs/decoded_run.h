@@ -6,7 +6,7 @@
 #pragma once
 
 #include "decode/flow/runs/attribution.h"
-#include "decode/flow/runs/summed_span.h"
+#include "decode/flow/runs/call_span.h"
 
 enum decoded_run_kind {
 	DECODED_RUN, /* code, with its flow items */
@@ -64,7 +64,7 @@ struct work_unit {
 
 	ARRAY(struct decoded_run) decoded_runs;
 	ARRAY(struct flow_item) flow_items;
-	struct summed_spans sums; /* only for FLOW_SUMS */
+	struct call_spans spans; /* only for FLOW_SUMS and FLOW_LISTS */
 
 	/*
 	 * The threads of the slices before this one already have a gap and have not run since, so a

@@ -64,15 +64,16 @@ void call_stack_release(struct call_stack *stack)
 	}
 	event_buffer_flush(output);
 	array_for_each(event, &stack->held)
-		if (event->kind == EVENT_ENTER || event->kind == EVENT_LEAVE)
+		if (event->kind == EVENT_ENTER || event->kind == EVENT_LEAVE ||
+		    event->kind == EVENT_CALLS)
 			event->depth += initial_count;
 	deliver(output, stack->held.items, stack->held.count);
-	array_for_each(sums, &stack->held_sums)
-		free(*sums);
+	array_for_each(data, &stack->held_data)
+		free(*data);
 
 	/* call_stack_begin() does not count its own ENTER as held. */
-	output->held -= stack->held.count + stack->summed_events + initial_count - 1;
-	stack->held.count = stack->held_sums.count = stack->summed_events =
+	output->held -= stack->held.count + stack->spanned_events + initial_count - 1;
+	stack->held.count = stack->held_data.count = stack->spanned_events =
 		stack->initial_frames.count = 0;
 	if (stack->held.capacity > output->spare.capacity) {
 		array_free(&output->spare);
@@ -162,72 +163,10 @@ const struct flow_item *call_stack_follow(struct call_stack *stack, const struct
 	return item;
 }
 
-/* Returns a copy, which lasts until the stack is released. */
-static const struct call_sums *hold_sums(struct call_stack *stack, const struct call_sums *sums)
-{
-	size_t function_bytes = sums->function_count * sizeof(*sums->functions);
-	size_t duration_bytes = sums->duration_count * sizeof(*sums->durations);
-	struct call_sums *copy =
-		memory_resize(NULL, 1, sizeof(*copy) + function_bytes + duration_bytes);
-
-	*copy = *sums;
-	copy->functions = memcpy(copy + 1, sums->functions, function_bytes);
-	copy->durations =
-		memcpy((char *)(copy + 1) + function_bytes, sums->durations, duration_bytes);
-	array_push(&stack->held_sums, copy);
-	return copy;
-}
-
-static void add_calls(struct call_stack *stack, struct call_cost cost, const struct call_sums *sums)
-{
-	struct event *event = call_stack_add_event(stack, EVENT_CALLS, 0);
-
-	event->sums = sums && stack->awaits_callers ? hold_sums(stack, sums) : sums;
-	event->callee_ns = cost.ns;
-	event->callee_instructions = cost.instructions;
-}
-
-bool call_stack_add_span(struct call_stack *stack, const struct summed_spans *sums,
-			 const struct summed_span *span, uint64_t instructions)
-{
-	struct event_buffer *output = stack->output;
-	size_t held = output->held, held_count = stack->held.count;
-	struct call_sums summed = { sums->functions.items + span->functions.first,
-				    sums->durations.items + span->durations.first,
-				    span->functions.count, span->durations.count };
-
-	if (!stack->frames.count || stack->frames.count + SPAN_MAX_DEPTH >= STACK_MAX_DEPTH ||
-	    stack->now.time_ns > span->begin_ns ||
-	    (stack->awaits_callers && held + span->events > MAX_HELD_EVENTS))
-		return false;
-	stack->now.time_ns = span->begin_ns;
-	add_calls(stack, span->in_callees, &summed);
-	for (uint32_t i = 0; i < span->frames.count; i++) {
-		const struct span_frame *open = &sums->frames.items[span->frames.first + i];
-
-		stack->now.time_ns = open->at_entry.ns;
-		stack->now.instructions = instructions + open->at_entry.instructions;
-		call_stack_enter(stack,
-				 (struct frame){ .function = open->function,
-						 .return_address = open->return_address },
-				 open->is_tail_call ? EVENT_TAIL_CALL : 0);
-		if (open->in_callees.ns || open->in_callees.instructions)
-			add_calls(stack, open->in_callees, NULL);
-	}
-	stack->now.time_ns = span->end_ns;
-	if (stack->awaits_callers) {
-		stack->summed_events += span->events - (stack->held.count - held_count);
-		output->held = held + span->events;
-	} else {
-		event_buffer_flush(output); /* since the event points to `summed` */
-	}
-	return true;
-}
-
 void call_stack_free(struct call_stack *stack)
 {
 	array_free(&stack->frames);
 	array_free(&stack->held);
-	array_free(&stack->held_sums);
+	array_free(&stack->held_data);
 	array_free(&stack->initial_frames);
 }

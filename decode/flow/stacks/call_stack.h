@@ -21,7 +21,7 @@ typedef ARRAY(struct event) event_list;
 struct event_buffer {
 	const struct event_sink *sink; /* may be NULL */
 	int error; /* the sink's first; it is sticky, and later events are dropped */
-	size_t held; /* how many events all stacks together hold back, summed ones included */
+	size_t held; /* how many events all stacks together hold back, with those of spans */
 	event_list spare; /* the largest array that has held events, for the next stack */
 	size_t count; /* of events in `batch` */
 	struct event batch[EVENT_BUFFER_EVENTS];
@@ -60,8 +60,8 @@ struct call_stack {
 
 	bool awaits_callers; /* events go to `held`, and not to `output` */
 	event_list held; /* their depths still lack `initial_frames.count` */
-	ARRAY(struct call_sums *) held_sums; /* what held events point to */
-	size_t summed_events; /* how many more than themselves its held EVENT_CALLS stand for */
+	ARRAY(void *) held_data; /* what held events point to */
+	size_t spanned_events; /* how many more than themselves its held EVENT_CALLS stand for */
 	/* While it awaits callers, the ENTERs of its first frame and then of each known caller. */
 	event_list initial_frames;
 };
@@ -87,13 +87,6 @@ void call_stack_release(struct call_stack *stack);
 const struct flow_item *call_stack_follow(struct call_stack *stack, const struct flow_item *item,
 					  const struct flow_item *end, uint64_t instructions,
 					  uint64_t limit_ns);
-
-/*
- * Gives the events of a span of `sums`, and opens its frames. `instructions` is the thread's count
- * at the start of its first run. Returns false, and does nothing, if its items must be followed.
- */
-bool call_stack_add_span(struct call_stack *stack, const struct summed_spans *sums,
-			 const struct summed_span *span, uint64_t instructions);
 
 /* Frees what the stack holds, without giving any event. */
 void call_stack_free(struct call_stack *stack);

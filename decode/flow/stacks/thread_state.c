@@ -8,6 +8,7 @@
 #include "decode/flow/stacks/branch_rules.h"
 #include "decode/flow/stacks/coroutines.h"
 #include "decode/flow/stacks/outer_frames.h"
+#include "decode/flow/stacks/spans.h"
 
 static void advance_time(struct thread_state *state, uint64_t time_ns)
 {
@@ -108,7 +109,7 @@ static void replay_probed(struct thread_state *state, const struct decoded_run *
 	if (!target)
 		return;
 	if (state->has_uprobes) {
-		if (state->detail == FLOW_INSTRUCTIONS)
+		if (state->options->detail == FLOW_INSTRUCTIONS)
 			branch_rules_apply(state, &item);
 		state->stack.now.instructions++;
 		counts->instructions++;
@@ -151,7 +152,7 @@ static void begin_decoded_run(struct thread_state *state, const struct decoded_r
 	    (state->ran_probed ||
 	     (decoded->begin == BEGIN_ENABLE && decoded->start.address != state->expected_address)))
 		replay_probed(state, decoded, counts);
-	if (state->detail != FLOW_COUNTS)
+	if (state->options->detail != FLOW_COUNTS)
 		branch_rules_resume(state, decoded);
 	state->ran_probed = false;
 	state->has_trace = true;
@@ -180,14 +181,14 @@ static void end_decoded_run(struct thread_state *state, const struct decoded_run
 }
 
 /* The next span that begins in the run which the cursor has just passed, or NULL. */
-static const struct summed_span *take_span(struct unit_cursor *cursor)
+static const struct call_span *take_span(struct unit_cursor *cursor)
 {
-	const struct summed_spans *sums = &cursor->unit->sums;
+	const struct call_spans *all = &cursor->unit->spans;
 
-	if (cursor->next_span == sums->spans.count ||
-	    sums->spans.items[cursor->next_span].first_run >= cursor->next_run)
+	if (cursor->next_span == all->spans.count ||
+	    all->spans.items[cursor->next_span].first_run >= cursor->next_run)
 		return NULL;
-	return &sums->spans.items[cursor->next_span++];
+	return &all->spans.items[cursor->next_span++];
 }
 
 /* Applies the items of `decoded` from the unit's item `first` to before `end`. */
@@ -211,11 +212,10 @@ void thread_state_follow(struct thread_state *state, struct unit_cursor *cursor,
 	uint64_t instructions = state->stack.now.instructions;
 	uint32_t item = decoded->first_item;
 
-	for (const struct summed_span *span; (span = take_span(cursor));) {
+	for (const struct call_span *span; (span = take_span(cursor));) {
 		follow_items(state, unit, decoded, item, span->first_item, instructions);
 		item = span->first_item;
-		if (state->after_sigreturn ||
-		    !call_stack_add_span(&state->stack, &unit->sums, span, instructions))
+		if (!spans_apply(state, &unit->spans, span, instructions))
 			continue;
 		item = span->end_item;
 		instructions += span->passed.instructions;

@@ -9,6 +9,7 @@
  *
  *   thread_state   what happened between two runs: an exec, a uprobe, a cut
  *   branch_rules   what each flow item, and each return from the kernel, does to the frames
+ *   spans          what the calls that a worker has matched do to the frames
  *   thunks         which branch a retpoline or a return thunk stands for
  *   frame_search   which open frame an address or a function belongs to
  *   longjmp        which frame a longjmp comes back to
@@ -39,7 +40,7 @@ struct thunk_call {
 /* One traced thread. Zero it, and set the first three fields, and the stack's output and thread. */
 struct thread_state {
 	const struct trace *trace;
-	enum flow_detail detail;
+	const struct flow_options *options;
 	bool has_uprobes; /* as in struct flow_config */
 	struct call_stack stack;
 	struct code_view view; /* of the present run */
@@ -77,7 +78,7 @@ struct unit_cursor {
 };
 
 /*
- * Gives the events of `decoded`, a DECODED_RUN that `cursor` has just passed. A summed span takes
+ * Gives the events of `decoded`, a DECODED_RUN that `cursor` has just passed. A span takes
  * the cursor further. Adds to `counts` all that has run, which includes an instruction that
  * the kernel ran for the thread at a uprobe.
  */

@@ -2,12 +2,13 @@
 /* Takes a unit's segments one by one, with the recorded gaps between them, and keeps its log. */
 #include "decode/flow/workers/unit_decoder.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 #include "common/pt/psb.h"
 #include "decode/flow/workers/gaps.h"
 #include "decode/flow/workers/run_decoder.h"
-#include "decode/flow/workers/summer.h"
+#include "decode/flow/workers/span_finder.h"
 #include "decode/flow/workers/uprobes.h"
 
 /* How much trace before a unit is logged at least. It reaches a PSB, at their usual distance. */
@@ -17,7 +18,7 @@ struct unit_decoder {
 	struct psb_segment segment;
 	size_t next_gap; /* the next of the stream's gaps to report */
 	struct run_decoder runs;
-	struct summer *summer;
+	struct span_finder *finder;
 };
 
 struct unit_decoder *unit_decoder_new(const struct flow_config *config)
@@ -26,7 +27,13 @@ struct unit_decoder *unit_decoder_new(const struct flow_config *config)
 
 	decoder->runs.walk.config = config;
 	decoder->runs.walk.segment = &decoder->segment;
-	decoder->summer = summer_new(config);
+	decoder->finder = span_finder_new(config);
+	/*
+	 * A cache is read before it is written. A fresh page would then be mapped twice, and the
+	 * second time interrupts all other workers.
+	 */
+	explicit_bzero(&decoder->runs.fast, sizeof(decoder->runs.fast));
+	explicit_bzero(decoder->runs.walk.locations, sizeof(decoder->runs.walk.locations));
 	return decoder;
 }
 
@@ -34,7 +41,7 @@ void unit_decoder_free(struct unit_decoder *decoder)
 {
 	segment_free(&decoder->segment);
 	libipt_follower_free(&decoder->runs.libipt);
-	summer_free(decoder->summer);
+	span_finder_free(decoder->finder);
 	free(decoder);
 }
 
@@ -42,10 +49,11 @@ void unit_decoder_free_results(struct work_unit *unit)
 {
 	array_free(&unit->decoded_runs);
 	array_free(&unit->flow_items);
-	array_free(&unit->sums.spans);
-	array_free(&unit->sums.functions);
-	array_free(&unit->sums.durations);
-	array_free(&unit->sums.frames);
+	array_free(&unit->spans.spans);
+	array_free(&unit->spans.functions);
+	array_free(&unit->spans.durations);
+	array_free(&unit->spans.listed);
+	array_free(&unit->spans.frames);
 	free(unit->log);
 	unit->log = NULL;
 	unit->log_size = 0;
@@ -197,8 +205,8 @@ void unit_decoder_run(struct unit_decoder *decoder, struct work_unit *unit)
 		return;
 	}
 	decode_unit(decoder, unit);
-	if (options->detail == FLOW_SUMS && !options->log_file)
-		summer_run(decoder->summer, unit);
+	if ((options->detail == FLOW_SUMS || options->detail == FLOW_LISTS) && !options->log_file)
+		span_finder_run(decoder->finder, unit);
 	if (options->log_file && has_error(unit))
 		decode_with_log(decoder, unit,
 				MAX(options->log_on_error_bytes, MIN_LOG_LEAD_BYTES));

@@ -38,6 +38,14 @@ static inline uint32_t *function_map_at(struct function_map *map, const struct f
 	return function_map_at_index(map, function->index);
 }
 
+/* The entry for an index, which is 0 until it is set. It never grows the map. */
+static inline uint32_t function_map_get(const struct function_map *map, uint32_t index)
+{
+	size_t position = (uint32_t)(index + 1);
+
+	return position < map->count ? map->items[position] : 0;
+}
+
 /* The name of the file that holds the function. */
 static inline const char *function_module(const struct function *function)
 {

@@ -104,3 +104,11 @@ uint64_t histogram_cutoff(struct histogram *histogram, uint64_t most)
 		unit *= 10;
 	return (too_short / unit + 1) * unit;
 }
+
+uint64_t histogram_least_relevant(struct histogram *histogram, uint64_t most)
+{
+	/* Until there are buckets, each value brings the change to them closer. */
+	if (!histogram->bucket_count || histogram->count <= most)
+		return 0;
+	return histogram_at_rank(histogram, histogram->count - most) + 1;
+}

@@ -38,6 +38,12 @@ uint64_t histogram_percentile(struct histogram *histogram, unsigned int percent)
  */
 uint64_t histogram_cutoff(struct histogram *histogram, uint64_t most);
 
+/*
+ * Returns a number such that smaller values can no longer change histogram_cutoff() for `most`,
+ * whatever else is added. It is never above that cutoff.
+ */
+uint64_t histogram_least_relevant(struct histogram *histogram, uint64_t most);
+
 /* A bucket's number is like a floating-point number: the octave, then the value's top bits. */
 static inline uint32_t histogram_bucket(uint64_t value)
 {

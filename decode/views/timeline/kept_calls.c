@@ -4,22 +4,29 @@
  * since its callees were shorter still, and so it is simply taken off again. When the array is
  * full, its entries go through the same test once more, with the cutoff that holds by then.
  *
+ * Listed calls, which are most, lie in a second array, and a whole list has just one entry.
+ *
  * Fresh memory costs more than all else here, so an entry has only eight bytes.
  */
 #include "decode/views/timeline/kept_calls.h"
 
 #include "decode/views/shared/event_batch.h"
 
-/* Half as many again as the two million calls of the default limit have. */
+/*
+ * Half as many again as the two million calls of the default limit have. A listed call counts as
+ * two entries, and a list's own fields as ENTRIES_PER_LIST.
+ */
 #define MAX_ENTRIES (6U << 20)
 #define MAX_ENTRIES_AFTER_SIFTING (5U << 20)
+#define ENTRIES_PER_LIST 4
 #define MAX_RARE_EVENTS (1U << 19)
-#define MAX_INDEX ((1U << 21) - 1)
+#define MAX_INDEX ((1U << CALL_LIST_FUNCTION_BITS) - 1)
 
 enum entry_kind {
 	ENTRY_ENTER = EVENT_ENTER,
 	ENTRY_LEAVE = EVENT_LEAVE,
 	ENTRY_RARE, /* a gap, an error or a PTWRITE */
+	ENTRY_LIST, /* the next of `lists` */
 	ENTRY_CONTEXT, /* the thread of the entries that follow, and the high half of their times */
 	ENTRY_DROPPED,
 };
@@ -41,6 +48,11 @@ struct rare_event {
 	struct gap_or_error gap_or_error;
 };
 
+struct kept_list {
+	uint64_t base_ns;
+	uint32_t count, base_depth, thread;
+};
+
 struct open_entry {
 	uint64_t time_ns;
 	uint32_t position;
@@ -50,6 +62,9 @@ struct kept_calls {
 	const struct trace *trace;
 	struct entry *entries;
 	struct entry_cursor end;
+	ARRAY(struct kept_list) lists;
+	struct listed_call *listed; /* the calls of all lists, in turn */
+	size_t listed_count;
 	uint64_t sifted_ns; /* the cutoff that all entries have passed */
 	ARRAY(struct rare_event) rare_events;
 	ARRAY(const struct function *) functions; /* by index; unset where no entry has it */
@@ -72,6 +87,7 @@ struct kept_calls *kept_calls_new(const struct trace *trace)
 	kept->trace = trace;
 	kept->open = memory_zeroed(trace->threads.count, sizeof(*kept->open));
 	kept->entries = memory_resize(NULL, MAX_ENTRIES, sizeof(struct entry));
+	kept->listed = memory_resize(NULL, MAX_ENTRIES / 2, sizeof(struct listed_call));
 	return kept;
 }
 
@@ -84,6 +100,8 @@ void kept_calls_free(struct kept_calls *kept)
 	array_free(&kept->rare_events);
 	array_free(&kept->functions);
 	free(kept->open);
+	array_free(&kept->lists);
+	free(kept->listed);
 	free(kept->entries);
 	free(kept);
 }
@@ -128,20 +146,58 @@ static inline struct entry read_entry(const struct kept_calls *kept, struct entr
 	return entry;
 }
 
-static void sift(struct kept_calls *kept, uint64_t min_ns)
+/* Copies those calls that last `min_ns`, and returns their count. `to` may be `from`, or before. */
+static uint32_t copy_long_calls(struct listed_call *to, const struct listed_call *from,
+				uint32_t count, uint64_t min_ns)
+{
+	uint32_t copied = 0;
+
+	for (uint32_t i = 0; i < count; i++) {
+		struct listed_call call = from[i];
+
+		to[copied] = call;
+		copied += call.ns >= min_ns;
+	}
+	return copied;
+}
+
+/* Adds a list of `calls` at `end`, unless all are too short. */
+static void add_list(struct kept_calls *kept, struct entry_cursor *end, struct kept_list list,
+		     const struct listed_call *calls, uint64_t min_ns)
+{
+	list.count = copy_long_calls(kept->listed + kept->listed_count, calls, list.count, min_ns);
+	if (!list.count)
+		return;
+	kept->listed_count += list.count;
+	array_push(&kept->lists, list);
+	kept->entries[end->next++] = (struct entry){ 0, ENTRY_LIST };
+}
+
+/* Drops the calls under `min_ns`. Lists cost more to move, so they may be left as they are. */
+static void sift(struct kept_calls *kept, uint64_t min_ns, bool with_lists)
 {
 	struct entry_cursor from = { 0 }, to = { 0 };
+	const struct kept_list *list = kept->lists.items;
+	const struct listed_call *calls = kept->listed;
 	uint64_t time_ns;
 
 	for (size_t i = 0; i < kept->trace->threads.count; i++)
 		kept->open[i].count = 0;
+	if (with_lists)
+		kept->lists.count = kept->listed_count = 0;
 	while (from.next < kept->end.next) {
 		struct entry entry = read_entry(kept, &from, &time_ns);
 
-		if (entry_kind(entry) <= ENTRY_LEAVE)
+		if (entry_kind(entry) <= ENTRY_LEAVE) {
 			add_edge(kept, &to, from.thread, time_ns, entry, min_ns);
-		else if (entry_kind(entry) == ENTRY_RARE)
+		} else if (entry_kind(entry) == ENTRY_LIST && with_lists) {
+			struct kept_list old = *list++;
+
+			add_list(kept, &to, old, calls, min_ns);
+			calls += old.count;
+		} else if (entry_kind(entry) == ENTRY_LIST || entry_kind(entry) == ENTRY_RARE) {
 			kept->entries[to.next++] = entry;
+		}
 	}
 	kept->end = to;
 	kept->sifted_ns = min_ns;
@@ -157,19 +213,46 @@ static struct entry keep_rare_event(struct kept_calls *kept, const struct event 
 	return (struct entry){ 0, fields_of(ENTRY_RARE, 0, (uint32_t)kept->rare_events.count - 1) };
 }
 
+static size_t used_entries(const struct kept_calls *kept)
+{
+	return kept->end.next + 2 * kept->listed_count + ENTRIES_PER_LIST * kept->lists.count;
+}
+
+/* At most. It must not depend on which calls the workers have left out. */
+static size_t needed_entries(const struct event *events, size_t count)
+{
+	size_t entries = 2 * count;
+
+	for (const struct event *event = events; event < events + count; event++)
+		if (event->kind == EVENT_CALLS)
+			entries += 2 * (size_t)event->list->all_calls + ENTRIES_PER_LIST;
+	return entries;
+}
+
 bool kept_calls_add(struct kept_calls *kept, const struct event *events, size_t count,
 		    uint64_t min_ns)
 {
-	if (kept->end.next + 2 * count > MAX_ENTRIES) {
-		sift(kept, min_ns);
-		if (kept->end.next > MAX_ENTRIES_AFTER_SIFTING ||
-		    kept->end.next + 2 * count > MAX_ENTRIES)
+	size_t needed = needed_entries(events, count);
+
+	if (used_entries(kept) + needed > MAX_ENTRIES) {
+		sift(kept, min_ns, true);
+		if (used_entries(kept) > MAX_ENTRIES_AFTER_SIFTING ||
+		    used_entries(kept) + needed > MAX_ENTRIES)
 			return false;
 	}
 
 	struct entry_cursor end = kept->end;
 
 	for (const struct event *event = events; event < events + count; event++) {
+		if (event->kind == EVENT_CALLS) {
+			const struct call_list *list = event->list;
+
+			add_list(kept, &end,
+				 (struct kept_list){ list->base_ns, list->count, list->base_depth,
+						     event->thread->index },
+				 list->calls, min_ns);
+			continue;
+		}
 		if (event->kind != EVENT_ENTER && event->kind != EVENT_LEAVE) {
 			kept->entries[end.next++] = keep_rare_event(kept, event);
 			continue;
@@ -189,15 +272,32 @@ bool kept_calls_add(struct kept_calls *kept, const struct event *events, size_t 
 	return kept->rare_events.count <= MAX_RARE_EVENTS;
 }
 
+/* Gives the long ones of the list's `calls`, which it overwrites. `caller` lacks only them. */
+static void play_list(const struct kept_list *kept, struct listed_call *calls, uint64_t min_ns,
+		      struct event caller, struct event_batch *batch)
+{
+	struct call_list list = { calls, kept->base_ns, kept->count, kept->count,
+				  kept->base_depth };
+
+	if (min_ns)
+		list.count = copy_long_calls(calls, calls, list.count, min_ns);
+	if (!list.count)
+		return;
+	event_batch_add(batch, &caller)->list = &list;
+	event_batch_flush(batch);
+}
+
 int kept_calls_play(struct kept_calls *kept, uint64_t min_ns, const struct event_sink *sink)
 {
 	const struct trace *trace = kept->trace;
 	uint32_t *depths = memory_zeroed(trace->threads.count, sizeof(*depths));
 	struct event_batch batch = { .next = *sink };
+	const struct kept_list *list = kept->lists.items;
+	struct listed_call *calls = kept->listed;
 	uint64_t time_ns;
 
 	if (min_ns > kept->sifted_ns)
-		sift(kept, min_ns);
+		sift(kept, min_ns, false);
 	for (struct entry_cursor at = { 0 }; at.next < kept->end.next && !batch.error;) {
 		struct entry entry = read_entry(kept, &at, &time_ns);
 		bool is_enter = entry_kind(entry) == ENTRY_ENTER;
@@ -215,6 +315,14 @@ int kept_calls_play(struct kept_calls *kept, uint64_t min_ns, const struct event
 						.kind = entry_kind(entry),
 						.flags = entry_flags(entry) };
 			depths[at.thread] = depth - !is_enter;
+		} else if (entry_kind(entry) == ENTRY_LIST) {
+			play_list(list, calls, min_ns,
+				  (struct event){ .thread = trace->threads.items[list->thread],
+						  .depth = depths[list->thread],
+						  .cpu = EVENT_NO_CPU,
+						  .kind = EVENT_CALLS },
+				  &batch);
+			calls += list++->count;
 		} else if (entry_kind(entry) == ENTRY_RARE) {
 			struct rare_event *rare = &kept->rare_events.items[entry_index(entry)];
 

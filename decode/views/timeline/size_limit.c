@@ -28,8 +28,10 @@
 struct measurement {
 	struct histogram durations;
 	uint64_t max_slices;
+	uint64_t calls; /* all, though `durations` lacks some that cannot matter */
 	uint64_t min_ns,
 		min_ns_calls; /* the cutoff, as it was after so many calls; it only rises */
+	_Atomic uint64_t min_listed_ns; /* shorter calls cannot change the cutoff any more */
 	struct kept_calls *kept; /* NULL if the events must be made again */
 	/* When each open frame began, by thread index and depth. */
 	uint64_t (*entered_ns)[TIMELINE_MAX_DEPTH];
@@ -51,28 +53,51 @@ static uint64_t most_calls(const struct view *view)
 	return frames;
 }
 
+static void measure_frame(struct measurement *measurement, const struct event *event)
+{
+	measurement->calls += event->kind == EVENT_LEAVE;
+	if (event->depth > TIMELINE_MAX_DEPTH)
+		return;
+
+	uint64_t *entered_ns = &measurement->entered_ns[event->thread->index][event->depth - 1];
+
+	if (event->kind == EVENT_ENTER)
+		*entered_ns = event->time_ns;
+	else
+		histogram_add(&measurement->durations, event->time_ns - *entered_ns);
+}
+
+static void measure_list(struct measurement *measurement, const struct event *event)
+{
+	const struct call_list *list = event->list;
+
+	measurement->calls += list->all_calls;
+	for (const struct listed_call *call = list->calls; call < list->calls + list->count; call++)
+		if (event->depth + call->depth - list->base_depth < TIMELINE_MAX_DEPTH)
+			histogram_add(&measurement->durations, call->ns);
+}
+
+static void raise_cutoff(struct measurement *measurement)
+{
+	measurement->min_ns = histogram_cutoff(&measurement->durations, measurement->max_slices);
+	measurement->min_ns_calls = measurement->calls;
+	measurement->min_listed_ns =
+		histogram_least_relevant(&measurement->durations, measurement->max_slices);
+}
+
 /* A sink that collects the duration of each call that the timeline could draw. */
 static int measure(void *context, const struct event *events, size_t count)
 {
 	struct measurement *measurement = context;
 
 	for (const struct event *event = events; event < events + count; event++) {
-		uint64_t *entered_ns;
-
-		if ((event->kind != EVENT_ENTER && event->kind != EVENT_LEAVE) ||
-		    event->depth > TIMELINE_MAX_DEPTH)
-			continue;
-		entered_ns = &measurement->entered_ns[event->thread->index][event->depth - 1];
-		if (event->kind == EVENT_ENTER)
-			*entered_ns = event->time_ns;
-		else
-			histogram_add(&measurement->durations, event->time_ns - *entered_ns);
+		if (event->kind == EVENT_ENTER || event->kind == EVENT_LEAVE)
+			measure_frame(measurement, event);
+		else if (event->kind == EVENT_CALLS)
+			measure_list(measurement, event);
 	}
-	if (measurement->durations.count >= measurement->min_ns_calls + CALLS_PER_CUTOFF) {
-		measurement->min_ns =
-			histogram_cutoff(&measurement->durations, measurement->max_slices);
-		measurement->min_ns_calls = measurement->durations.count;
-	}
+	if (measurement->calls >= measurement->min_ns_calls + CALLS_PER_CUTOFF)
+		raise_cutoff(measurement);
 	if (measurement->kept &&
 	    !kept_calls_add(measurement->kept, events, count, measurement->min_ns)) {
 		kept_calls_free(measurement->kept);
@@ -94,7 +119,7 @@ static int run_long_calls(struct view view, uint64_t min_ns, const struct event_
 int timeline_run_calls(const struct view *view, const struct event_sink *sink)
 {
 	struct measurement measurement = { .max_slices = max_slices(view) };
-	struct view quiet = *view;
+	struct view measured = *view, quiet = *view;
 
 	if (view->selection->has_min_duration ||
 	    (!view->options.max_slices && most_calls(view) < DEFAULT_MAX_SLICES))
@@ -104,15 +129,16 @@ int timeline_run_calls(const struct view *view, const struct event_sink *sink)
 		measurement.kept = kept_calls_new(view->trace);
 	measurement.entered_ns =
 		memory_zeroed(view->trace->threads.count, sizeof(*measurement.entered_ns));
+	measured.flow.min_listed_ns = &measurement.min_listed_ns;
 
-	int error = view_run_flow(view, FLOW_CALLS, &(struct event_sink){ measure, &measurement },
-				  NULL);
+	int error = view_run_flow(&measured, FLOW_LISTS,
+				  &(struct event_sink){ measure, &measurement }, NULL);
 	uint64_t min_ns = histogram_cutoff(&measurement.durations, measurement.max_slices);
 
 	if (!error && min_ns)
 		log_info(
 			"%s calls are too many for Perfetto, so the timeline leaves out those under %s; to see a part in full: iptbpf decode %s --time=FROM-TO -o part.fxt",
-			text_count(measurement.durations.count).text, text_duration(min_ns).text,
+			text_count(measurement.calls).text, text_duration(min_ns).text,
 			view->input_name);
 	/* The first pass has reported the trace's errors, and written the log. */
 	quiet.flow.quiet = true;

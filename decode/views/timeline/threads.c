@@ -30,11 +30,14 @@ struct thread_painter {
 	struct timeline *timeline;
 	struct thread_row *rows; /* by thread index */
 	const struct thread *slot_threads[THREAD_SLOTS]; /* the thread in each thread slot */
-	struct function_map name_slots; /* each function's last slot, which it may have lost */
+	struct function_map name_slots; /* each function's slot, or 0 */
 	/* The function whose name is in each string slot. */
 	const struct function *slot_functions[FXT_MAX_STRING_SLOT + 1];
 	uint32_t names_written;
 	bool has_timed_calls;
+	/* For put_calls_singly(). */
+	const struct function **functions; /* by index; NULL until it is needed */
+	ARRAY(struct event) unlisted;
 };
 
 /* Returns the thread's slot. Threads share slots, so it is defined anew if another had it. */
@@ -57,9 +60,12 @@ static uint64_t name_slot(struct thread_painter *painter, const struct function 
 {
 	uint32_t *slot = function_map_at(&painter->name_slots, function);
 
+	/* All synthetic functions share one entry. */
 	if (painter->slot_functions[*slot] != function) {
 		*slot = FIRST_NAME_SLOT +
 			painter->names_written++ % (FXT_MAX_STRING_SLOT + 1 - FIRST_NAME_SLOT);
+		if (painter->slot_functions[*slot])
+			*function_map_at(&painter->name_slots, painter->slot_functions[*slot]) = 0;
 		painter->slot_functions[*slot] = function;
 		fxt_put_string(&painter->timeline->buffer, (uint16_t)*slot, function->name);
 	}
@@ -163,6 +169,18 @@ static void advance(struct thread_painter *painter, const struct thread *thread,
 	put_waits(painter, thread, until_ns);
 }
 
+/* Brings the thread's row up to the time of its next event, and returns it. */
+static inline struct thread_row *reach(struct thread_painter *painter, const struct thread *thread,
+				       uint64_t time_ns)
+{
+	struct thread_row *row = &painter->rows[thread->index];
+
+	if (row->gap_end_ns || time_ns > row->waits.next_begin_ns)
+		advance(painter, thread, time_ns);
+	row->now_ns = time_ns;
+	return row;
+}
+
 /*
  * On a thread's row, a gap that lasts is only begun here. advance() ends it, no later than the
  * thread's next event, so that it overlaps no call.
@@ -217,22 +235,115 @@ static void put_ptwrite(struct timeline *timeline, const struct event *event)
 					   .argument_count = event->address ? 2 : 1 });
 }
 
+/* The ENTER or LEAVE of a call in the list of `calls`. */
+static struct event event_of(const struct thread_painter *painter, const struct event *calls,
+			     const struct listed_call *call, enum event_kind kind)
+{
+	const struct call_list *list = calls->list;
+
+	return (struct event){
+		.time_ns = list->base_ns + call->begin_ns + (kind == EVENT_LEAVE ? call->ns : 0),
+		.thread = calls->thread,
+		.function = painter->functions[call->function_index],
+		.depth = calls->depth + call->depth - list->base_depth + 1,
+		.kind = kind,
+	};
+}
+
+/* Draws an EVENT_CALLS as the events that it stands for. */
+static void put_calls_singly(struct thread_painter *painter, const struct event *calls)
+{
+	const struct call_list *list = calls->list;
+	struct call_order order = { 0 };
+
+	if (!painter->functions)
+		painter->functions = trace_list_functions(painter->timeline->view->trace);
+	painter->unlisted.count = 2 * (size_t)list->count;
+	array_reserve(&painter->unlisted, painter->unlisted.count);
+	for (const struct listed_call *call = list->calls; call < list->calls + list->count;
+	     call++) {
+		struct event_places places =
+			call_order_next(&order, call->depth - list->base_depth);
+
+		painter->unlisted.items[places.enter] = event_of(painter, calls, call, EVENT_ENTER);
+		painter->unlisted.items[places.leave] = event_of(painter, calls, call, EVENT_LEAVE);
+	}
+	array_for_each(event, &painter->unlisted)
+		put_frame(painter, reach(painter, event->thread, event->time_ns), event);
+}
+
+/*
+ * Writes the records of a list straight to their places. Returns false, and adds none, if a call is
+ * too deep, or its name has no slot yet.
+ */
+static bool put_calls_at_once(struct thread_painter *painter, const struct event *calls)
+{
+	const struct call_list list = *calls->list;
+	const struct function_map slots = painter->name_slots;
+	struct fxt_buffer *buffer = &painter->timeline->buffer;
+	uint64_t thread = thread_slot(painter, calls->thread);
+	uint32_t max_depth = TIMELINE_MAX_DEPTH - MIN(calls->depth, TIMELINE_MAX_DEPTH);
+	struct call_order order = { 0 };
+
+	array_reserve(buffer, buffer->count + 4 * (size_t)list.count);
+
+	uint64_t(*records)[2] = (void *)(buffer->items + buffer->count);
+
+	for (uint32_t i = 0; i < list.count; i++) {
+		struct listed_call call = list.calls[i];
+		uint32_t depth = call.depth - list.base_depth;
+		uint32_t name = function_map_get(&slots, call.function_index);
+		uint64_t begin_ns = list.base_ns + call.begin_ns, end_ns = begin_ns + call.ns;
+
+		if (depth >= max_depth || !name)
+			return false;
+
+		struct event_places places = call_order_next(&order, depth);
+
+		records[places.enter][0] =
+			fxt_slotted_header(FXT_BEGIN, thread, CATEGORY_CALL, name);
+		records[places.enter][1] = begin_ns;
+		records[places.leave][0] = fxt_slotted_header(FXT_END, thread, CATEGORY_CALL, name);
+		records[places.leave][1] = end_ns;
+	}
+	buffer->count += 4 * (size_t)list.count;
+	painter->timeline->calls += list.count;
+	return true;
+}
+
+/* Draws an EVENT_CALLS, whose list is not empty. */
+static void put_calls(struct thread_painter *painter, const struct event *calls)
+{
+	const struct call_list *list = calls->list;
+	const struct listed_call *first = list->calls, *last = first + list->count - 1;
+	uint64_t end_ns = list->base_ns + last->begin_ns + last->ns;
+
+	while (first->depth != list->base_depth)
+		first++;
+
+	struct thread_row *row = reach(painter, calls->thread, list->base_ns + first->begin_ns);
+
+	if (end_ns <= row->waits.next_begin_ns && put_calls_at_once(painter, calls))
+		row->now_ns = end_ns;
+	else
+		put_calls_singly(painter, calls);
+}
+
 static int take(void *context, const struct event *events, size_t count)
 {
 	struct thread_painter *painter = context;
 
 	for (const struct event *event = events; event < events + count; event++) {
-		struct thread_row *row;
-
 		/* Only a gap or an error can lack a thread. */
 		if (!event->thread) {
 			put_gap_or_error(painter, event);
 			continue;
 		}
-		row = &painter->rows[event->thread->index];
-		if (row->gap_end_ns || event->time_ns > row->waits.next_begin_ns)
-			advance(painter, event->thread, event->time_ns);
-		row->now_ns = event->time_ns;
+
+		struct thread_row *row = event->kind == EVENT_CALLS ?
+						 NULL :
+						 reach(painter, event->thread, event->time_ns);
+
 		switch ((enum event_kind)event->kind) {
 		case EVENT_ENTER:
 		case EVENT_LEAVE:
@@ -246,6 +357,8 @@ static int take(void *context, const struct event *events, size_t count)
 			put_gap_or_error(painter, event);
 			break;
 		case EVENT_CALLS:
+			put_calls(painter, event);
+			break;
 		case EVENT_INSTRUCTION:
 			break;
 		}
@@ -272,6 +385,8 @@ int timeline_put_threads(struct timeline *timeline)
 			advance(painter, *thread, view->selection->to_ns);
 	for (size_t i = 0; i < view->trace->threads.count; i++)
 		array_free(&painter->rows[i].probe_ns);
+	free(painter->functions);
+	array_free(&painter->unlisted);
 	array_free(&painter->name_slots);
 	free(painter->rows);
 	free(painter);

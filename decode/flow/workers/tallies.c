@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* What the tallies do once for each function or span, rather than for each call. */
+#include "decode/flow/workers/tallies.h"
+
+void tallies_free(struct tallies *tallies)
+{
+	array_free(&tallies->by_function);
+	array_free(&tallies->called);
+}
+
+void tallies_add_function(struct tallies *tallies, const struct function *function)
+{
+	while (tallies->by_function.count <= function->index)
+		array_push(&tallies->by_function, (struct tally){ 0 });
+	tallies_of(tallies, function)->sum.function = function;
+	array_push(&tallies->called, function->index);
+}
+
+struct index_range tallies_take(struct tallies *tallies, struct call_spans *spans)
+{
+	struct index_range range = { spans ? (uint32_t)spans->functions.count : 0,
+				     (uint32_t)tallies->called.count };
+
+	array_for_each(index, &tallies->called) {
+		struct tally *tally = &tallies->by_function.items[*index];
+
+		if (spans)
+			array_push(&spans->functions, tally->sum);
+		*tally = (struct tally){ 0 };
+	}
+	tallies->called.count = 0;
+	return range;
+}
