@@ -9,9 +9,6 @@
  *   frame_pointer_of(registers), is_32_bit(registers), is_user_mode(registers)
  *   thread_pointer_of(task)                which the C libraries put just above a thread's stack
  *   is_pthread_of(self, interpreter_thread_of(task))  whether `self` is its pthread_self()
- *   goroutine_of(registers)                in Go's code
- *   GO_STORES_G                            whether the thread pointer always leads to it too
- *   argument_place(saved, index, is_go), result_place(saved)
  *
  * Entries into the kernel:
  *   system_call_of(registers), saved_system_call(saved)   NO_SYSTEM_CALL after any other entry

@@ -2,7 +2,7 @@
 /*
  * The open calls of the trigger functions, and how a hit is sent.
  *
- * A return probe replaces the return address on the stack, which breaks C++ exceptions, Go and
+ * A return probe replaces the return address on the stack, which breaks C++ exceptions and
  * other unwinders. So the loader probes the function's `ret` instructions instead, and a call is
  * known by the stack slot of its return address. That suits recursion, threads and coroutines.
  */
@@ -90,7 +90,7 @@ static __always_inline bool count_slow_call(struct trigger_message *hit, const s
 	hit->begin_ns = call->begin_ns;
 	hit->begin_cpu = call->begin_cpu;
 	hit->return_address = call->return_address;
-	hit->goroutine = key->goroutine;
+	hit->fiber = key->fiber;
 	hit->slot = key->slot;
 	hit->was_on_stack = call->is_on_stack;
 	hit->is_outermost = call->is_outermost;

@@ -2,28 +2,19 @@
 /* Keeps the values of --capture in iptbpf_values, from where a hit takes them. */
 #pragma once
 
-#include "bpf/arch.bpf.h"
 #include "bpf/calls.bpf.h"
+#include "bpf/convention.bpf.h"
 #include "include/marks.h"
 
 /* Too large for the stack, so an entry begins as a copy of this, and is filled in place. */
 __weak struct captured no_value;
 
-static __always_inline __u64 argument_register(__u32 index)
+/* The register of an item's `source`, or with `next` the one after it. */
+static __always_inline __u64 source_register(__u32 source, bool next)
 {
-	const __u64 *place = argument_place(current_user_registers(), index, state.trigger_in_go);
-	__u64 value;
-
-	bpf_probe_read_kernel(&value, sizeof(value), place);
-	return value;
-}
-
-static __always_inline __u64 register_at(__u16 offset)
-{
-	__u64 value;
-
-	bpf_probe_read_kernel(&value, sizeof(value), (char *)current_user_registers() + offset);
-	return value;
+	return register_at(source >= CAPTURE_RETURN ?
+				   state.trigger_convention.results[next] :
+				   state.trigger_convention.arguments[source + next]);
 }
 
 /* Returns false if the operand is in memory that cannot be read. */
@@ -48,23 +39,19 @@ static __always_inline void read_value(struct captured *value, int item,
 	const __u32 source = settings.capture.sources[item];
 	__u64 length;
 
-	if (source >= CAPTURE_RETURN)
-		bpf_probe_read_kernel(&value->number, sizeof(__u64),
-				      result_place(current_user_registers()));
-	else if (!mark || !mark->is_usdt)
-		value->number = argument_register(source);
+	if (source >= CAPTURE_RETURN || !mark || !mark->is_usdt)
+		value->number = source_register(source, false);
 	else if (!read_operand(&mark->operands[source], &value->number))
 		return;
 	value->has_number = true;
 	if (settings.capture.types[item] != CAPTURE_STRING)
 		return;
-	if (!state.trigger_in_go) {
+	if (!state.trigger_convention.has_string_lengths) {
 		value->has_text = bpf_probe_read_user_str(value->text, sizeof(value->text),
 							  (void *)value->number) > 0;
 		return;
 	}
-	/* A string of Go's has no NUL. Its length is in the next register. */
-	length = argument_register(source == CAPTURE_RETURN ? 1 : source + 1);
+	length = source_register(source, true);
 	barrier_var(length);
 	if (length > sizeof(value->text) - 1)
 		length = sizeof(value->text) - 1;

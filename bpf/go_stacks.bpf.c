@@ -19,13 +19,18 @@ __noinline int find_fiber(__u32 scratch_index, enum reach reach, __u64 thread_po
 	if (!has_feature(FEATURE_STACK_COPIES) || !space)
 		return 0;
 	layout = bpf_map_lookup_elem(&iptbpf_go, &space->message.head.ids.pid);
-	g = !layout	? 0 :
-	    GO_STORES_G ? read_word(space, reach, thread_pointer + layout->current_g) :
-			  goroutine_of(&space->registers);
-	m = layout && g ? read_word(space, reach, g + layout->g_m) : 0;
-	g = layout && m ? read_word(space, reach, m + layout->m_curg) : 0;
+	if (!layout)
+		return 0;
+	if (layout->stores_g)
+		read_word(space, reach, thread_pointer + layout->current_g);
+	else
+		bpf_probe_read_kernel(&space->word, sizeof(space->word),
+				      (char *)&space->registers + layout->registers.fiber);
+	g = space->word;
+	m = g ? read_word(space, reach, g + layout->g_m) : 0;
+	g = m ? read_word(space, reach, m + layout->m_curg) : 0;
 	/* In C, the register may hold anything. */
-	if (!layout || !g || (!GO_STORES_G && read_word(space, reach, g + layout->g_m) != m))
+	if (!g || (!layout->stores_g && read_word(space, reach, g + layout->g_m) != m))
 		return 0;
 	fiber = &space->message.fiber;
 	fiber->low = read_word(space, reach, g + GO_STACK_LOW);

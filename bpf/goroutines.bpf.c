@@ -69,10 +69,10 @@ static __always_inline void report_change(struct pt_regs *registers, const struc
 		return;
 	message.site = role->id;
 	if (message.site < GO_SITE_COLLECTOR_PAUSE) {
-		message.g = *argument_place(registers, 0, true);
-		message.old_status = *argument_place(registers, 1, true);
-		message.new_status = *argument_place(registers, 2, true);
-		describe_goroutine(&message, layout, goroutine_of(registers));
+		message.g = register_at(layout->registers.arguments[0]);
+		message.old_status = register_at(layout->registers.arguments[1]);
+		message.new_status = register_at(layout->registers.arguments[2]);
+		describe_goroutine(&message, layout, register_at(layout->registers.fiber));
 	}
 	size = *(volatile __u8 *)&message.caller_count;
 	size = offsetof(struct goroutine_message, callers) + (size + 1) / 2 * sizeof(__u64);
@@ -84,4 +84,4 @@ static __always_inline void report_change(struct pt_regs *registers, const struc
 	send_message(MESSAGE_FIBER, &message, size, SEND_BULK);
 }
 
-PROBE_PROGRAM(iptbpf_gosched, OWNER_GO, report_change)
+PROBE_PROGRAM(iptbpf_gosched, OWNER_SCHEDULER, report_change)

@@ -10,25 +10,23 @@
 
 MAP(iptbpf_marks, ARRAY, __u32, struct trigger_mark, SIZED_BY_LOADER);
 
-static __always_inline struct call_key span_at(struct pt_regs *registers, struct task_ids ids,
-					       __u8 trigger)
+static __always_inline struct call_key span_at(struct task_ids ids, __u8 trigger)
 {
-	struct call_key key = call_at(registers, ids.pid, 0);
+	struct call_key key = call_at(ids.pid, 0);
 
 	key.level = FIRST_SPAN_LEVEL + trigger;
-	key.slot = key.goroutine ? 0 : ids.tid;
+	key.slot = key.fiber ? 0 : ids.tid;
 	return key;
 }
 
-static __always_inline void end_span(struct pt_regs *registers, const struct probe_hit *probe,
-				     __u8 trigger)
+static __always_inline void end_span(const struct probe_hit *probe, __u8 trigger)
 {
 	struct trigger_message hit = {
 		.head = message_head_at(MESSAGE_TRIGGER, 0, probe->ids, bpf_get_smp_processor_id(),
 					probe->time_ns),
 		.has_returned = true,
 	};
-	const struct call_key key = span_at(registers, probe->ids, trigger);
+	const struct call_key key = span_at(probe->ids, trigger);
 	struct probed_call span, *stored = bpf_map_lookup_elem(&iptbpf_calls, &key);
 
 	if (!call_is_open(stored))
@@ -41,7 +39,7 @@ static __always_inline void end_span(struct pt_regs *registers, const struct pro
 static __always_inline void reach_trigger(struct pt_regs *registers, const struct call_event *event,
 					  const struct trigger_mark *mark)
 {
-	const struct call_key key = span_at(registers, event->hit->ids, mark->trigger);
+	const struct call_key key = span_at(event->hit->ids, mark->trigger);
 	struct probed_call span = { .function = event->function,
 				    .tid = event->hit->ids.tid,
 				    .trigger = mark->trigger,
@@ -60,13 +58,14 @@ static __always_inline void reach_trigger(struct pt_regs *registers, const struc
 static __always_inline struct call_key
 jump_at(struct pt_regs *registers, const struct probe_hit *hit, const struct probe_role *role)
 {
-	struct call_key key = call_at(registers, hit->ids.pid, slot_of(registers, role));
+	struct call_key key = call_at(hit->ids.pid, slot_of(registers, role));
 
 	key.level = FIRST_SPAN_LEVEL + MAX_TRIGGERS;
 	return key;
 }
 
-/* A loop can lead back to an entry, as Go's code does once its stack has grown. That is no call. */
+/* A loop can lead back to an entry, as a fiber's code does once its stack has grown. That is no
+ * call. */
 static __noinline int take_jump_to_mark(struct pt_regs *registers, const struct probe_hit *hit)
 {
 	const struct probe_role *role = role_at(hit, PROBE_JUMP_TO_MARK);
@@ -106,7 +105,7 @@ static __noinline int take_mark(struct pt_regs *registers, const struct probe_hi
 		return 0;
 	event.function = registers->ip - event.role->distance;
 	if (mark->ended_trigger != NO_TRIGGER && !(mark->is_part && mark->trigger != NO_TRIGGER))
-		end_span(registers, hit, mark->ended_trigger);
+		end_span(hit, mark->ended_trigger);
 	if (mark->trigger != NO_TRIGGER && state.running)
 		reach_trigger(registers, &event, mark);
 	return 0;

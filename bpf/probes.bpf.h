@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "bpf/arch.bpf.h"
+#include "bpf/convention.bpf.h"
 #include "bpf/ring.bpf.h"
 #include "bpf/tasks.bpf.h"
 
@@ -31,7 +31,7 @@ struct probe_hit {
 	const struct probe_site *site;
 	struct task_ids ids;
 	__u64 time_ns;
-	__u64 spent_ns; /* what probes have cost the thread, or a trigger's goroutine, by then */
+	__u64 spent_ns; /* what probes have cost the thread, or a trigger's fiber, by then */
 };
 
 /* The site's role for `point`, or NULL. */
@@ -189,20 +189,19 @@ static __always_inline __u64 end_hit(const struct probe_hit *hit, struct thread_
 	const __u64 hit_ns = trap_ns + (program_ns < LONGEST_PROGRAM_NS ? program_ns : 0);
 
 	cost->spent_ns += hit_ns;
-	/* The probes in Go's scheduler are there for the trigger's sake. */
-	if (owner == OWNER_TRIGGER || owner == OWNER_GO)
+	/* The probes in a runtime's scheduler are there for the trigger's sake. */
+	if (owner == OWNER_TRIGGER || owner == OWNER_SCHEDULER)
 		charge_trigger(hit, cost, hit_ns);
 	return hit_ns;
 }
 
 /*
- * Goroutines share threads and change them, so each has an account too, under a key that no tid is.
+ * Fibers share threads and change them, so each has an account too, under a key that no tid is.
  * Returns its sum.
  */
-static __noinline __attribute__((unused)) __u64 charge_goroutine(struct pt_regs *registers,
-								 __u64 hit_ns)
+static __noinline __attribute__((unused)) __u64 charge_fiber(__u64 hit_ns)
 {
-	const __u32 key = (__u32)(goroutine_of(registers) >> 4) | 1U << 31;
+	const __u32 key = (__u32)(register_at(state.trigger_convention.fiber) >> 4) | 1U << 31;
 	struct thread_cost *cost = bpf_map_lookup_elem(&iptbpf_costs, &key);
 
 	if (cost)
@@ -216,25 +215,25 @@ static __always_inline __u64 trap_cost_ns(const struct probe_site *site)
 	return site->is_stepped ? state.costs.stepped_ns : state.costs.emulated_ns;
 }
 
-#define PROBE_VARIANT(name, owner, handler, is_twin)                          \
-	SEC("uprobe")                                                         \
-	int name(struct pt_regs *registers)                                   \
-	{                                                                     \
-		struct thread_cost *cost;                                     \
-		struct probe_hit hit;                                         \
-		__u64 hit_ns;                                                 \
-                                                                              \
-		stay_on_thread_stack(registers, is_twin);                     \
-		cost = begin_hit(&hit, cookie_of(registers, owner, is_twin)); \
-		if (!cost)                                                    \
-			return 0;                                             \
-		if ((owner) == OWNER_TRIGGER && state.trigger_in_go)          \
-			hit.spent_ns = charge_goroutine(registers, 0);        \
-		handler(registers, &hit);                                     \
-		hit_ns = end_hit(&hit, cost, owner, trap_cost_ns(hit.site));  \
-		if ((owner) != OWNER_GO && state.trigger_in_go)               \
-			charge_goroutine(registers, hit_ns);                  \
-		return 0;                                                     \
+#define PROBE_VARIANT(name, owner, handler, is_twin)                                   \
+	SEC("uprobe")                                                                  \
+	int name(struct pt_regs *registers)                                            \
+	{                                                                              \
+		struct thread_cost *cost;                                              \
+		struct probe_hit hit;                                                  \
+		__u64 hit_ns;                                                          \
+                                                                                       \
+		stay_on_thread_stack(registers, is_twin);                              \
+		cost = begin_hit(&hit, cookie_of(registers, owner, is_twin));          \
+		if (!cost)                                                             \
+			return 0;                                                      \
+		if ((owner) == OWNER_TRIGGER && state.trigger_convention.has_fibers)   \
+			hit.spent_ns = charge_fiber(0);                                \
+		handler(registers, &hit);                                              \
+		hit_ns = end_hit(&hit, cost, owner, trap_cost_ns(hit.site));           \
+		if ((owner) != OWNER_SCHEDULER && state.trigger_convention.has_fibers) \
+			charge_fiber(hit_ns);                                          \
+		return 0;                                                              \
 	}
 
 /*

@@ -10,7 +10,7 @@
 
 #define KEPT_ENTRIES 16 /* a power of two */
 #define CHECKED_ENTRIES 3 /* so many must be intact before those further out are trusted */
-#define GO_TOP_SLOT (1ULL << 62) /* the slot that stands for the top of a goroutine's stack */
+#define TOP_SLOT (1ULL << 62) /* the slot that stands for the top of a fiber's stack */
 /* The loader is woken whenever these probes have cost a thread so much, to keep to the budget. */
 #define WAKING_COST_NS 1000000
 #define MAX_PROGRAM_NS 5000
@@ -24,7 +24,7 @@ struct thread_entries {
 	struct kept_entry ring[KEPT_ENTRIES];
 	struct call_message message; /* the one that is being built */
 	__u64 slot_base; /* from a slot to its address */
-	__u64 goroutine; /* whose entries these are */
+	__u64 fiber; /* whose entries these are */
 	__u32 top, count; /* the newest entry's index, and how many are valid */
 	__u32 unreported_ns; /* the cost since it last woke the loader */
 	__u32 lost_ns; /* the cost of the messages that were dropped since the last was sent */
@@ -122,20 +122,16 @@ static __always_inline void locate_call(struct pt_regs *registers, struct thread
 					const struct probe_role *role)
 {
 	struct call_message *message = &thread->message;
-	__u64 address = slot_of(registers, role), top;
+	const __u32 number = (role->id >> TIMED_INDEX_BITS) % MAX_CONVENTIONS;
+	const __u64 address = slot_of(registers, role);
 
-	thread->slot_base = message->goroutine = 0;
-	if (role->id & TIMED_ID_IN_GO &&
-	    !bpf_probe_read_user(&top, sizeof(top),
-				 (char *)goroutine_of(registers) + GO_STACK_TOP_OFFSET)) {
-		message->goroutine = goroutine_of(registers);
-		thread->slot_base = top - GO_TOP_SLOT;
-	}
-	if (thread->goroutine != message->goroutine)
+	message->fiber = find_running_fiber(&state.timed_conventions[number], &thread->slot_base);
+	thread->slot_base = message->fiber ? thread->slot_base - TOP_SLOT : 0;
+	if (thread->fiber != message->fiber)
 		thread->count = 0;
-	thread->goroutine = message->goroutine;
+	thread->fiber = message->fiber;
 	message->slot = address - thread->slot_base;
-	message->is_on_own_stack = !message->goroutine && stack_reach(address) == SAME_STACK_BYTES;
+	message->is_on_own_stack = !message->fiber && stack_reach(address) == SAME_STACK_BYTES;
 }
 
 static __always_inline void take_role(struct pt_regs *registers, const struct probe_hit *hit,
@@ -149,7 +145,7 @@ static __always_inline void take_role(struct pt_regs *registers, const struct pr
 		return;
 	locate_call(registers, thread, role);
 	message->step = step;
-	message->id = role->id & ~TIMED_ID_IN_GO;
+	message->id = TIMED_INDEX(role->id);
 	message->gone_slot = 0;
 	message->is_shared_site = point == PROBE_RETURN_SITE && role->is_shared;
 	message->function = registers->ip - role->distance;

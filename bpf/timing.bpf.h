@@ -27,18 +27,12 @@ struct call_event {
 	__u64 function, return_address; /* only at the start */
 };
 
-/* Go moves stacks, and moves goroutines between threads. */
-static __always_inline struct call_key call_at(struct pt_regs *registers, __u32 pid, __u64 slot)
+static __always_inline struct call_key call_at(__u32 pid, __u64 slot)
 {
-	struct call_key key = { .pid = pid, .slot = slot };
-	__u64 top;
+	struct call_key key = { .pid = pid };
 
-	if (state.trigger_in_go &&
-	    !bpf_probe_read_user(&top, sizeof(top),
-				 (char *)goroutine_of(registers) + GO_STACK_TOP_OFFSET)) {
-		key.goroutine = goroutine_of(registers);
-		key.slot = top - slot;
-	}
+	key.fiber = find_running_fiber(&state.trigger_convention, &key.slot);
+	key.slot = key.fiber ? key.slot - slot : slot;
 	return key;
 }
 
@@ -134,8 +128,8 @@ static __always_inline void watch_call(const struct call_key *key, struct probed
 	struct call_key outer_key, *watched;
 	bool is_inside;
 
-	/* A goroutine's stack moves, and it runs on any thread. */
-	if (state.trigger_in_go) {
+	/* A fiber's stack moves, and it runs on any thread. */
+	if (state.trigger_convention.has_fibers) {
 		state.has_unwatched_calls = true;
 		return;
 	}
@@ -227,7 +221,7 @@ static __always_inline bool is_entered_again(const struct probed_call *earlier,
 static __always_inline int begin_call(struct pt_regs *registers, const struct call_event *event)
 {
 	struct task_ids ids = event->hit->ids;
-	struct call_key key = call_at(registers, ids.pid, slot_of(registers, event->role));
+	struct call_key key = call_at(ids.pid, slot_of(registers, event->role));
 	struct probed_call *earlier, call = { .function = event->function,
 					      .return_address = event->return_address,
 					      .trigger = event->role->id,
@@ -265,12 +259,11 @@ static __always_inline int begin_call(struct pt_regs *registers, const struct ca
 	return 0;
 }
 
-/* Around a jump to an entry: a loop, the way from "f" to "f.part.0", or Go's after a stack grew. */
+/* Around a jump to an entry: a loop, the way from "f" to "f.part.0", or back after a stack grew. */
 static __always_inline void set_goes_on(struct pt_regs *registers, const struct call_event *event,
 					bool goes_on)
 {
-	struct call_key key =
-		call_at(registers, event->hit->ids.pid, slot_of(registers, event->role));
+	struct call_key key = call_at(event->hit->ids.pid, slot_of(registers, event->role));
 	struct probed_call *call = bpf_map_lookup_elem(&iptbpf_calls, &key);
 
 	if (call)
@@ -280,8 +273,7 @@ static __always_inline void set_goes_on(struct pt_regs *registers, const struct 
 /* On the instruction by which "f" calls "f.part.0". */
 static __always_inline void expect_part(struct pt_regs *registers, const struct call_event *event)
 {
-	struct call_key key =
-		call_at(registers, event->hit->ids.pid, slot_of(registers, event->role));
+	struct call_key key = call_at(event->hit->ids.pid, slot_of(registers, event->role));
 	struct probed_call call = { .goes_on = true };
 
 	if (state.running)
@@ -383,8 +375,9 @@ static __always_inline void finish_timing(const struct probe_hit *probe,
 
 	if (call->is_stuck)
 		__sync_fetch_and_add(&state.calls.stuck, -1);
-	/* A coroutine may have begun it on another thread. Only Go's have accounts, at uprobes. */
-	hit->probe_ns = call->tid == probe->ids.tid || (key->goroutine && probe->site) ?
+	/* A coroutine may have begun it on another thread. Only fibers have accounts, at uprobes.
+	 */
+	hit->probe_ns = call->tid == probe->ids.tid || (key->fiber && probe->site) ?
 				probe->spent_ns - call->spent_ns :
 				state.costs.emulated_ns;
 	/* The entry's program was left out of the account if it was preempted. */
@@ -411,7 +404,7 @@ static __always_inline int end_call(struct pt_regs *registers, const struct call
 					bpf_get_smp_processor_id(), event->hit->time_ns),
 		.has_returned = has_returned,
 	};
-	struct call_key key = call_at(registers, hit.head.ids.pid, slot_of(registers, event->role));
+	struct call_key key = call_at(hit.head.ids.pid, slot_of(registers, event->role));
 	struct probed_call call, *stored = bpf_map_lookup_elem(&iptbpf_calls, &key);
 
 	if (!stored && event->role->is_shared)

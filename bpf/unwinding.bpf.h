@@ -13,7 +13,6 @@
 #include "bpf/arch.bpf.h"
 #include "bpf/calls.bpf.h"
 
-#define GO_STACK_TOP_OFFSET 8 /* of stack.hi, in the runtime's g */
 /* A stack pointer that is further than this from a call's slot is taken to be on another stack. */
 #define SAME_STACK_BYTES (8ULL << 20)
 /* The same outside a thread's own stack, where those of coroutines may lie side by side. */

@@ -15,9 +15,11 @@
  *   NATIVE_..._CALL       the numbers of the system calls that BPF knows
  *   NATIVE_KERNEL_ENTRIES its rows of loader/sideband/wakeup_sources.c, the ways into the kernel
  *   SAMPLE_REGISTERS      how many a sample has, and REGISTER_... where some are among them
+ *   NATIVE_ARGUMENT_REGISTERS  the numbers there of C's first six arguments
  *   DIRECT_MAP_STEP       the alignment of the kernel's map of physical memory
  *   ..._PAGE_TABLE_LEVELS how many its kernels can have
  *   struct pt_regs        for BPF; it is ABI, and so needs no relocation
+ *   native_register_offset(number)  where that has a sample's register
  *   native_signature_bits()  those of a return address that the CPU may set
  *   native_counter()      the CPU's counter of time, read after all earlier instructions
  */

@@ -4,8 +4,9 @@
 
 #include "include/messages.h"
 
-/* In the id of a probe's role: the code is Go's, whose calls belong to a goroutine. */
-#define TIMED_ID_IN_GO 0x8000
+/* The id of a probe's role has the function's index, and above it the number of its convention. */
+#define TIMED_INDEX_BITS 14
+#define TIMED_INDEX(id) ((id) & ((1U << TIMED_INDEX_BITS) - 1))
 
 enum call_step {
 	STEP_ENTRY,
@@ -18,19 +19,19 @@ enum call_step {
 };
 
 /*
- * A call is known by its `slot`, the place of its return address; a callee's is lower. In Go, whose
- * stacks move, a slot counts from the top of the goroutine's.
+ * A call is known by its `slot`, the place of its return address; a callee's is lower. A fiber's
+ * stack moves, so there a slot counts from its top.
  */
 struct call_message {
 	struct message head;
 	__u64 slot;
 	__u64 return_address; /* at a return site, 0 if the thread came another way */
 	__u64 function; /* its address, at an entry */
-	__u64 goroutine; /* the address of Go's g, or 0 */
+	__u64 fiber; /* its address, or 0 */
 	__u64 gone_slot; /* the highest of an earlier entry that has been overwritten, or 0 */
 	__u64 spent_ns; /* what probes had cost the thread before this hit */
 	__u32 cost_ns; /* of this hit, and of those just lost; 0 for the further steps of a hit */
-	__u16 id; /* the loader's for the function, without TIMED_ID_IN_GO */
+	__u16 id; /* the function's index */
 	__u8 step; /* enum call_step */
 	bool follows_loss : 1; /* the thread's previous message was dropped */
 	bool is_on_own_stack : 1; /* and not on a coroutine's, or one for signals */

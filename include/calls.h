@@ -11,13 +11,14 @@
 #define MAX_TAIL_CALLS 3
 #define FIRST_SPAN_LEVEL (MAX_TAIL_CALLS + 1)
 
-/* Names one call in progress, or a span of --until, whose `slot` is its tid unless it is Go's. */
+/* Names one call in progress, or a span of --until, whose `slot` is its tid unless it is a fiber's.
+ */
 struct call_key {
 	__u32 pid;
 	__u32 level; /* N for the slot's Nth tail call; for a span, FIRST_SPAN_LEVEL + its trigger
 		      */
-	__u64 goroutine; /* the address of Go's g, or 0 */
-	__u64 slot; /* where the return address lies; in Go, how far below the stack's top */
+	__u64 fiber; /* its address, or 0; see convention.h */
+	__u64 slot; /* where the return address lies; in a fiber, how far below the stack's top */
 };
 
 struct probed_call {

@@ -2,6 +2,7 @@
 /* What the BPF programs and the loader share about Go's runtime. */
 #pragma once
 
+#include "include/convention.h"
 #include "include/messages.h"
 
 #define MAX_GO_PROCESSES 2048
@@ -23,6 +24,8 @@ struct go_layout {
 	__u16 g_timer, sleep_end;
 	__u16 m_curg; /* the goroutine that it runs, or works for on its own stack */
 	__u16 m_vdso_sp;
+	struct convention_places registers;
+	bool stores_g; /* `current_g` serves; else only the register does */
 };
 
 /* The values of g.atomicstatus that matter here. */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "include/calls.h"
+#include "include/convention.h"
 #include "include/messages.h"
 #include "include/probes.h"
 
@@ -111,13 +112,14 @@ struct probe_state {
 	bool list_every_task; /* the iterator lists untraced tasks too, and changes nothing */
 
 	bool trigger_armed; /* an entry or a signal is sent; otherwise it is only counted */
-	bool trigger_in_go; /* the trigger function is Go's */
 	bool trigger_lacks_rets; /* from the start, only return sites have seen its calls end */
 	bool has_unwatched_calls; /* some open call was no thread's outermost, as in a coroutine */
 	__u64 least_kept_ns; /* a slow call that is no longer than this is only counted */
 	__u64 attached_ns; /* when calls were first timed, if some may have been under way; or 0 */
 	__u64 tail_callers; /* the set of triggers whose function can leave by a jump */
 	struct trigger_counts triggers[MAX_TRIGGERS];
+	struct convention_places trigger_convention;
+	struct convention_places timed_conventions[MAX_CONVENTIONS]; /* for --calls, by number */
 	struct probe_costs costs;
 	__u64 hits_sent;
 	__u64 hits_deferred; /* how many wait in iptbpf_deferred */

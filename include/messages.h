@@ -206,7 +206,7 @@ struct trigger_message {
 	__u64 begin_ns; /* 0 unless a call was slow */
 	__u64 gone_ns, probe_ns; /* as in `struct record_trigger` */
 	__u64 return_address;
-	__u64 goroutine, slot; /* where that was stored, as in `struct call_key` */
+	__u64 fiber, slot; /* where that was stored, as in `struct call_key` */
 	__u32 signal; /* 0 unless a signal fired the trigger */
 	__u8 ended; /* enum call_end */
 	bool has_returned; /* the hit is at a return site, so its stack begins in the caller */

@@ -14,7 +14,7 @@ enum probe_owner {
 	OWNER_CALIBRATION,
 	OWNER_TRIGGER,
 	OWNER_CALLS,
-	OWNER_GO,
+	OWNER_SCHEDULER, /* of a runtime's fibers */
 	OWNER_COUNT
 };
 

@@ -4,7 +4,6 @@
 
 #define ENTRY_SLOT_OFFSET 0
 #define USER_ADDRESS_BITS 47
-#define GO_STORES_G true
 #define UPROBE_SLOT_BYTES 128
 
 #define USER_PRIVILEGE 3 /* in cs */
@@ -73,29 +72,6 @@ static __always_inline __u64 interpreter_thread_of(struct task_struct *task)
 static __always_inline bool is_pthread_of(__u64 self, __u64 thread)
 {
 	return self == thread;
-}
-
-static __always_inline __u64 goroutine_of(const struct pt_regs *registers)
-{
-	return registers->r14;
-}
-
-/* An argument, counted from 0, by the System V ABI or by Go's, which has one more register. */
-static __always_inline const __u64 *argument_place(const struct pt_regs *saved, __u32 index,
-						   bool is_go)
-{
-	return index == 0	   ? (is_go ? &saved->ax : &saved->di) :
-	       index == 1	   ? (is_go ? &saved->bx : &saved->si) :
-	       index == 2	   ? (is_go ? &saved->cx : &saved->dx) :
-	       index == 3	   ? (is_go ? &saved->di : &saved->cx) :
-	       index == 4	   ? (is_go ? &saved->si : &saved->r8) :
-	       index == 5 && is_go ? &saved->r8 :
-				     &saved->r9;
-}
-
-static __always_inline const __u64 *result_place(const struct pt_regs *saved)
-{
-	return &saved->ax;
 }
 
 static __always_inline __s64 system_call_of(const struct pt_regs *registers)

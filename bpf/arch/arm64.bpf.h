@@ -5,10 +5,8 @@
 #include "bpf/arch/arm64_page_tables.bpf.h"
 
 #define ENTRY_SLOT_OFFSET (-8)
-#define GO_STORES_G false
 #define UPROBE_SLOT_BYTES 8 /* one instruction, and the place just after it */
 
-#define GOROUTINE_REGISTER 28
 #define FRAME_POINTER 29
 #define LINK_REGISTER 30
 #define MAX_PTHREAD_BYTES 4096
@@ -59,28 +57,6 @@ static __always_inline __u64 interpreter_thread_of(struct task_struct *task)
 static __always_inline bool is_pthread_of(__u64 self, __u64 thread)
 {
 	return !thread || thread - self < MAX_PTHREAD_BYTES;
-}
-
-static __always_inline __u64 goroutine_of(const struct pt_regs *registers)
-{
-	return registers->x[GOROUTINE_REGISTER];
-}
-
-static __always_inline const __u64 *argument_place(const struct pt_regs *saved, __u32 index,
-						   bool is_go)
-{
-	return index == 0 ? &saved->x[0] :
-	       index == 1 ? &saved->x[1] :
-	       index == 2 ? &saved->x[2] :
-	       index == 3 ? &saved->x[3] :
-	       index == 4 ? &saved->x[4] :
-	       index == 5 ? &saved->x[5] :
-			    &saved->x[6];
-}
-
-static __always_inline const __u64 *result_place(const struct pt_regs *saved)
-{
-	return &saved->x[0];
 }
 
 static __always_inline __s64 system_call_of(const struct pt_regs *registers)

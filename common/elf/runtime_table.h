@@ -15,6 +15,12 @@ const struct go_table *binary_go_table(struct binary *binary);
 /* Whether Go's compiler or assembler made the code at `address`, and not a C compiler, for cgo. */
 bool binary_is_go_at(const struct binary *binary, uint64_t address);
 
+/* Whether a runtime is linked into the file that does without the C library. */
+static inline bool binary_has_runtime(const struct binary *binary)
+{
+	return binary_is_go(binary);
+}
+
 /* What tells the functions of a standard library that is linked into the file; or NULL. */
 bool (*runtime_table_standard_names(const struct binary *binary))(const char *name);
 

@@ -34,6 +34,8 @@
 #define REGISTER_IP 16
 #define REGISTER_FIRST_ARGUMENT 5
 #define REGISTER_SECOND_ARGUMENT 4
+#define REGISTER_RESULT 0
+#define NATIVE_ARGUMENT_REGISTERS 5, 4, 1, 2, 8, 9
 
 #define DIRECT_MAP_STEP (1ULL << 30)
 #define LEAST_PAGE_TABLE_LEVELS 4
@@ -45,6 +47,14 @@ struct pt_regs {
 	unsigned long long orig_ax, ip, cs, flags, sp, ss;
 };
 #else
+static inline unsigned short native_register_offset(unsigned int number)
+{
+	static const unsigned char words[SAMPLE_REGISTERS] = { 10, 12, 11, 5, 13, 14, 4, 19, 9,
+							       8,  7,  6,  3, 2,  1,  0, 16 };
+
+	return (unsigned short)(8 * words[number]);
+}
+
 static inline unsigned long long native_signature_bits(void)
 {
 	return 0;

@@ -38,6 +38,8 @@
 #define REGISTER_IP 32
 #define REGISTER_FIRST_ARGUMENT 0
 #define REGISTER_SECOND_ARGUMENT 1
+#define REGISTER_RESULT 0
+#define NATIVE_ARGUMENT_REGISTERS 0, 1, 2, 3, 4, 5
 
 #define DIRECT_MAP_STEP (1ULL << 29)
 #define LEAST_PAGE_TABLE_LEVELS 2
@@ -50,6 +52,11 @@ struct pt_regs {
 	int syscallno, unused;
 };
 #else
+static inline unsigned short native_register_offset(unsigned int number)
+{
+	return (unsigned short)(8 * number);
+}
+
 static inline unsigned long long native_signature_bits(void)
 {
 	const unsigned long long user_address = (1ULL << 55) - 1;

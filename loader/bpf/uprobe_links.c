@@ -26,7 +26,7 @@ struct multi_attributes {
 static const char *const program_names[] = {
 	[OWNER_CALIBRATION] = "iptbpf_idle",
 	[OWNER_TRIGGER] = "iptbpf_trigger",
-	[OWNER_GO] = "iptbpf_gosched",
+	[OWNER_SCHEDULER] = "iptbpf_gosched",
 	[OWNER_CALLS] = "iptbpf_time",
 };
 

@@ -19,7 +19,7 @@ struct timed_thread {
 struct timed_process {
 	uint32_t pid;
 	struct timed_thread *threads; /* by tid */
-	struct open_calls *others; /* of coroutines and goroutines that have open calls, by key */
+	struct open_calls *others; /* of coroutines and fibers that have open calls, by key */
 	uint64_t losses; /* how often a thread has lost messages */
 	UT_hash_handle hh;
 };
@@ -77,23 +77,23 @@ static struct open_calls *find_other(const struct timed_process *process, uint64
 	return stack;
 }
 
-/* A goroutine's key is even, since it is an address, and a block's is odd. */
+/* A fiber's key is even, since it is an address, and a block's is odd. */
 static struct open_calls *need_other(struct timed_process *process,
 				     const struct call_message *message)
 {
-	uint64_t key = message->goroutine ?: message->slot / COROUTINE_BLOCK_BYTES * 2 + 1;
+	uint64_t key = message->fiber ?: message->slot / COROUTINE_BLOCK_BYTES * 2 + 1;
 	struct open_calls *stack = find_other(process, key);
 
 	if (stack)
 		return stack;
-	if (!message->goroutine)
+	if (!message->fiber)
 		stack = find_other(process, key + 2) ?: find_other(process, key - 2);
 	if (stack) {
 		HASH_DEL(process->others, stack);
 	} else {
 		stack = memory_new(struct open_calls);
 		stack->pid = process->pid;
-		stack->goroutine = message->goroutine;
+		stack->fiber = message->fiber;
 	}
 	stack->key = key;
 	HASH_ADD(hh, process->others, key, sizeof(key), stack);
@@ -196,8 +196,8 @@ void call_stacks_follow(struct call_stacks *stacks, const struct record *record)
 	bool is_exit = record->kind == RECORD_EXIT;
 
 	if (record->kind == RECORD_SAMPLE) {
-		/* A sample does not say which goroutine it shows. */
-		if (thread && thread->current && !thread->current->goroutine)
+		/* A sample does not say which fiber it shows. */
+		if (thread && thread->current && !thread->current->fiber)
 			open_calls_look(thread->current, record);
 	} else if (process && (is_birth || record->kind == RECORD_EXEC)) {
 		end_process(stacks, process, 0);

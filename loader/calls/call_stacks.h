@@ -6,7 +6,7 @@
  * without a return once its thread is seen above the call's slot, or the slot is overwritten. Its
  * record then ends when it was last seen: at a probe inside it, or in a sampled stack.
  *
- * Open calls belong to a stack: a thread's own, a coroutine's or a goroutine's. When a thread turns
+ * Open calls belong to a stack: a thread's own, a coroutine's or a fiber's. When a thread turns
  * up on another stack, the calls of the one that it left are cut, and later resumed.
  */
 #pragma once
@@ -18,7 +18,7 @@
 struct finished_call {
 	struct record_timed_call body;
 	uint64_t end_ns;
-	uint64_t goroutine; /* or 0 */
+	uint64_t fiber; /* or 0 */
 	uint64_t spent_ns; /* what probes had cost the thread at `body.begin_ns` */
 	uint32_t pid, tid, cpu;
 };

@@ -91,7 +91,7 @@ static void remove_untimed(struct calls *calls)
 
 		if (!function->reason || function->is_removed || function->file->fd < 0)
 			continue;
-		call_stacks_drop(&calls->stacks, function->plan.id & ~TIMED_ID_IN_GO);
+		call_stacks_drop(&calls->stacks, TIMED_INDEX(function->plan.id));
 		if (function->is_chosen)
 			log_debug("--calls auto drops %s: %s", function->name, function->reason);
 		else if (count++ < MOST_NAMES)

@@ -12,6 +12,7 @@
 #include "common/file.h"
 #include "common/log.h"
 #include "loader/processes/function_search.h"
+#include "loader/runtimes/convention.h"
 
 #define MAX_CHOSEN 1024
 #define CHOSEN_AT_ONCE 16
@@ -74,11 +75,12 @@ static bool is_system_file(const char *path)
 	return false;
 }
 
-/* Go's runtime switches stacks in the middle of its functions. */
-static bool is_fit_symbol(const struct symbol *symbol)
+static bool is_fit_symbol(const struct binary *binary, const struct symbol *symbol)
 {
+	const char *prefix = convention_of_file(binary)->unfit_prefix;
+
 	return !symbol->is_plt && !symbol->is_ifunc && !name_is_cold_part(symbol->name) &&
-	       strncmp(symbol->name, "runtime.", strlen("runtime.")) != 0;
+	       (!prefix || strncmp(symbol->name, prefix, strlen(prefix)) != 0);
 }
 
 static struct candidate *need_candidate(struct auto_chooser *chooser,
@@ -91,7 +93,7 @@ static struct candidate *need_candidate(struct auto_chooser *chooser,
 	struct address_range range;
 	struct code_key key;
 
-	if (symbol && is_fit_symbol(symbol))
+	if (symbol && is_fit_symbol(cached->binary, symbol))
 		range = (struct address_range){ symbol->address, symbol->address + symbol->size };
 	else if (symbol || !cached || !binary_nameless_range(cached->binary, address, &range) ||
 		 binary_is_cold_part(cached->binary, range.begin))
@@ -140,10 +142,12 @@ static const struct seen_address *look_up(struct auto_chooser *chooser,
 		trigger->holds && trigger->holds(trigger->context, process->pid, address);
 	if (!is_system_file(mapping->path))
 		seen->candidate = need_candidate(chooser, mapping, key.address);
-	/* Only its own probes tell which goroutine a slow call was on. Any other needs none. */
+	/* Only its own probes tell which fiber a slow call was on. Any other needs none. */
 	if (seen->is_trigger && seen->candidate &&
-	    !binary_is_go(
-		    binary_cache_by_id(chooser->functions->binaries, mapping->module_id)->binary))
+	    !convention_at(
+		     binary_cache_by_id(chooser->functions->binaries, mapping->module_id)->binary,
+		     key.address)
+		     ->fibers)
 		seen->candidate = NULL;
 	HASH_ADD(hh, chooser->addresses, key, sizeof(key), seen);
 	return seen;

@@ -29,7 +29,7 @@ struct stacked_call {
 struct open_calls {
 	ARRAY(struct stacked_call) calls; /* outermost first */
 	uint32_t pid, tid; /* the tid is 0 while no thread is known to be on this stack */
-	uint64_t goroutine;
+	uint64_t fiber;
 	uint64_t part_slot; /* of the latest STEP_CALL_OF_PART, until its entry */
 	bool has_thrown; /* there was a STEP_THROW, and no entry or return since */
 	bool is_own; /* it is a thread's own stack */

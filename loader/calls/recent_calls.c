@@ -27,8 +27,8 @@ void recent_calls_list(const struct recent_calls *kept, uint64_t since_ns,
 	}
 }
 
-/* The goroutine that the hit's thread ran last before the hit, or 0. */
-static uint64_t goroutine_of(const struct finished_calls *list, const struct record *hit)
+/* The fiber that the hit's thread ran last before the hit, or 0. */
+static uint64_t fiber_of(const struct finished_calls *list, const struct record *hit)
 {
 	const struct finished_call *last = NULL;
 
@@ -36,7 +36,7 @@ static uint64_t goroutine_of(const struct finished_calls *list, const struct rec
 		if (call->tid == hit->tid && call->body.begin_ns <= hit->time_ns &&
 		    (!last || call->body.begin_ns > last->body.begin_ns))
 			last = call;
-	return last ? last->goroutine : 0;
+	return last ? last->fiber : 0;
 }
 
 /*
@@ -87,17 +87,17 @@ static struct finished_call frame_of(const struct finished_calls *list, const st
 
 void finished_calls_narrow(struct finished_calls *list, const struct record *hit, bool needs_frame)
 {
-	uint64_t goroutine = goroutine_of(list, hit);
+	uint64_t fiber = fiber_of(list, hit);
 	struct finished_call frame;
 	size_t count = 0;
 
 	array_for_each(call, list)
 		if (call->pid == hit->pid &&
-		    (goroutine ? call->goroutine == goroutine : call->tid == hit->tid) &&
+		    (fiber ? call->fiber == fiber : call->tid == hit->tid) &&
 		    fit_to_span(call, hit->trigger.begin_ns, hit->time_ns))
 			list->items[count++] = *call;
 	list->count = count;
-	if (!needs_frame || goroutine)
+	if (!needs_frame || fiber)
 		return;
 	frame = frame_of(list, hit);
 	array_push(list, frame);

@@ -6,7 +6,7 @@
 
 #define MAX_THROWS 1024
 
-void throws_plan(struct binary *binary, uint16_t id, struct probes *probes)
+void throws_plan(struct timed_files *files, struct binary *binary, struct probes *probes)
 {
 	static const char *const names[] = { "longjmp",	      "_longjmp",	"siglongjmp",
 					     "__longjmp_chk", "__cxa_throw",	"__cxa_rethrow",
@@ -21,7 +21,8 @@ void throws_plan(struct binary *binary, uint16_t id, struct probes *probes)
 			call_finder_add_sites(binary, callee->address, MAX_THROWS, &sites);
 	}
 	array_for_each(site, &sites)
-		if (plan_mark(binary, *site - NATIVE_CALL_BYTES, id, &probe))
+		if (plan_mark(binary, *site - NATIVE_CALL_BYTES,
+			      timed_files_role_id(files, binary, *site - 1, 0), &probe))
 			array_push(probes, probe);
 	array_free(&sites);
 }

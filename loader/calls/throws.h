@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "loader/probes/plan.h"
+#include "loader/calls/timed_files.h"
 
-/* Adds a PROBE_MARK with this `id` for each, up to a limit. */
-void throws_plan(struct binary *binary, uint16_t id, struct probes *probes);
+/* Adds a PROBE_MARK for each, up to a limit. */
+void throws_plan(struct timed_files *files, struct binary *binary, struct probes *probes);

@@ -7,7 +7,10 @@
 #include <sys/stat.h>
 
 #include "common/file.h"
+#include "include/call_message.h"
+#include "loader/calls/options.h"
 #include "loader/probes/mapping_calls.h"
+#include "loader/runtimes/convention.h"
 
 static bool key_of(int fd, struct timed_file_key *key)
 {
@@ -95,6 +98,20 @@ struct timed_file *timed_files_admit(struct timed_files *files, const struct tim
 	if (code->may_spread && !file->pids.count)
 		uprobes_widen_early(&files->uprobes, file->fd, WIDEN_IF_ALONE);
 	return file;
+}
+
+_Static_assert(CALLS_MAX_FUNCTIONS < 1 << TIMED_INDEX_BITS &&
+		       MAX_CONVENTIONS << TIMED_INDEX_BITS <= UINT16_MAX + 1,
+	       "a role's id is too small");
+
+uint16_t timed_files_role_id(struct timed_files *files, const struct binary *binary,
+			     uint64_t address, size_t index)
+{
+	const unsigned int number = convention_number_at(binary, address);
+
+	programs_state(files->uprobes.programs)->timed_conventions[number] =
+		convention_places_of(convention_at(binary, address));
+	return (uint16_t)(number << TIMED_INDEX_BITS | index);
 }
 
 int timed_files_attach(struct timed_files *files, const struct timed_file *file,

@@ -68,6 +68,10 @@ struct timed_file *timed_files_find(const struct timed_files *files, int fd);
 struct timed_file *timed_files_admit(struct timed_files *files, const struct timed_code *code,
 				     uint64_t address, struct failure *failure);
 
+/* The id for the probes of the function with this `index`, whose convention BPF is told of. */
+uint16_t timed_files_role_id(struct timed_files *files, const struct binary *binary,
+			     uint64_t address, size_t index);
+
 /* Gives the probes to each of the file's `pids`. Returns as uprobes_add(), but never -ESRCH. */
 int timed_files_attach(struct timed_files *files, const struct timed_file *file,
 		       struct probes *probes);

@@ -83,7 +83,7 @@ static void note_refusals(struct timed_functions *functions, const struct timed_
 
 		if (!probe->error || probe->point == PROBE_MARK)
 			continue;
-		function = functions->all.items[probe->role.id & ~TIMED_ID_IN_GO];
+		function = functions->all.items[TIMED_INDEX(probe->role.id)];
 		if (probe->point == PROBE_RETURN_SITE) {
 			find_site(file, return_offset(probe))->is_fit = false;
 			function->plan.has_all_callers = false;
@@ -201,15 +201,16 @@ static void plan_new(struct timed_functions *functions, struct timed_file *file,
 		     struct binary *binary, struct wanted_function *wanted, size_t count,
 		     struct probes *probes)
 {
-	const uint16_t in_go = binary_is_go(binary) ? TIMED_ID_IN_GO : 0;
 	const size_t first = functions->all.count;
 	ARRAY(struct function_plan) plans = { 0 };
 	struct plan_options options = functions->files.options;
 
 	for (struct wanted_function *item = wanted; item < wanted + count; item++) {
-		uint16_t id = (uint16_t)functions->all.count | in_go;
+		const uint64_t address = item->matches.items[0]->address;
+		const uint16_t id = timed_files_role_id(&functions->files, binary, address,
+							functions->all.count);
 
-		item->timed = find_function(file, item->matches.items[0]->address);
+		item->timed = find_function(file, address);
 		if (item->timed || functions->all.count == CALLS_MAX_FUNCTIONS)
 			continue;
 		item->timed = new_function(functions, file, item);
@@ -223,7 +224,7 @@ static void plan_new(struct timed_functions *functions, struct timed_file *file,
 			LEAST_CALLERS;
 	plan_functions(binary, plans.items, plans.count, &options);
 	if (!file->functions.count && !options.avoids_calls) {
-		throws_plan(binary, in_go, &file->throws);
+		throws_plan(&functions->files, binary, &file->throws);
 		add_probes(probes, &file->throws);
 	}
 	for (size_t i = 0; i < plans.count; i++) {
@@ -420,7 +421,7 @@ struct timed_function *timed_functions_payer(const struct timed_functions *funct
 	array_for_each(site, &function->sites)
 		if (mapping && (*site)->users &&
 		    (*site)->offset == message->function - mapping->start + mapping->file_offset)
-			return functions->all.items[(*site)->probe.role.id & ~TIMED_ID_IN_GO];
+			return functions->all.items[TIMED_INDEX((*site)->probe.role.id)];
 	return NULL;
 }
 
@@ -432,7 +433,7 @@ static void pass_on_sites(struct timed_functions *functions)
 			struct probe_role *role = &(*site)->probe.role;
 
 			if ((*function)->has_sites &&
-			    !functions->all.items[role->id & ~TIMED_ID_IN_GO]->has_sites)
+			    !functions->all.items[TIMED_INDEX(role->id)]->has_sites)
 				role->id = (*function)->plan.id;
 		}
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * A uretprobe would replace the return address on the stack, which breaks C++ exceptions and Go.
+ * A uretprobe would replace the return address on the stack, which breaks unwinders.
  * New probes always come before the old ones go, and a call that both see ends at the first.
  */
 #include "loader/probes/exits.h"

@@ -109,7 +109,7 @@ void overhead_end_process(struct overhead *overhead, uint32_t pid, uint64_t exit
 
 static void set_suspended(struct overhead *overhead, bool is_suspended)
 {
-	uprobes_suspend_owner(OWNER_GO, is_suspended);
+	uprobes_suspend_owner(OWNER_SCHEDULER, is_suspended);
 	uprobes_suspend(&overhead->placement->uprobes, is_suspended);
 	breakpoints_suspend(&overhead->placement->breakpoints, is_suspended);
 }
@@ -145,17 +145,16 @@ static void resume(struct overhead *overhead)
 static void warn(struct overhead *overhead, uint32_t tid, const struct thread_cost *cost,
 		 const char *name)
 {
+	const char *remedy = overhead->placement->convention->cost_remedy;
 	uint64_t spent_ns = cost->trigger_ns - cost->trigger_before_ns;
 	uint64_t hits = cost->trigger_hits - cost->hits_before;
 	double share = (double)spent_ns / (double)MAX(cost->last_ns - cost->since_ns, spent_ns);
 
 	overhead->has_warned = true;
 	log_notice(
-		"the probes on %s take %.0f%% of thread %u's time, at %s a hit; %s, or set a limit with --overhead",
-		name, 100 * share, tid, text_duration(spent_ns / MAX(hits, 1)).text,
-		programs_state(programs_of(overhead))->trigger_in_go ?
-			"leave out those in Go's scheduler with --no-wait-stacks, name a function that is called less often" :
-			"name a function that is called less often");
+		"the probes on %s take %.0f%% of thread %u's time, at %s a hit; %s%sname a function that is called less often, or set a limit with --overhead",
+		name, 100 * share, tid, text_duration(spent_ns / MAX(hits, 1)).text, remedy ?: "",
+		remedy ? ", " : "");
 }
 
 void overhead_take_report(struct overhead *overhead, const struct message *report, const char *name)

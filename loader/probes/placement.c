@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 #include <uthash.h>
 
-#include "common/elf/runtime_table.h"
 #include "loader/probes/call_finder.h"
 #include "loader/probes/mapping_calls.h"
 
@@ -28,6 +27,13 @@ void placement_clear(struct placement *placement)
 	breakpoints_clear(&placement->breakpoints);
 	exits_clear(&placement->exits);
 	hash_free(placement->examined, free);
+}
+
+void placement_set_convention(struct placement *placement, const struct convention *convention)
+{
+	placement->convention = convention;
+	programs_state(placement->uprobes.programs)->trigger_convention =
+		convention_places_of(convention);
 }
 
 void placement_follow(struct placement *placement, const struct record *record, bool shares_memory)
@@ -148,8 +154,6 @@ static void describe_function(struct placement *placement, const struct probe_re
 		if (!*bytes || request->function->items[i]->size < *bytes)
 			*bytes = request->function->items[i]->size;
 	state->tail_callers |= (uint64_t)leaves_by_jump << request->id;
-	if (binary_is_go_at(request->binary, request->function->items[0]->address))
-		state->trigger_in_go = true;
 }
 
 /* Whether uprobes would kill the process or never be reached. Finds `bias` if it can be known. */

@@ -8,13 +8,16 @@
 #include "loader/probes/breakpoints.h"
 #include "loader/probes/code_movers.h"
 #include "loader/probes/exits.h"
+#include "loader/runtimes/convention.h"
 
-/* To start without probes, zero it and set `programs` in its first two fields. */
+/* To start without probes, zero it, set `programs` in its first two fields, and set C's convention.
+ */
 struct placement {
 	struct uprobes uprobes;
 	struct breakpoints breakpoints;
 	struct plan_options options; /* set those that the trigger decides before the first probe */
 	struct exits exits;
+	const struct convention *convention; /* by which BPF reads all the probed functions */
 	bool avoids_uprobes; /* the function is in code that moves, and so may its callers be */
 	bool has_mover; /* some file of the target's may move the code of any other */
 	bool awaits_exec; /* the command's breakpoints can be set only once it is mapped */
@@ -40,6 +43,8 @@ struct probe_request {
 	enum widening widening;
 	const struct function_matches *function; /* not empty */
 };
+
+void placement_set_convention(struct placement *placement, const struct convention *convention);
 
 /* Takes a file that a target is about to load, which may move the function's code. */
 void placement_note_file(struct placement *placement, struct binary *binary, bool is_program);

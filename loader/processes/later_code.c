@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Judges a dynamic file by the functions that it imports, and a static one by those it contains. */
 #include "loader/processes/later_code.h"
+#include "common/elf/runtime_table.h"
 
 #include <fnmatch.h>
 
@@ -62,9 +63,8 @@ static bool may_bring_code(const struct code_files *files, const struct code_fil
 				return true;
 		}
 	}
-	/* Of Go, which makes its own system calls, and a stripped static file, nothing can be told.
-	 */
-	return binary_is_go(file->binary) ||
+	/* Nothing can be told of a runtime's own system calls, or of a stripped static file. */
+	return binary_has_runtime(file->binary) ||
 	       (!is_dynamic && (!has_names || contains_loader(file->binary)));
 }
 

@@ -258,8 +258,7 @@ static void warn_of_missed_calls(const struct trigger *trigger, const char *name
 	else if (unsure)
 		log_warning("%s unwound call%s of %s ended unseen, and may have been slow; %s",
 			    text_count(unsure).text, text_plural(unsure), name,
-			    programs_state(trigger->programs)->trigger_in_go ?
-				    "name the caller that recovers from the panic" :
+			    placement->convention->unwinding_remedy ?:
 				    "a higher -F narrows that down");
 	if (early)
 		log_warning(

@@ -8,14 +8,6 @@
 
 #include "loader/trigger/internal.h"
 
-/* Where Go's g has the top of its stack, its thread, and the stack pointer at which it parked. */
-enum {
-	GO_STACK_TOP_WORD = 1,
-	GO_THREAD_WORD = 6,
-	GO_PARKED_SP_WORD,
-	GO_WORDS
-};
-
 void trigger_note_stack(struct trigger *trigger, const struct record *sample)
 {
 	struct hit_stack *stack = &trigger->stacks[sample->tid % HIT_STACKS];
@@ -58,16 +50,17 @@ static bool read_target(const struct trigger_message *hit, uint64_t address, voi
 }
 
 /* Whether the target's memory shows that a call is over, which BPF reads only as that thread. */
-static bool has_left_its_slot(const struct trigger_message *hit)
+static bool has_left_its_slot(const struct trigger *trigger, const struct trigger_message *hit)
 {
-	uint64_t g[GO_WORDS], slot = hit->slot, stored;
+	const struct convention_fibers *fibers = trigger->placement.convention->fibers;
+	uint64_t head[FIBER_HEAD_WORDS], slot = hit->slot, stored;
 
-	if (hit->goroutine) {
-		if (!read_target(hit, hit->goroutine, g, sizeof(g)))
+	if (hit->fiber) {
+		if (!read_target(hit, hit->fiber, head, sizeof(head)))
 			return false;
-		slot = g[GO_STACK_TOP_WORD] - hit->slot;
-		if (!g[GO_STACK_TOP_WORD] || (!g[GO_THREAD_WORD] && g[GO_PARKED_SP_WORD] > slot))
+		if (fibers->lacks_frame(head, hit->slot))
 			return true;
+		slot = head[fibers->stack_top_offset / sizeof(*head)] - hit->slot;
 	}
 	return read_target(hit, slot, &stored, sizeof(stored)) && stored != hit->return_address;
 }
@@ -83,7 +76,7 @@ static bool confirm_unreturned(const struct trigger *trigger, const struct trigg
 	if (seen && seen->dismissed_begin_ns == hit->begin_ns)
 		return false;
 	if (!seen || !hit->was_on_stack || seen->outside_ns <= hit->begin_ns)
-		return hit->ended != CALL_RUNNING || !has_left_its_slot(hit);
+		return hit->ended != CALL_RUNNING || !has_left_its_slot(trigger, hit);
 	record->time_ns = seen->inside_ns;
 	record->trigger.ended = CALL_UNWOUND;
 	record->trigger.gone_ns = seen->left_ns;
@@ -105,7 +98,7 @@ static bool confirm_slow_call(struct trigger *trigger, const struct trigger_mess
 		named->dismissed_hits -= was_dismissed;
 	} else if (!hit->is_update) {
 		named->dismissed_hits++;
-		trigger->unsure_calls += hit->goroutine && hit->ended == CALL_RUNNING;
+		trigger->unsure_calls += hit->fiber && hit->ended == CALL_RUNNING;
 		if (seen)
 			seen->dismissed_begin_ns = hit->begin_ns;
 	}
@@ -133,7 +126,7 @@ static void read_literal(const struct trigger *trigger, uint32_t pid, struct cap
 {
 	const struct live_process *process = task_table_find(trigger->tasks, pid);
 
-	if (!process || programs_state(trigger->programs)->trigger_in_go)
+	if (!process || trigger->placement.convention->has_string_lengths)
 		return;
 	live_mappings_for_each(mapping, process->mappings) {
 		const struct record_mapping *code = &mapping->record;

@@ -27,7 +27,7 @@ struct trigger {
 	struct overhead overhead;
 	struct marks marks;
 	bool was_running; /* a target had run with a function's file before it was probed */
-	bool has_native_code; /* something that is not Go's has been probed */
+	bool has_convention; /* something has been probed, by that of `placement` */
 	struct id_list
 		family; /* the targets, as of the latest record; BPF's map is ahead of that */
 	const struct task_table *tasks;
@@ -36,7 +36,7 @@ struct trigger {
 	struct hit_stack stacks[HIT_STACKS]; /* indexed by tid % HIT_STACKS */
 	struct sightings sightings;
 	struct early_calls early;
-	uint64_t unsure_calls; /* dismissed hits of calls that a goroutine has left, nobody knows
+	uint64_t unsure_calls; /* dismissed hits of calls that a fiber has left, nobody knows
 				  when */
 	char captured[CAPTURE_MAX_ITEMS][CAPTURE_FORMATTED_BYTES]; /* of the latest hit */
 	uint64_t trapped_processes; /* how many died of SIGTRAP */

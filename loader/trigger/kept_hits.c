@@ -19,7 +19,7 @@ static struct kept_hit *find_shortest(const struct kept_hits *kept)
 	return shortest;
 }
 
-/* A goroutine may end on another thread, so the tid does not tell. */
+/* A fiber may end on another thread, so the tid does not tell. */
 static struct kept_hit *find_same_call(const struct kept_hits *kept, const struct kept_hit *new)
 {
 	array_for_each(hit, kept)

@@ -2,15 +2,15 @@
 /* Gives each match of a spec its trigger, and its probes: those of a function's calls, or marks. */
 #include <errno.h>
 
-#include "common/elf/runtime_table.h"
 #include "loader/trigger/internal.h"
 
-static bool is_in_go(const struct probe_job *job)
+static const struct convention *convention_of(const struct probe_job *job)
 {
 	const struct found_functions *functions = &job->matches->functions;
 
-	return functions->count &&
-	       binary_is_go_at(job->request.binary, functions->items[0].matches.items[0]->address);
+	if (!functions->count)
+		return &convention_of_c;
+	return convention_at(job->request.binary, functions->items[0].matches.items[0]->address);
 }
 
 static int check_function(const struct function_matches *matches, struct failure *failure)
@@ -122,8 +122,6 @@ static int probe_marks(struct trigger *trigger, const struct probe_job *job,
 				marks_plan_function(&trigger->marks, &job->request,
 						    &function->matches, purpose, &probes, failure);
 	}
-	if (is_in_go(job))
-		programs_state(trigger->programs)->trigger_in_go = true;
 	error = error ?:
 			placement_probe_marks(&trigger->placement, &job->request, &probes, failure);
 	array_for_each(named, &trigger->catalog.triggers)
@@ -134,20 +132,22 @@ static int probe_marks(struct trigger *trigger, const struct probe_job *job,
 
 int trigger_probe(struct trigger *trigger, const struct probe_job *job, struct failure *failure)
 {
-	bool is_go = is_in_go(job);
+	const struct convention *convention = convention_of(job);
+	const struct convention *earlier = trigger->placement.convention;
 	int error;
 
-	/* BPF tells all calls apart either by their goroutine, or by their stack. */
-	if (trigger->catalog.specs.count > 1 || trigger->options->has_several) {
-		if (is_go ? trigger->has_native_code :
-			    programs_state(trigger->programs)->trigger_in_go)
-			return failure_set(failure, -EINVAL, "record one kind at a time",
-					   "Go's functions do not go together with other code");
-		trigger->has_native_code |= !is_go;
-	}
+	/* BPF reads all triggers' functions by one convention. */
+	if ((trigger->catalog.specs.count > 1 || trigger->options->has_several) &&
+	    trigger->has_convention && convention != earlier)
+		return failure_set(failure, -EINVAL, "record one kind at a time",
+				   "%s's functions do not go together with other code",
+				   (earlier == &convention_of_c ? convention : earlier)->name);
 	if (binary_is_32_bit(job->request.binary))
 		return failure_set(failure, -EOPNOTSUPP, "use --trigger-signal or SIGUSR2",
 				   "it is 32-bit code");
+	if (convention != &convention_of_c)
+		placement_set_convention(&trigger->placement, convention);
+	trigger->has_convention = true;
 	error = job->spec->begin || job->matches->sites.count ?
 			probe_marks(trigger, job, failure) :
 			probe_functions(trigger, job, failure);

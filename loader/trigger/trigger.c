@@ -23,6 +23,7 @@ struct trigger *trigger_new(const struct trigger_options *options, struct progra
 	trigger->placement.uprobes.programs = programs;
 	trigger->placement.uprobes.owner = OWNER_TRIGGER;
 	trigger->placement.breakpoints.programs = programs;
+	placement_set_convention(&trigger->placement, &convention_of_c);
 	trigger->placement.options = capture_plan_options(&options->capture);
 	/* A hit at the entry comes with a stack, on which the function belongs. */
 	trigger->placement.options.enters_inside = !options->slower_than_ns;
@@ -116,9 +117,9 @@ void trigger_mapped(struct trigger *trigger, const struct mapped_file *mapped, u
 
 void trigger_begin(struct trigger *trigger)
 {
-	/* A goroutine's call is on no thread's stack while it waits. */
+	/* A fiber's call is on no thread's stack while it waits. */
 	if (trigger->was_running && trigger->options->slower_than_ns &&
-	    !programs_state(trigger->programs)->trigger_in_go)
+	    !trigger->placement.convention->fibers)
 		early_calls_begin(&trigger->early, trigger->tasks);
 }
 

@@ -8,13 +8,13 @@
  */
 #include "loader/probes/plan.h"
 
-#include "common/elf/runtime_table.h"
 #include "common/x86/branch.h"
 #include "common/x86/thunk.h"
 #include "loader/probes/amd64/reference_finder.h"
 #include "loader/probes/amd64/straight_code.h"
 #include "loader/probes/return_finder.h"
 #include "loader/processes/usdt_notes.h"
+#include "loader/runtimes/convention.h"
 
 #define SLOT_BYTES 8
 
@@ -113,11 +113,29 @@ static struct caller_facts study_caller(struct binary *binary, uint64_t address)
 	return facts;
 }
 
+/* The registers of the values in one of the convention's lists. */
+static uint16_t value_registers(const struct convention *convention, const uint8_t *numbers,
+				size_t count)
+{
+	uint16_t set = 0;
+
+	for (size_t i = 0; i < count - !convention->has_string_lengths; i++)
+		set |= straight_code_register_bit(numbers[i]);
+	return set;
+}
+
+static void keep_fiber(struct way_rules *rules, const struct convention *convention)
+{
+	if (convention->fibers)
+		rules->fiber_register = straight_code_register_bit(convention->registers->fiber);
+	rules->kept_registers |= rules->fiber_register;
+}
+
 enum site_fitness plan_return_site(struct binary *binary, uint64_t address,
 				   const struct plan_options *options, struct probe *probe)
 {
 	const struct caller_facts caller = study_caller(binary, address);
-	const bool is_go = binary_is_go_at(binary, address - 1);
+	const struct convention *convention = convention_at(binary, address - 1);
 	struct way_rules rules = { .end = caller.is_known ? caller.range.end : UINT64_MAX,
 				   .keeps_strings = options->keeps_result && options->keeps_strings,
 				   .passes_pointers = true,
@@ -132,32 +150,31 @@ enum site_fitness plan_return_site(struct binary *binary, uint64_t address,
 	if (!binary_call_ends_at(binary, address))
 		return SITE_IS_UNSAFE;
 	if (options->keeps_result)
-		rules.kept_registers = is_go ? GO_RESULT_REGISTERS : C_RESULT_REGISTERS;
-	if (is_go)
-		rules.kept_registers |= GO_GOROUTINE_REGISTER;
+		rules.kept_registers = value_registers(convention, convention->registers->results,
+						       CONVENTION_RESULTS);
+	keep_fiber(&rules, convention);
 	way = straight_code_follow(binary, address, &rules);
 	is_cheap = caller.is_known && way.emulated.address &&
 		   way.emulated.address <
 			   (caller.calls_setjmp ? caller.first_join : caller.first_loop);
 	spot = is_cheap ? way.emulated : way.nearest;
 	is_joined = !caller.is_known || spot.address >= caller.first_join;
-	/* Go keeps nothing below the stack pointer, and its preemption writes there. */
 	role = (struct probe_role){ .slot_offset = (int16_t)(spot.stack_growth - SLOT_BYTES),
 				    .distance = (uint8_t)(spot.address - address),
 				    .is_shared = is_joined || !caller.is_direct,
-				    .checks_slot = is_joined || !is_go };
+				    .checks_slot = is_joined || !convention->writes_below_stack };
 	if (!spot.address || !make_probe(binary, PROBE_RETURN_SITE, spot.address, role, probe))
 		return SITE_IS_UNSAFE;
 	probe->follows_pointer_call = !caller.is_direct;
 	return is_cheap || !is_joined ? SITE_IS_FIT : SITE_IS_POOR;
 }
 
-static uint16_t kept_arguments(const struct binary *binary, uint64_t entry,
+static uint16_t kept_arguments(const struct convention *convention,
 			       const struct plan_options *options)
 {
 	if (!options->keeps_arguments)
 		return 0;
-	return binary_is_go_at(binary, entry) ? GO_ARGUMENT_REGISTERS : C_ARGUMENT_REGISTERS;
+	return value_registers(convention, convention->registers->arguments, CONVENTION_ARGUMENTS);
 }
 
 /* The emulated instruction that the function's own code allows to stand for the entry, if any. */
@@ -165,17 +182,16 @@ static struct probe_spot cheap_entry(const struct binary *binary,
 				     const struct function_point *entry,
 				     const struct plan_options *options)
 {
+	const struct convention *convention = convention_at(binary, entry->address);
 	struct way_rules rules = { .end = entry->first_join,
-				   .kept_registers =
-					   kept_arguments(binary, entry->address, options),
 				   .keeps_strings =
 					   options->keeps_arguments && options->keeps_strings,
 				   .passes_pointers = options->passes_pointers,
 				   .avoids_calls = options->avoids_calls };
 	struct probe_spot spot;
 
-	if (binary_is_go_at(binary, entry->address))
-		rules.kept_registers |= GO_GOROUTINE_REGISTER;
+	rules.kept_registers = kept_arguments(convention, options);
+	keep_fiber(&rules, convention);
 	spot = straight_code_follow(binary, entry->address, &rules).emulated;
 	/* No compiler makes a loop of a function's first push, nor a second label at its start. */
 	if (entry->may_join_anywhere && !spot.is_push && !spot.stack_growth &&
@@ -203,7 +219,7 @@ static void plan_inside(struct planning *planning, struct function_plan *plan)
 	struct function_points points = function_points_of(planning->binary, plan->function);
 
 	plan->leaves_by_jump = points.leaves_by_jump;
-	plan->has_all_callers = !binary_is_go(planning->binary);
+	plan->has_all_callers = !convention_of_file(planning->binary)->has_hidden_callers;
 	array_for_each(point, &points) {
 		struct probe_role role = { .id = plan->id };
 		struct entry_references references = { .address = point->address };
@@ -268,8 +284,9 @@ static bool make_stepped_entry(const struct planning *planning, uint64_t address
 	uint64_t safe = address;
 
 	if (!function_points_make_safe(binary, &safe) || safe - address > UINT8_MAX ||
-	    !straight_code_keep_registers(binary, address, &safe,
-					  kept_arguments(binary, address, planning->options)))
+	    !straight_code_keep_registers(
+		    binary, address, &safe,
+		    kept_arguments(convention_at(binary, address), planning->options)))
 		return false;
 	role.distance = (uint8_t)(safe - address);
 	return make_probe(binary, PROBE_ENTRY, safe, role, probe);

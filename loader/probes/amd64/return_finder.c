@@ -10,6 +10,7 @@
 #include "common/x86/branch.h"
 #include "loader/probes/amd64/straight_code.h"
 #include "loader/probes/call_finder.h"
+#include "loader/runtimes/convention.h"
 
 struct decoded {
 	ZydisDecodedInstruction instruction;
@@ -256,8 +257,9 @@ static void follow_table(struct search *search, uint64_t table, size_t item_byte
 	}
 }
 
-/* A Go function that has recovered from a panic goes on at a call to which no branch leads. */
-static void reach_recoveries(struct search *search, const struct region *region)
+/* A function that has recovered from a panic goes on at a call of `name`, to which no branch leads.
+ */
+static void reach_recoveries(struct search *search, const struct region *region, const char *name)
 {
 	for (uint64_t at = region->range.begin; region->instructions && at < region->range.end;
 	     at++) {
@@ -271,20 +273,21 @@ static void reach_recoveries(struct search *search, const struct region *region)
 			callee = binary_symbol_at(search->binary,
 						  at + call.size +
 							  (uint64_t)(int64_t)call.displacement);
-		if (callee && !strcmp(callee->name, "runtime.deferreturn"))
+		if (callee && !strcmp(callee->name, name))
 			reach(search, at);
 	}
 }
 
 static void search_from(struct search *search)
 {
+	const char *recovery_callee = convention_of_file(search->binary)->recovery_callee;
 	const struct symbol *symbol = search->symbol;
 
 	add_region(search,
 		   (struct address_range){ symbol->address, symbol->address + symbol->size });
 	reach(search, symbol->address);
-	if (search->regions.count && binary_is_go(search->binary))
-		reach_recoveries(search, search->regions.items);
+	if (search->regions.count && recovery_callee)
+		reach_recoveries(search, search->regions.items, recovery_callee);
 	while (search->pending.count || (search->jumps_indirectly && search->tables.count))
 		if (search->pending.count) {
 			visit(search, search->pending.items[--search->pending.count]);

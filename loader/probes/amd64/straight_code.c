@@ -146,8 +146,7 @@ static bool may_touch(const ZydisDecodedOperand *operand, const struct way_rules
 	return rules->passes_pointers ||
 	       (operand->mem.index == ZYDIS_REGISTER_NONE &&
 		(base == ZYDIS_REGISTER_NONE || base == ZYDIS_REGISTER_RIP ||
-		 base == ZYDIS_REGISTER_RSP ||
-		 bit_of(base) & rules->kept_registers & GO_GOROUTINE_REGISTER));
+		 base == ZYDIS_REGISTER_RSP || bit_of(base) & rules->fiber_register));
 }
 
 /* Whether the probe may lie beyond this instruction. Adds what it does to the stack pointer. */

@@ -8,16 +8,18 @@
 #include "common/elf/binary.h"
 #include "common/x86/branch.h"
 
-/* Sets of general registers, as bits in the order of their encoding. */
-#define C_ARGUMENT_REGISTERS 0x03c6 /* rcx, rdx, rsi, rdi, r8, r9 */
-#define C_RESULT_REGISTERS 0x0001 /* rax */
-#define GO_ARGUMENT_REGISTERS 0x03cb /* rax, rcx, rbx, rsi, rdi, r8, r9 */
-#define GO_RESULT_REGISTERS 0x0009 /* rax, and rbx for a string's length */
-#define GO_GOROUTINE_REGISTER 0x4000 /* r14 */
+/* Sets of general registers have a bit for each, in the order of their encoding. Takes DWARF's. */
+static inline uint16_t straight_code_register_bit(uint8_t number)
+{
+	static const uint8_t first_eight[] = { 0, 2, 1, 3, 6, 7, 5, 4 };
+
+	return (uint16_t)(1U << (number < sizeof(first_eight) ? first_eight[number] : number));
+}
 
 struct way_rules {
 	uint64_t end; /* the probe must lie before this address */
 	uint16_t kept_registers;
+	uint16_t fiber_register; /* of those: it points to memory that is always there; or 0 */
 	bool keeps_strings; /* nothing may be stored where a captured string could lie */
 	bool passes_pointers; /* else only the stack and the program's own variables may be touched
 			       */

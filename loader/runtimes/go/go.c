@@ -14,6 +14,7 @@
 #include "loader/bpf/named_maps.h"
 #include "loader/probes/code_movers.h"
 #include "loader/probes/uprobes.h"
+#include "loader/runtimes/go/convention.h"
 #include "loader/runtimes/go/scheduler.h"
 #include "loader/runtimes/runtime.h"
 
@@ -54,7 +55,7 @@ static void *create(const struct runtime_host *host)
 	go->layouts_fd = programs_map_fd(host->programs, "iptbpf_go");
 	/* A child of Go's runs exec at once, and other processes should not pay. */
 	go->uprobes = (struct uprobes){ .programs = host->programs,
-					.owner = OWNER_GO,
+					.owner = OWNER_SCHEDULER,
 					.never_widens = true,
 					.never_inherits = true };
 	return go;
@@ -98,6 +99,8 @@ static struct go_program *find_program(struct go_runtime *go, const struct cache
 	program->id = cached->id;
 	HASH_ADD(hh, go->programs, id, sizeof(program->id), program);
 	obstacle = go_layout_read(table, &program->layout);
+	program->layout.registers = convention_places_of(go_convention());
+	program->layout.stores_g = go_stores_g();
 	program->has_layout = !obstacle;
 	if (obstacle && table->is_known)
 		give_up(program, path, obstacle);
@@ -255,12 +258,12 @@ static void note_hit(void *state, const struct trigger_message *hit, const struc
 	const struct go_process *process = find_process(go, trigger->pid);
 	struct record record = *trigger;
 
-	if (!programs_state(go->host->programs)->trigger_in_go)
+	if (!programs_state(go->host->programs)->trigger_convention.has_fibers)
 		return;
 	record.kind = RECORD_FIBER;
 	record.fiber = (struct record_fiber){
 		.event = FIBER_HITS,
-		.id = hit->goroutine,
+		.id = hit->fiber,
 		.words = "goroutine",
 		.seen_ns = hit->ended == CALL_RETURNED ? trigger->time_ns : hit->begin_ns,
 		.followed_ns = process && process->followed_ns && !go->uprobes.is_suspended ?
