@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * What the parts of the unwinder share. rule_cache.c finds the rule for an address, expression.c
- * evaluates the rules that are DWARF expressions, and unwind.c applies rules to a sample.
+ * evaluates the rules that are DWARF expressions, and the files of unwinder.h apply rules to a
+ * sample.
  */
 #pragma once
 

@@ -1,106 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/*
- * Steps from frame to frame. The chain of frame records is treated as more of the stack's memory,
- * so the same rules apply within the copy and beyond it.
- *
- * A step returns 0, -EFAULT if it needs a register or a word that was not sampled, or -EINVAL if
- * its result cannot be a frame. A step that fails leaves the unwinder at the current frame.
- */
+/* Steps from frame to frame by the binary's rules, and guesses where code has none. */
 #include <dwarf.h>
 #include <errno.h>
 #include <string.h>
-#include <sys/param.h>
 
-#include "common/unwind/internal.h"
+#include "common/unwind/unwinder.h"
 
 #define MAX_FRAME_BYTES (64 << 20)
-#define NEAR_RECORD_BYTES 4096
-
-/* The current frame. */
-struct unwinder {
-	const struct unwind_input *input;
-	const struct register_set *set; /* of its architecture */
-	struct unwind_registers registers;
-	bool has_loose_sp; /* the true one may be higher; see loose_cfa() */
-	bool is_interrupted; /* ip is the next instruction to run, not a return address */
-	bool skipped_frames; /* the stack has a hole, and so cannot count as whole */
-
-	/* The first record of the chain that is not below the current frame, and its address. */
-	size_t record;
-	uint64_t record_address;
-	uint64_t inner_sp; /* that of the frame before this one */
-	bool dropped_fiber; /* the sample's fiber is not the one that outer frames have left */
-	uint64_t fiber_sp; /* where the next switch of stacks left the fiber; 0 if unknown */
-
-	/* Where ip lies. `table` is NULL in code without rules. */
-	struct unwind_table *table;
-	uint64_t file_offset;
-};
-
-/* Finds the word at `address` among the frame records that are still ahead. */
-static bool read_chain(const struct unwinder *unwinder, uint64_t address, uint64_t *word)
-{
-	const struct unwind_input *input = unwinder->input;
-	uint64_t at = unwinder->record_address;
-
-	for (size_t i = unwinder->record; i < input->chain_length; i++) {
-		if (address == at || address == at + 8) {
-			*word = address == at ? input->chain[i].caller_frame :
-						input->chain[i].return_address;
-			return true;
-		}
-		at = input->chain[i].caller_frame;
-	}
-	return false;
-}
-
-static bool read_copy(const uint8_t *bytes, size_t size, uint64_t offset, uint64_t *word)
-{
-	if (size < sizeof(*word) || offset > size - sizeof(*word))
-		return false;
-	memcpy(word, bytes + offset, sizeof(*word));
-	return true;
-}
-
-/* The copy does not include it. */
-static bool is_in_red_zone(const struct unwinder *unwinder, uint64_t address)
-{
-	return unwinder->registers.values[unwinder->set->sp] - address - 1 <
-	       unwinder->input->architecture->red_zone_bytes;
-}
-
-/* Reads a word of the sampled stack: from the copy, the other pieces, or the chain. */
-static bool read_word(void *context, uint64_t address, uint64_t *word)
-{
-	const struct unwinder *unwinder = context;
-	const struct unwind_input *input = unwinder->input;
-
-	if (read_copy(input->stack, input->stack_size,
-		      address - input->registers[unwinder->set->sp], word))
-		return true;
-	for (size_t i = 0; i < input->piece_count; i++) {
-		struct unwind_piece *piece = &input->pieces[i];
-
-		if (read_copy(piece->bytes, piece->size, address - piece->address, word)) {
-			piece->was_read = true;
-			return true;
-		}
-	}
-	return read_chain(unwinder, address, word);
-}
-
-/* As read_word(), for a word that a rule names. */
-static bool read_needed_word(void *context, uint64_t address, uint64_t *word)
-{
-	const struct unwinder *unwinder = context;
-	uint64_t *missing = unwinder->input->missing_address;
-
-	if (read_word(context, address, word))
-		return true;
-	if (missing && !*missing && !is_in_red_zone(unwinder, address))
-		*missing = address;
-	return false;
-}
 
 /* Moves on from the records that the last step passed. One on another stack is still ahead. */
 static void skip_passed_records(struct unwinder *unwinder)
@@ -113,12 +19,6 @@ static void skip_passed_records(struct unwinder *unwinder)
 		unwinder->record_address = input->chain[unwinder->record++].caller_frame;
 }
 
-static void set_register(struct unwind_registers *registers, unsigned int number, uint64_t value)
-{
-	registers->values[number] = value;
-	registers->known |= 1ULL << number;
-}
-
 /*
  * Sets a register of `caller` to the word at `address`, or marks it as unknown. But a word just
  * below sp leaves the register as it is: in an epilogue, the rule still names the slot from which
@@ -129,9 +29,9 @@ static void load_register(struct unwinder *unwinder, struct unwind_registers *ca
 {
 	uint64_t word;
 
-	if (read_needed_word(unwinder, address, &word))
+	if (unwinder_read_needed_word(unwinder, address, &word))
 		set_register(caller, number, word);
-	else if (number == unwinder->set->ip || !is_in_red_zone(unwinder, address))
+	else if (number == unwinder->set->ip || !unwinder_is_in_red_zone(unwinder, address))
 		caller->known &= ~(1ULL << number);
 }
 
@@ -203,7 +103,8 @@ static int apply_signal_frame(struct unwinder *unwinder, struct unwind_registers
 static int apply_general(struct unwinder *unwinder, Dwarf_Frame *frame,
 			 struct unwind_registers *caller)
 {
-	struct unwind_scope scope = { &unwinder->registers, 0, read_needed_word, unwinder };
+	struct unwind_scope scope = { &unwinder->registers, 0, unwinder_read_needed_word,
+				      unwinder };
 	Dwarf_Op space[3], *ops;
 	uint64_t value;
 	size_t count;
@@ -232,93 +133,6 @@ static int apply_general(struct unwinder *unwinder, Dwarf_Frame *frame,
 	return 0;
 }
 
-/* What a step knows of the caller, besides its registers. */
-enum caller_kind {
-	CALLER_ABOVE, /* it made a call, on the same stack */
-	CALLER_ANYWHERE, /* it made a call, and the callee may have switched stacks */
-	CALLER_INTERRUPTED /* by a signal, whose handler may run on another stack */
-};
-
-/*
- * As `locate`, for the byte `back` before `*address`. It also takes any signature off that address.
- * A perf.data does not say how wide addresses are, so each width is tried.
- */
-static bool locate_return(const struct unwind_input *input, uint64_t *address, uint64_t back,
-			  struct unwind_table **table, uint64_t *file_offset)
-{
-	const uint8_t *width = input->architecture->address_widths;
-
-	do {
-		if (*width)
-			*address &= (1ULL << *width++) - 1;
-		if (input->locate(input->context, *address - back, table, file_offset))
-			return true;
-	} while (*width);
-	return false;
-}
-
-/* vfork keeps its return address in a register, and so does a function that has its link. */
-static bool may_lack_frame(const struct unwinder *unwinder)
-{
-	return unwinder->is_interrupted ||
-	       unwind_register(&unwinder->registers, unwinder->set->link, &(uint64_t){ 0 });
-}
-
-/* Makes `caller` the current frame, if its ip is in code and its sp is plausible. */
-static int move_to_caller(struct unwinder *unwinder, const struct unwind_registers *caller,
-			  enum caller_kind kind)
-{
-	bool is_interrupted = kind == CALLER_INTERRUPTED;
-	const struct unwind_input *input = unwinder->input;
-	struct unwind_table *table = NULL;
-	uint64_t ip, sp, file_offset;
-
-	if (!unwind_register(caller, unwinder->set->ip, &ip) ||
-	    !unwind_register(caller, unwinder->set->sp, &sp))
-		return -EFAULT;
-	/* On one stack sp must rise. */
-	if (kind == CALLER_ABOVE &&
-	    sp < unwinder->registers.values[unwinder->set->sp] + !may_lack_frame(unwinder))
-		return -EINVAL;
-	/* Look up the call itself: if it ends its function, the return address is in another. */
-	if (!locate_return(input, &ip, !is_interrupted, &table, &file_offset))
-		return -EINVAL;
-	/* After a switch to a lower stack, only the frame record just below sp has been passed. */
-	unwinder->inner_sp = MIN(unwinder->registers.values[unwinder->set->sp], sp - 16);
-	unwinder->registers = *caller;
-	unwinder->registers.values[unwinder->set->ip] = ip;
-	if (!is_interrupted && unwinder->set->link != NO_REGISTER) /* the call has overwritten it */
-		unwinder->registers.known &= ~(1ULL << unwinder->set->link);
-	unwinder->has_loose_sp = false;
-	unwinder->is_interrupted = is_interrupted;
-	unwinder->table = table;
-	unwinder->file_offset = file_offset;
-	return 0;
-}
-
-/* Steps through the frame record at the address `record`. Other registers become unknown. */
-static int step_by_frame_pointer(struct unwinder *unwinder, uint64_t record, enum caller_kind kind)
-{
-	struct unwind_registers caller = { 0 };
-	const bool has_link = unwinder->set->link != NO_REGISTER;
-	uint64_t fp, ip;
-	int error;
-
-	/* With a link register, Go has its record begin one word below the stack pointer. */
-	if ((kind == CALLER_ABOVE &&
-	     record + (has_link ? 8 : 0) < unwinder->registers.values[unwinder->set->sp]) ||
-	    record % 8)
-		return -EINVAL;
-	if (!read_word(unwinder, record, &fp) || !read_word(unwinder, record + 8, &ip))
-		return -EFAULT;
-	set_register(&caller, unwinder->set->frame_pointer, fp);
-	set_register(&caller, unwinder->set->ip, ip);
-	set_register(&caller, unwinder->set->sp, record + 16);
-	error = move_to_caller(unwinder, &caller, kind);
-	unwinder->has_loose_sp |= !error && has_link;
-	return error;
-}
-
 /*
  * In a file that has rules, the code without any is mostly stubs, which have pushed nothing. So if
  * such code was interrupted, and the word at sp points just after a call, that word is taken for
@@ -332,13 +146,13 @@ static bool step_out_of_stub(struct unwinder *unwinder)
 	uint64_t ip, file_offset;
 
 	if (!unwinder->is_interrupted || !unwinder->table ||
-	    !read_word(unwinder, caller.values[unwinder->set->sp], &ip) ||
+	    !unwinder_read_word(unwinder, caller.values[unwinder->set->sp], &ip) ||
 	    !input->locate(input->context, ip, &table, &file_offset) || !table ||
 	    !unwind_table_follows_call(table, file_offset))
 		return false;
 	caller.values[unwinder->set->ip] = ip;
 	caller.values[unwinder->set->sp] += 8;
-	return !move_to_caller(unwinder, &caller, CALLER_ABOVE);
+	return !unwinder_move_to_caller(unwinder, &caller, CALLER_ABOVE);
 }
 
 /*
@@ -356,14 +170,14 @@ static bool step_by_link(struct unwinder *unwinder, bool is_stub)
 	if (!unwind_register(&caller, set->link, &link))
 		return false;
 	if (!is_stub && unwind_register(&caller, set->frame_pointer, &frame) &&
-	    read_word(unwinder, frame + 8, &saved) && (uint32_t)saved == (uint32_t)link)
+	    unwinder_read_word(unwinder, frame + 8, &saved) && (uint32_t)saved == (uint32_t)link)
 		return false;
-	if (!is_stub && (!locate_return(unwinder->input, &link, 0, &table, &file_offset) ||
+	if (!is_stub && (!unwind_locate_return(unwinder->input, &link, 0, &table, &file_offset) ||
 			 !table || !unwind_table_follows_call(table, file_offset) ||
 			 unwind_table_rule(table, file_offset - 1)->kind == UNWIND_RULE_NONE))
 		return false;
 	set_register(&caller, set->ip, link);
-	if (move_to_caller(unwinder, &caller, CALLER_ABOVE))
+	if (unwinder_move_to_caller(unwinder, &caller, CALLER_ABOVE))
 		return false;
 	unwinder->has_loose_sp = !is_stub;
 	return true;
@@ -383,12 +197,6 @@ static const struct unwind_rule *current_rule(const struct unwinder *unwinder)
 	return rule;
 }
 
-static bool is_on_fiber(const struct unwinder *unwinder)
-{
-	return fiber_stack_holds(&unwinder->input->fiber,
-				 unwinder->registers.values[unwinder->set->sp]);
-}
-
 static bool is_outermost(const struct unwinder *unwinder, const struct unwind_rule *rule)
 {
 	uint64_t fp;
@@ -398,7 +206,7 @@ static bool is_outermost(const struct unwinder *unwinder, const struct unwind_ru
 		return unwind_register(&unwinder->registers, unwinder->set->frame_pointer, &fp) &&
 		       !fp;
 	if (rule->transition == UNWIND_LEAVES_FIBER)
-		return !is_on_fiber(unwinder);
+		return !unwinder_is_on_fiber(unwinder);
 	if (rule->transition == UNWIND_SUSPENDS_CALLER)
 		return unwinder->dropped_fiber;
 	return rule->kind == UNWIND_RULE_OUTERMOST;
@@ -421,81 +229,10 @@ static int step_without_rule(struct unwinder *unwinder, bool is_stub)
 		return 0;
 	if (!unwind_register(&unwinder->registers, unwinder->set->frame_pointer, &fp))
 		return -EFAULT;
-	return step_by_frame_pointer(
+	return unwinder_step_by_frame_pointer(
 		unwinder, fp,
 		chain_leaves_stack(unwinder) && fp == unwinder->record_address ? CALLER_ANYWHERE :
 										 CALLER_ABOVE);
-}
-
-/* The sample tells only of the latest switch, so this gives each place once. 0 if there is none. */
-static uint64_t take_fiber_sp(struct unwinder *unwinder)
-{
-	uint64_t sp = unwinder->fiber_sp;
-
-	unwinder->fiber_sp = 0;
-	return !unwinder->dropped_fiber && fiber_stack_holds(&unwinder->input->fiber, sp) ? sp : 0;
-}
-
-static int step_to_suspended_caller(struct unwinder *unwinder)
-{
-	struct unwind_registers caller = { 0 };
-	uint64_t sp = take_fiber_sp(unwinder);
-	int error;
-
-	if (!sp)
-		return -EFAULT;
-	set_register(&caller, unwinder->set->sp, sp);
-	set_register(&caller, unwinder->set->ip, unwinder->input->fiber.ip);
-	error = move_to_caller(unwinder, &caller, CALLER_ANYWHERE);
-	/* That function has no frame yet, so the runtime has saved its link register. */
-	if (!error && unwinder->set->link != NO_REGISTER)
-		set_register(&unwinder->registers, unwinder->set->link,
-			     unwinder->input->fiber.link);
-	return error;
-}
-
-/* The function was on this stack already if the next frame record is near, and not the fiber's. */
-static int step_over_switch(struct unwinder *unwinder, const struct unwind_rule *rule)
-{
-	const struct fiber_stack *fiber = &unwinder->input->fiber;
-	struct unwind_registers caller = unwinder->registers;
-	const int return_at =
-		unwind_saved_at(rule, unwinder->set, unwind_return_column(unwinder->set));
-	const uint64_t below = unwinder->set->link == NO_REGISTER ? 0 : 8;
-	bool has_record = rule->cfa_offset > 8;
-	uint64_t fp = 0, ip;
-	bool has_stayed = unwind_register(&caller, unwinder->set->frame_pointer, &fp) &&
-			  !fiber_stack_holds(fiber, fp) &&
-			  fp + below - caller.values[unwinder->set->sp] < NEAR_RECORD_BYTES;
-	uint64_t sp = has_stayed ? 0 : take_fiber_sp(unwinder);
-
-	if (sp) {
-		if (!read_word(unwinder, sp + (uint64_t)(rule->cfa_offset + return_at), &ip))
-			return -EFAULT;
-		caller.known = 0;
-		set_register(&caller, unwinder->set->ip, ip);
-		set_register(&caller, unwinder->set->sp, sp + (uint64_t)rule->cfa_offset);
-		return move_to_caller(unwinder, &caller, CALLER_ANYWHERE);
-	}
-	/* A fiber's stack can move while C holds a pointer into it. */
-	if (!has_stayed && fiber->high && !fiber_stack_holds(fiber, fp))
-		return -EFAULT;
-	/* Without a record of its own, the next is its caller's, who is then missing. */
-	unwinder->skipped_frames |= !has_record;
-	return step_by_frame_pointer(unwinder, fp, CALLER_ANYWHERE);
-}
-
-static int step_over_reentry(struct unwinder *unwinder, const struct unwind_rule *rule)
-{
-	uint64_t fp;
-
-	if (is_on_fiber(unwinder))
-		unwinder->fiber_sp =
-			unwinder->registers.values[unwinder->set->sp] + (uint64_t)rule->cfa_offset;
-	if (!unwind_register(&unwinder->registers, unwinder->set->frame_pointer, &fp) ||
-	    !read_needed_word(unwinder, fp, &(uint64_t){ 0 }))
-		return -EFAULT;
-	return step_by_frame_pointer(unwinder, fp, CALLER_ANYWHERE);
 }
 
 /* To fake a call, a runtime's signal handler first pushes the link register, in 16 bytes. */
@@ -524,13 +261,13 @@ static int step_to_caller(struct unwinder *unwinder, const struct unwind_rule *r
 		error = apply_signal_frame(unwinder, &caller);
 		break;
 	case UNWIND_RULE_OFFSETS:
-		if (rule->transition == UNWIND_SUSPENDS_FIBER && !is_on_fiber(unwinder))
-			return step_over_switch(unwinder, rule);
+		if (rule->transition == UNWIND_SUSPENDS_FIBER && !unwinder_is_on_fiber(unwinder))
+			return unwinder_step_over_switch(unwinder, rule);
 		if (rule->transition == UNWIND_SUSPENDS_CALLER &&
-		    !(unwinder->is_interrupted && is_on_fiber(unwinder)))
-			return step_to_suspended_caller(unwinder);
+		    !(unwinder->is_interrupted && unwinder_is_on_fiber(unwinder)))
+			return unwinder_step_to_suspended_caller(unwinder);
 		if (rule->transition == UNWIND_REENTERS_FIBER)
-			return step_over_reentry(unwinder, rule);
+			return unwinder_step_over_reentry(unwinder, rule);
 		unwinder->dropped_fiber |= rule->transition == UNWIND_DROPS_FIBER;
 		is_signal = rule->transition == UNWIND_INTERRUPTS;
 		error = apply_offsets(unwinder, rule, &caller);
@@ -545,10 +282,11 @@ static int step_to_caller(struct unwinder *unwinder, const struct unwind_rule *r
 		error = apply_general(unwinder, rule->general, &caller);
 	}
 	if (!error)
-		error = move_to_caller(unwinder, &caller, is_signal ? CALLER_INTERRUPTED : kind);
+		error = unwinder_move_to_caller(unwinder, &caller,
+						is_signal ? CALLER_INTERRUPTED : kind);
 	if (error != -EFAULT || unwinder->record == unwinder->input->chain_length ||
 	    chain_leaves_stack(unwinder) ||
-	    step_by_frame_pointer(unwinder, unwinder->record_address, CALLER_ABOVE))
+	    unwinder_step_by_frame_pointer(unwinder, unwinder->record_address, CALLER_ABOVE))
 		return error;
 	/* The record may belong to a frame further out, and the frames up to that one are lost. */
 	unwinder->skipped_frames = true;
@@ -570,7 +308,7 @@ size_t unwind_stack(const struct unwind_input *input, uint64_t *frames, size_t c
 	size_t count = 0;
 
 	memcpy(unwinder.registers.values, input->registers, set->count * sizeof(*input->registers));
-	unwinder.fiber_sp = is_on_fiber(&unwinder) ? 0 : input->fiber.sp;
+	unwinder.fiber_sp = unwinder_is_on_fiber(&unwinder) ? 0 : input->fiber.sp;
 	if (!input->locate(input->context, input->registers[set->ip], &unwinder.table,
 			   &unwinder.file_offset))
 		unwinder.table = NULL;
