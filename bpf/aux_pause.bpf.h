@@ -22,12 +22,12 @@ static __always_inline void pause_pt(__u32 tid)
 	char text[] = AUX_PAUSE_TEXT;
 	__u32 buffer;
 
-	if (!settings.pauses_pt)
+	if (!settings.pausing_pid)
 		return;
 	/* A request from before the hit must not undo the pause. */
 	buffer = current_buffer(tid);
 	bpf_map_delete_elem(&iptbpf_resuming, &buffer);
-	bpf_trace_printk(text, sizeof(text));
+	bpf_trace_printk(text, sizeof(text), settings.pausing_pid);
 }
 
 /*
@@ -39,10 +39,10 @@ static __always_inline void resume_pt_if_wanted(__u32 tid)
 	char text[] = AUX_RESUME_TEXT;
 	__u32 buffer;
 
-	if (!settings.pauses_pt)
+	if (!settings.pausing_pid)
 		return;
 	buffer = current_buffer(tid);
 	if (bpf_map_lookup_elem(&iptbpf_resuming, &buffer) &&
 	    !bpf_map_delete_elem(&iptbpf_resuming, &buffer))
-		bpf_trace_printk(text, sizeof(text));
+		bpf_trace_printk(text, sizeof(text), settings.pausing_pid);
 }

@@ -70,11 +70,11 @@ struct probe_settings {
 	__u32 features; /* a set of FEATURE_BIT() */
 	__u32 depth; /* the most frame records to follow */
 	__u32 cpu_count; /* possible CPUs */
+	__u32 pausing_pid; /* the recorder's, if a hit pauses PT; see aux_pause.bpf.h */
 	__u8 file_arguments[SYSTEM_CALL_LIMIT]; /* enum file_argument, by system call */
 	bool system_wide;
 	bool has_cookies; /* a uprobe's program can ask which of its links has run it */
 	bool kernel_frames; /* in timer samples */
-	bool pauses_pt; /* at a hit; see aux_pause.bpf.h */
 	bool has_several_triggers; /* or may come to have, by a glob */
 	bool has_marks; /* see marks.h */
 	struct capture_list capture;

@@ -126,7 +126,7 @@ static void size_maps(const struct programs *programs, const struct probe_settin
 				 settings->cpu_count * (has_trigger ? 2 : 1) + 1);
 	bpf_map__set_max_entries(skeleton->maps.iptbpf_queues, settings->cpu_count);
 	bpf_map__set_max_entries(skeleton->maps.iptbpf_resuming,
-				 settings->pauses_pt ? MAX_WATCHED_THREADS : 1);
+				 settings->pausing_pid ? MAX_WATCHED_THREADS : 1);
 	bpf_map__set_max_entries(skeleton->maps.iptbpf_calls, times_calls ? MAX_OPEN_CALLS : 1);
 	bpf_map__set_max_entries(skeleton->maps.iptbpf_sites, times_calls ? MAX_RETURN_SITES : 1);
 	bpf_map__set_max_entries(skeleton->maps.iptbpf_durations, triggers);

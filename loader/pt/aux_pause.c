@@ -2,6 +2,7 @@
 #include "loader/pt/aux_pause.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -60,6 +61,16 @@ bool aux_pause_exists(void)
 	return fd >= 0;
 }
 
+static int listen_for(int fd, enum aux_action action)
+{
+	char filter[64];
+
+	snprintf(filter, sizeof(filter),
+		 action == AUX_PAUSE ? FILTER_FOR(AUX_PAUSE_TEXT) : FILTER_FOR(AUX_RESUME_TEXT),
+		 (unsigned int)getpid());
+	return ioctl(fd, PERF_EVENT_IOC_SET_FILTER, filter);
+}
+
 struct aux_pause *aux_pause_open(int leader_fd, int pid, int cpu, unsigned long flags)
 {
 	struct aux_pause *pause = memory_new(struct aux_pause);
@@ -78,8 +89,7 @@ struct aux_pause *aux_pause_open(int leader_fd, int pid, int cpu, unsigned long 
 	set_action(&attr, AUX_RESUME);
 	attr.wakeup_events = 1;
 	pause->resume_fd = perf_open_sibling(&attr, pid, cpu, leader_fd, flags);
-	if (ioctl(pause->pause_fd, PERF_EVENT_IOC_SET_FILTER, FILTER_FOR(AUX_PAUSE_TEXT)) ||
-	    ioctl(pause->resume_fd, PERF_EVENT_IOC_SET_FILTER, FILTER_FOR(AUX_RESUME_TEXT)) ||
+	if (listen_for(pause->pause_fd, AUX_PAUSE) || listen_for(pause->resume_fd, AUX_RESUME) ||
 	    ioctl(pause->pause_fd, PERF_EVENT_IOC_ID, &pause->pause_id) ||
 	    perf_ring_map(&pause->samples, pause->pause_fd, PAGE_BYTES) ||
 	    ioctl(pause->resume_fd, PERF_EVENT_IOC_SET_OUTPUT, pause->pause_fd) ||

@@ -109,8 +109,7 @@ void freezer_destroy(struct freezer *freezer)
 void freezer_thaw(struct freezer *freezer, uint64_t hits_done)
 {
 	pthread_mutex_lock(&freezer->lock);
-	/* A buffer that a hit has paused resumes only after a freeze, even if this thread was
-	 * first. */
+	/* A buffer that a hit has paused resumes only after a freeze, whichever thread is first. */
 	if (hits_done > freezer->hits_done)
 		freezer->source->buffer_ops->freeze(freezer->source, (struct hit_place){ 0 });
 	freezer->hits_done = hits_done;

@@ -72,7 +72,7 @@ struct programs_options sideband_programs_options(const struct sideband_options 
 			.depth = options->depth,
 			.system_wide = options->system_wide,
 			.kernel_frames = options->kernel_frames,
-			.pauses_pt = options->pauses_pt,
+			.pausing_pid = options->pauses_pt ? (uint32_t)getpid() : 0,
 			.features = wanted_features(options),
 		},
 		.required = options->required_features | FEATURE_BIT(FEATURE_CALL_TRIGGER) |

@@ -28,9 +28,11 @@ hit_behind_the_recorders_back() {
 		wait_until grep -q "snapshot-$round: " log
 	done
 	wait "$recorder"
+	grep -c "iptbpf $recorder pauses PT" /sys/kernel/tracing/trace >own-pauses || true
 }
 
 assert_paused_and_resumed() {
+	assert_equal "$(<own-pauses)" 4
 	assert_equal "$(calls_of iptbpf.data/snapshot-1 step)" 25
 	assert_between "$(function_total iptbpf.data/snapshot-1 request max_ns)" 200000000 60000000000
 	assert_equal "$(calls_of iptbpf.data/snapshot-2 step)" 50
