@@ -3,7 +3,8 @@
  * repeat-trace INPUT WORD,... MEGABYTES
  *
  * Encodes the control flow of INPUT's first thread again, and repeats it up to a size, each time as
- * another thread. It writes a recording into the present folder. The words are:
+ * another thread. It writes a recording into the present folder, and prints how many of INPUT's
+ * instructions that traces. The words are:
  *
  *   plain       neither return compression nor timing packets
  *   timed       both
@@ -14,6 +15,8 @@
  */
 #include <err.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -41,6 +44,7 @@ struct source {
 	struct tracing_cpu cpu;
 	struct event last;
 	bool broken; /* since the last instruction */
+	uint64_t instructions; /* that a repetition traces */
 	uint64_t period; /* of a repetition, in ticks */
 	bool has_filter, has_interrupts;
 	size_t interrupted_at_bytes;
@@ -82,6 +86,7 @@ static void encode_step(struct source *source, uint64_t target)
 	struct instruction instruction = seen->instruction;
 
 	cpu->tsc++;
+	source->instructions += cpu->enabled;
 	if (!is_traced(source, last->space, target)) {
 		if (cpu->enabled)
 			tracing_disable(cpu, target);
@@ -113,6 +118,7 @@ static int take_events(void *context, const struct event *events, size_t count)
 			struct tracing_settings settings = source->cpu.settings;
 
 			tracing_free(&source->cpu);
+			source->instructions = 0;
 			source->cpu =
 				(struct tracing_cpu){ settings, .tsc = 2 * CRYSTAL_WRAP_TICKS };
 			if (is_traced(source, event->space, event->address))
@@ -183,7 +189,7 @@ static void append_stream(const struct source *source, uint32_t cpu)
 static void write_recording(struct source *source, uint32_t repetitions)
 {
 	struct record_start start = { RECORDING_VERSION, SOURCE_CPU, .has_scheduling = true };
-	uint32_t cpus = source->cpus, rounds = (repetitions + cpus - 1) / cpus;
+	uint32_t cpus = source->cpus, rounds = repetitions / cpus;
 	uint64_t end = CRYSTAL_WRAP_TICKS + rounds * source->period;
 	struct fxt_buffer sideband = { 0 };
 
@@ -274,14 +280,18 @@ int main(int argc, char **argv)
 		errx(1, "%s has no instructions", argv[1]);
 	if (source.cpu.enabled)
 		tracing_interrupt(&source.cpu, source.last.address, 0);
+	/* Without timing packets, only this shows that the last runs came before the switch. */
+	tracing_psb(&source.cpu, 0);
 	source.period = (source.cpu.tsc / CRYSTAL_WRAP_TICKS + 1) * CRYSTAL_WRAP_TICKS;
 
 	uint32_t repetitions =
 		(uint32_t)(strtoull(argv[3], NULL, 10) * 1000000 / source.cpu.bytes.count + 1);
 
+	repetitions = roundup(repetitions, source.cpus);
 	if (strstr(argv[2], "perf"))
 		write_perf_data(&source, repetitions);
 	else
 		write_recording(&source, repetitions);
+	printf("%" PRIu64 "\n", source.instructions * repetitions);
 	return 0;
 }
