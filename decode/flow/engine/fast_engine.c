@@ -87,7 +87,8 @@ static inline bool leave_block(struct fast_engine *fast, struct walk *walk)
 	struct walked_branch branch = last_instruction(fast);
 	uint64_t target;
 
-	if (walk_take_branch(walk, branch.kind, branch.next, branch.direct, &target))
+	fast->error = walk_take_branch(walk, branch.kind, branch.next, branch.direct, &target);
+	if (fast->error)
 		return false;
 	if (walk->config->options.detail != FLOW_COUNTS)
 		walk_branch(walk, branch.kind, branch.next, target);
@@ -125,6 +126,24 @@ static bool is_at_mark(const struct walk *walk)
 static enum fast_result hand_over(const struct walk *walk)
 {
 	return walk_due_ptwrite(walk) || is_at_mark(walk) ? FAST_REFUSED : FAST_HANDED_OVER;
+}
+
+/* Whether neither the run's end nor a mark can explain what the walk meets. */
+static bool is_amid_run(const struct walk *walk)
+{
+	return !walk_is_exhausted(walk) && hand_over(walk) == FAST_HANDED_OVER;
+}
+
+/* The walk has come to an address without a block. */
+static enum fast_result miss_code(struct fast_engine *fast, const struct walk *walk)
+{
+	uint8_t byte;
+
+	if (!is_amid_run(walk) ||
+	    space_read(code_space(&walk->view, walk->address), walk->address, &byte, 1))
+		return hand_over(walk);
+	fast->error = REASON_NO_CODE;
+	return FAST_FAILED;
 }
 
 static enum fast_result finish(const struct walk *walk)
@@ -186,7 +205,13 @@ static inline bool take_block(struct fast_engine *fast, struct walk *walk, enum 
 		return false;
 	if (is_exhausted && leave_block(fast, walk))
 		return true;
-	/* Its last instruction does not fit the trace. The slow engine counts the block again. */
+	/* Its last instruction does not fit the trace, as a return to a skipped call does not. */
+	if (is_amid_run(walk)) {
+		walk->address = fast->bias + fast->block->listing->offsets[fast->block->count - 1];
+		*result = FAST_FAILED;
+		return false;
+	}
+	/* The slow engine counts the block again. */
 	walk->counts = counts;
 	walk->unit->flow_items.count = item_count;
 	*result = hand_over(walk);
@@ -206,7 +231,9 @@ static enum fast_result walk_run(struct fast_engine *fast, struct walk *walk)
 		}
 		if (walk->run->end == END_CUT && walk_is_exhausted(walk))
 			return finish(walk);
-		if (!fast->block || (needs_care && walk_is_exhausted(walk)))
+		if (!fast->block)
+			return miss_code(fast, walk);
+		if (needs_care && walk_is_exhausted(walk))
 			return hand_over(walk);
 		if (!fast->branch_budget || walk->unit->flow_items.count > walk->item_limit)
 			return FAST_REFUSED;

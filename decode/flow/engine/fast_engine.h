@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The fast engine walks the block graph instead of single instructions. It reports no errors, but
- * stops before a block that is unusual or does not fit the trace.
+ * The fast engine walks the block graph instead of single instructions. It reports missing code and
+ * branches that do not fit the trace, but stops before a block that is unusual.
  */
 #pragma once
 
@@ -9,8 +9,8 @@
 
 enum fast_result {
 	FAST_FINISHED, /* the walk is at the run's end */
-	FAST_HANDED_OVER, /* the slow engine must go on from the walk's address, to an error as a
-			     rule */
+	FAST_FAILED, /* the walk is at the engine's `error`, where the slow engine would be too */
+	FAST_HANDED_OVER, /* the slow engine must go on from the walk's address */
 	FAST_REFUSED, /* the walk is of no use: the slow engine must decode the whole segment */
 };
 

@@ -50,6 +50,7 @@ struct fast_engine {
 
 	struct block *block; /* the next to run; NULL if no code is known there */
 	uint64_t bias; /* added to an offset in that block's graph, it gives an address */
+	enum flow_reason error; /* why the walk could not leave its last block */
 	uint64_t branch_budget; /* how many more steps without a packet this run may take */
 	bool ends_by_plain_branch; /* the run ends by a branch, and no erratum or uprobe hides which
 				    */

@@ -37,15 +37,26 @@ struct instruction walk_instruction(struct walk *walk, uint64_t address)
 	return entry->instruction;
 }
 
+static bool is_code_at(const struct known_straight_code *entry, const struct walk *walk,
+		       const struct space *space, uint64_t address)
+{
+	return entry->space == space && entry->address == address && entry->mode == walk->run->mode;
+}
+
 const struct straight_code *walk_straight_code(struct walk *walk, uint64_t address)
 {
 	const struct space *space = code_space(&walk->view, address);
-	struct known_straight_code *entry =
-		&walk->straight_code[address * 0x9e3779b97f4a7c15 >> (64 - STRAIGHT_CACHE_BITS)];
+	size_t slot = address * 0x9e3779b97f4a7c15 >> (64 - STRAIGHT_CACHE_BITS);
+	struct known_straight_code *entry = &walk->straight_code[slot];
+	struct known_straight_code *other = &walk->straight_code[slot ^ 1];
 	struct straight_code *code = &entry->code;
 
-	if (entry->space == space && entry->address == address && entry->mode == walk->run->mode)
+	if (is_code_at(entry, walk, space, address))
 		return code;
+	if (is_code_at(other, walk, space, address))
+		return &other->code;
+	if (entry->space)
+		*other = *entry;
 	*entry = (struct known_straight_code){ space, address, .mode = walk->run->mode };
 	for (;; code->plain_count++, code->plain_bytes += code->last.size) {
 		code->last = walk_instruction(walk, address + code->plain_bytes);

@@ -72,7 +72,7 @@ struct walk {
 		struct instruction instruction;
 		uint8_t mode;
 	} instructions[1 << LOCATION_CACHE_BITS];
-	/* The same for walk_straight_code(). */
+	/* A two-way cache for walk_straight_code(). */
 	struct known_straight_code {
 		const struct space *space;
 		uint64_t address;

@@ -99,9 +99,10 @@ static enum flow_reason run_engines(struct run_decoder *decoder)
 		return slow_engine_walk(walk, uses_libipt ? &decoder->libipt : NULL);
 
 	enum fast_result result = fast_engine_walk(&decoder->fast, walk);
-	enum flow_reason reason =
-		result == FAST_HANDED_OVER ? slow_engine_walk(walk, NULL) : REASON_NONE;
+	enum flow_reason reason = result == FAST_FAILED ? decoder->fast.error : REASON_NONE;
 
+	if (result == FAST_HANDED_OVER)
+		reason = slow_engine_walk(walk, NULL);
 	/* Where the slow engine notices an endless loop depends on where it began. */
 	decoder->was_refused |= result == FAST_REFUSED || reason == REASON_ENDLESS_LOOP;
 	return reason;
