@@ -13,17 +13,25 @@ struct function_sum {
 	struct call_cost self; /* without its callees */
 	struct call_cost total; /* with them, of those calls that lie in no other of these of it */
 	uint32_t calls;
-	uint32_t instant_calls; /* those that took no time, which `durations` leaves out */
 	uint32_t max_depth; /* 1 for a callee of the thread's innermost frame; 0 without `calls` */
-};
-
-struct call_duration {
-	const struct function *function;
-	uint64_t ns;
 };
 
 struct call_sums {
 	const struct function_sum *functions; /* in the order of their first calls */
-	const struct call_duration *durations;
-	size_t function_count, duration_count;
+	size_t function_count;
+};
+
+/* So many calls of one function took this long each. */
+struct call_duration {
+	uint64_t ns;
+	uint32_t function_index, calls;
+};
+
+/*
+ * `take` gets the durations of the calls in all sums, before flow_run() returns. Any number of
+ * threads call it at once, and in no order. It must not keep `durations`.
+ */
+struct duration_sink {
+	void (*take)(void *context, const struct call_duration *durations, size_t count);
+	void *context; /* passed to `take` */
 };

@@ -57,6 +57,8 @@ struct flow_options {
 	unsigned int jobs; /* 0: one for each CPU */
 	bool quiet; /* log no warning, as on a second pass over the same trace */
 
+	struct duration_sink durations; /* needed for FLOW_SUMS */
+
 	/* For FLOW_LISTS. */
 	bool lists_instructions; /* the lists' times are counts of instructions */
 	/* Lists may lack shorter calls. The sink may raise it at any time. NULL stands for 0. */

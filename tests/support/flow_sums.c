@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "tests/support/flow_sums.h"
 
+#include <pthread.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <sys/param.h>
@@ -10,7 +11,11 @@
 struct checked_row {
 	struct call_cost self, total;
 	uint64_t calls, max_depth, first_seen, open_frames;
-	uint64_t durations, squared_durations; /* their count, and a digest */
+};
+
+/* A digest of one function's durations, on all threads. */
+struct checked_durations {
+	uint64_t count, sum_of_squares;
 };
 
 struct checked_frame {
@@ -25,9 +30,29 @@ struct checked_thread {
 
 struct checked_flow {
 	struct checked_thread *threads;
+	ARRAY(struct checked_durations) durations; /* by function index; under `durations_lock` */
 	struct flow_totals totals;
 	uint64_t summed_calls;
 };
+
+static pthread_mutex_t durations_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void take_durations(void *context, const struct call_duration *durations, size_t count)
+{
+	struct checked_flow *flow = context;
+
+	pthread_mutex_lock(&durations_lock);
+	for (const struct call_duration *added = durations; added < durations + count; added++) {
+		while (flow->durations.count <= added->function_index)
+			array_push(&flow->durations, (struct checked_durations){ 0 });
+
+		struct checked_durations *digest = &flow->durations.items[added->function_index];
+
+		digest->count += added->calls;
+		digest->sum_of_squares += added->calls * added->ns * added->ns;
+	}
+	pthread_mutex_unlock(&durations_lock);
+}
 
 static struct checked_row *row_of(struct checked_thread *thread, const struct function *function)
 {
@@ -53,7 +78,8 @@ static void add_to_caller(struct checked_thread *thread, uint64_t ns, uint64_t i
 		add(&thread->frames.items[thread->frames.count - 1].in_callees, ns, instructions);
 }
 
-static void leave(struct checked_thread *thread, const struct event *event)
+static void leave(struct checked_flow *flow, struct checked_thread *thread,
+		  const struct event *event)
 {
 	struct checked_frame frame = thread->frames.items[--thread->frames.count];
 	struct checked_row *row = row_of(thread, event->function);
@@ -66,8 +92,7 @@ static void leave(struct checked_thread *thread, const struct event *event)
 		add(&row->total, ns, instructions);
 	row->calls++;
 	row->max_depth = MAX(row->max_depth, event->depth);
-	row->durations++;
-	row->squared_durations += ns * ns;
+	take_durations(flow, &(struct call_duration){ ns, event->function->index, 1 }, 1);
 }
 
 static uint64_t add_sums(struct checked_thread *thread, const struct call_sums *sums)
@@ -83,14 +108,7 @@ static uint64_t add_sums(struct checked_thread *thread, const struct call_sums *
 			add(&row->total, sum->total.ns, sum->total.instructions);
 		row->calls += sum->calls;
 		row->max_depth = MAX(row->max_depth, thread->frames.count + sum->max_depth);
-		row->durations += sum->instant_calls;
 		calls += sum->calls;
-	}
-	for (size_t i = 0; i < sums->duration_count; i++) {
-		struct checked_row *row = row_of(thread, sums->durations[i].function);
-
-		row->durations++;
-		row->squared_durations += sums->durations[i].ns * sums->durations[i].ns;
 	}
 	return calls;
 }
@@ -119,7 +137,7 @@ static int take(void *context, const struct event *events, size_t count)
 					   .at_entry = { event->time_ns, event->instructions } });
 			assert_int_equal(event->depth, thread->frames.count);
 		} else if (event->kind == EVENT_LEAVE) {
-			leave(thread, event);
+			leave(flow, thread, event);
 		} else if (event->kind == EVENT_CALLS) {
 			assert_no_wait(event);
 			add_to_caller(thread, event->callee_ns, event->callee_instructions);
@@ -137,6 +155,7 @@ static struct checked_flow run(const struct trace *trace, struct flow_options op
 
 	options.detail = detail;
 	options.quiet = true;
+	options.durations = (struct duration_sink){ take_durations, &flow };
 	assert_int_equal(
 		flow_run(trace, &options, &(struct event_sink){ take, &flow }, &flow.totals), 0);
 	return flow;
@@ -160,6 +179,12 @@ uint64_t flow_sums_check(const struct trace *trace, struct flow_options options)
 		array_free(&other->rows);
 		array_free(&other->frames);
 	}
+	assert_int_equal(calls.durations.count, sums.durations.count);
+	if (calls.durations.count)
+		assert_memory_equal(calls.durations.items, sums.durations.items,
+				    calls.durations.count * sizeof(struct checked_durations));
+	array_free(&calls.durations);
+	array_free(&sums.durations);
 	free(calls.threads);
 	free(sums.threads);
 	return sums.summed_calls;

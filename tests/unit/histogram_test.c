@@ -5,6 +5,7 @@
 
 #include <cmocka.h>
 
+#include "common/memory.h"
 #include "decode/views/shared/histogram.h"
 
 static void few_values_are_exact(void **state)
@@ -84,6 +85,40 @@ static void irrelevant_values_do_not_change_a_cutoff(void **state)
 	histogram_free(&some);
 }
 
+static void add_unordered(struct histogram *histogram, uint64_t first, uint64_t end)
+{
+	for (uint64_t i = first; i < end; i++)
+		histogram_add_many(histogram, i * 7919 % 613 * (i / 500 * 99 + 1), 1 + i % 2);
+}
+
+static void moved_values_count_as_if_added(void **state)
+{
+	static const uint64_t sizes[] = { 0, 1, 300, 366, 367, 2000 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(sizes) * ARRAY_SIZE(sizes); i++) {
+		uint64_t middle = sizes[i / ARRAY_SIZE(sizes)];
+		uint64_t end = middle + sizes[i % ARRAY_SIZE(sizes)];
+		struct histogram all = { 0 }, one = { 0 }, other = { 0 };
+
+		add_unordered(&all, 0, end);
+		add_unordered(&one, 0, middle);
+		add_unordered(&other, middle, end);
+		histogram_move(&one, &other);
+		assert_int_equal(other.count, 0);
+		assert_int_equal(one.count, end + end / 2);
+		assert_int_equal(one.max, all.max);
+		for (uint64_t rank = 1, last = 0; rank <= all.count; rank += 7) {
+			uint64_t value = histogram_at_rank(&one, rank);
+
+			assert_int_equal(value, histogram_at_rank(&all, rank));
+			assert_true(value >= last);
+			last = value;
+		}
+		histogram_free(&all);
+		histogram_free(&one);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -91,6 +126,7 @@ int main(void)
 		cmocka_unit_test(many_values_are_within_a_percent_in_bounded_memory),
 		cmocka_unit_test(a_cutoff_keeps_nearly_as_many_as_allowed),
 		cmocka_unit_test(irrelevant_values_do_not_change_a_cutoff),
+		cmocka_unit_test(moved_values_count_as_if_added),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -44,6 +44,7 @@ struct call_span {
 	uint32_t calls; /* that have ended */
 	struct call_cost in_callees; /* FLOW_SUMS: the totals of the outermost of those */
 	struct index_range frames, functions, durations, listed; /* in struct call_spans */
+	bool is_applied; /* the merge has used it */
 };
 
 /* All spans of a work unit, in order. */

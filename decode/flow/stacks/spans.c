@@ -97,17 +97,17 @@ static bool fits(const struct thread_state *state, const struct call_span *span)
 #define lasting_range(stack, array, range) \
 	lasting(stack, start_of(array, range), (range).count * sizeof(*(array).items))
 
-bool spans_apply(struct thread_state *state, const struct call_spans *all,
-		 const struct call_span *span, uint64_t instructions)
+bool spans_apply(struct thread_state *state, const struct call_spans *all, struct call_span *span,
+		 uint64_t instructions)
 {
-	if (!fits(state, span))
+	span->is_applied = fits(state, span);
+	if (!span->is_applied)
 		return false;
 
 	struct call_stack *stack = &state->stack;
 	size_t held = stack->output->held, held_count = stack->held.count;
 	struct call_sums sums = { lasting_range(stack, all->functions, span->functions),
-				  lasting_range(stack, all->durations, span->durations),
-				  span->functions.count, span->durations.count };
+				  span->functions.count };
 	struct call_list lists[SPAN_MAX_DEPTH + 1];
 	struct call_list whole = { lasting_range(stack, all->listed, span->listed), span->begin.ns,
 				   span->listed.count, span->calls, 0 };

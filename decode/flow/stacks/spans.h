@@ -5,9 +5,9 @@
 #include "decode/flow/stacks/thread_state.h"
 
 /*
- * Gives the events of `span`, one of `all`, and opens its frames. `instructions` is the thread's
- * count at the start of its first run. Returns false, and does nothing, if its items must be
- * followed.
+ * Gives the events of `span`, one of `all`, opens its frames, and marks it as applied.
+ * `instructions` is the thread's count at the start of its first run. Returns false, and does
+ * nothing, if its items must be followed.
  */
-bool spans_apply(struct thread_state *state, const struct call_spans *all,
-		 const struct call_span *span, uint64_t instructions);
+bool spans_apply(struct thread_state *state, const struct call_spans *all, struct call_span *span,
+		 uint64_t instructions);

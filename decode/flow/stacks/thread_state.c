@@ -181,7 +181,7 @@ static void end_decoded_run(struct thread_state *state, const struct decoded_run
 }
 
 /* The next span that begins in the run which the cursor has just passed, or NULL. */
-static const struct call_span *take_span(struct unit_cursor *cursor)
+static struct call_span *take_span(struct unit_cursor *cursor)
 {
 	const struct call_spans *all = &cursor->unit->spans;
 
@@ -212,7 +212,7 @@ void thread_state_follow(struct thread_state *state, struct unit_cursor *cursor,
 	uint64_t instructions = state->stack.now.instructions;
 	uint32_t item = decoded->first_item;
 
-	for (const struct call_span *span; (span = take_span(cursor));) {
+	for (struct call_span *span; (span = take_span(cursor));) {
 		follow_items(state, unit, decoded, item, span->first_item, instructions);
 		item = span->first_item;
 		if (!spans_apply(state, &unit->spans, span, instructions))

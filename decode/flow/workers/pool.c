@@ -215,11 +215,11 @@ struct pool *pool_new(const struct flow_config *config)
 	return pool;
 }
 
-static void free_units(struct queued_unit *queued)
+static void free_units(const struct pool *pool, struct queued_unit *queued)
 {
 	for (struct queued_unit *next; queued; queued = next) {
 		next = queued->next;
-		unit_decoder_free_results(&queued->unit);
+		unit_decoder_free_results(pool->jobs.items[0].decoder, &queued->unit);
 		free(queued);
 	}
 }
@@ -234,9 +234,9 @@ void pool_free(struct pool *pool)
 		pthread_join(pool->jobs.items[i].thread, NULL);
 
 	array_for_each(queue, &pool->queues)
-		free_units(queue->units);
+		free_units(pool, queue->units);
 	array_for_each(job, &pool->jobs)
-		free_units(job->spare);
+		free_units(pool, job->spare);
 	unit_decoder_free(pool->jobs.items[0].decoder);
 	array_free(&pool->jobs);
 	array_free(&pool->queues);

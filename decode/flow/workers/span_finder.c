@@ -87,6 +87,7 @@ static void begin_span(struct span_finder *finder, uint32_t run, uint32_t item)
 		.first_run = run,
 		.first_item = item,
 		.begin = begin,
+		.functions.first = (uint32_t)unit->spans.functions.count,
 		.durations.first = (uint32_t)unit->spans.durations.count,
 		.listed.first = (uint32_t)unit->spans.listed.count,
 	};
@@ -119,8 +120,10 @@ static void keep_span(struct span_finder *finder)
 	if (finder->lists) {
 		all->listed.count += span->listed.count = finder->at.kept;
 	} else {
-		all->durations.count += span->durations.count = finder->at.kept;
-		span->functions = tallies_take(&finder->tallies, all);
+		all->durations.count += finder->at.kept;
+		tallies_take(&finder->tallies, all);
+		span->durations.count = (uint32_t)all->durations.count - span->durations.first;
+		span->functions.count = (uint32_t)all->functions.count - span->functions.first;
 		span->in_callees = finder->frames[0].in_callees;
 	}
 	array_append(&all->frames, finder->frames + 1, span->frames.count);
@@ -178,7 +181,8 @@ leave(struct span_finder *finder, struct span_cursor *at, struct call_cost now, 
 	} else {
 		uint64_t ns = tallies_leave(&finder->tallies, frame, at->depth, now);
 
-		finder->durations[at->kept] = (struct call_duration){ frame->function, ns };
+		finder->durations[at->kept] =
+			(struct call_duration){ ns, frame->function->index, 1 };
 		at->kept += ns != 0;
 	}
 }
@@ -386,4 +390,23 @@ void span_finder_run(struct span_finder *finder, struct work_unit *unit)
 
 		end_span(finder, count - 1, last->first_item + last->item_count);
 	}
+}
+
+void span_finder_give_durations(const struct span_finder *finder, struct work_unit *unit)
+{
+	const struct duration_sink *sink = &finder->config->options.durations;
+	struct call_duration *durations = unit->spans.durations.items;
+	size_t count = 0;
+
+	array_for_each(span, &unit->spans.spans) {
+		if (!span->is_applied || !span->durations.count)
+			continue;
+		if (count != span->durations.first)
+			memmove(durations + count, durations + span->durations.first,
+				span->durations.count * sizeof(*durations));
+		count += span->durations.count;
+	}
+	if (count)
+		sink->take(sink->context, durations, count);
+	unit->spans.spans.count = 0;
 }

@@ -10,3 +10,9 @@ void span_finder_free(struct span_finder *finder);
 
 /* Replaces the unit's `spans`. */
 void span_finder_run(struct span_finder *finder, struct work_unit *unit);
+
+/*
+ * For a unit that the merge is done with: gives the options' sink the durations of the spans that
+ * were applied, and forgets the spans.
+ */
+void span_finder_give_durations(const struct span_finder *finder, struct work_unit *unit);

@@ -16,18 +16,17 @@ void tallies_add_function(struct tallies *tallies, const struct function *functi
 	array_push(&tallies->called, function->index);
 }
 
-struct index_range tallies_take(struct tallies *tallies, struct call_spans *spans)
+void tallies_take(struct tallies *tallies, struct call_spans *spans)
 {
-	struct index_range range = { spans ? (uint32_t)spans->functions.count : 0,
-				     (uint32_t)tallies->called.count };
-
 	array_for_each(index, &tallies->called) {
 		struct tally *tally = &tallies->by_function.items[*index];
 
 		if (spans)
 			array_push(&spans->functions, tally->sum);
+		if (spans && tally->instant_calls)
+			array_push(&spans->durations,
+				   (struct call_duration){ 0, *index, tally->instant_calls });
 		*tally = (struct tally){ 0 };
 	}
 	tallies->called.count = 0;
-	return range;
 }

@@ -9,6 +9,7 @@
 struct tally {
 	struct function_sum sum; /* its `function` is NULL until the span calls that */
 	uint32_t open_frames;
+	uint32_t instant_calls; /* those that took no time, which share one struct call_duration */
 };
 
 /* A zeroed one is empty. */
@@ -23,8 +24,8 @@ void tallies_free(struct tallies *tallies);
 /* Only for tallies_enter(). */
 void tallies_add_function(struct tallies *tallies, const struct function *function);
 
-/* Empties the tallies. Unless `spans` is NULL, it gets their sums, whose range is returned. */
-struct index_range tallies_take(struct tallies *tallies, struct call_spans *spans);
+/* Empties the tallies. Unless `spans` is NULL, it gets their sums and their instant calls. */
+void tallies_take(struct tallies *tallies, struct call_spans *spans);
 
 static inline struct tally *tallies_of(struct tallies *tallies, const struct function *function)
 {
@@ -58,7 +59,7 @@ static inline uint64_t tallies_leave(struct tallies *tallies, struct span_frame 
 	tally->sum.total.ns += ns & if_outermost;
 	tally->sum.total.instructions += instructions & if_outermost;
 	tally->sum.calls++;
-	tally->sum.instant_calls += !ns;
+	tally->instant_calls += !ns;
 	tally->sum.max_depth = MAX(tally->sum.max_depth, depth);
 	return ns;
 }

@@ -45,8 +45,9 @@ void unit_decoder_free(struct unit_decoder *decoder)
 	free(decoder);
 }
 
-void unit_decoder_free_results(struct work_unit *unit)
+void unit_decoder_free_results(const struct unit_decoder *decoder, struct work_unit *unit)
 {
+	span_finder_give_durations(decoder->finder, unit);
 	array_free(&unit->decoded_runs);
 	array_free(&unit->flow_items);
 	array_free(&unit->spans.spans);
@@ -197,8 +198,9 @@ void unit_decoder_run(struct unit_decoder *decoder, struct work_unit *unit)
 {
 	const struct flow_options *options = &decoder->runs.walk.config->options;
 
+	span_finder_give_durations(decoder->finder, unit);
 	if (unit->log)
-		unit_decoder_free_results(unit);
+		unit_decoder_free_results(decoder, unit);
 	decoder->runs.walk.unit = unit;
 	if (options->log_file && !options->log_on_error_bytes) {
 		decode_with_log(decoder, unit, 0);

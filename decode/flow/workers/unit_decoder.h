@@ -10,8 +10,8 @@ void unit_decoder_free(struct unit_decoder *decoder);
 
 /*
  * Replaces the unit's results. Taken together, a stream's results do not depend on how it was
- * split.
+ * split. The durations of the old ones go to the options' sink, here and below.
  */
 void unit_decoder_run(struct unit_decoder *decoder, struct work_unit *unit);
 /* Frees the unit's arrays and log, but not the unit. */
-void unit_decoder_free_results(struct work_unit *unit);
+void unit_decoder_free_results(const struct unit_decoder *decoder, struct work_unit *unit);

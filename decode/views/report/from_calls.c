@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "decode/views/report/profile.h"
+#include "decode/views/report/shared_durations.h"
 #include "decode/views/shared/waits.h"
 
 /* A call that has had its ENTER, but not yet its LEAVE. */
@@ -133,12 +134,6 @@ static void add_sums(struct profile *profile, const struct thread *thread,
 			cost_add(&row->total, &total);
 		row->calls += sum->calls;
 		row->max_depth = MAX(row->max_depth, depth + sum->max_depth);
-		histogram_add_zeros(&row->durations, sum->instant_calls);
-	}
-	for (size_t i = 0; i < sums->duration_count; i++) {
-		uint32_t number = profile_row_of(profile, thread, sums->durations[i].function);
-
-		histogram_add(&profile->rows.items[number].durations, sums->durations[i].ns);
 	}
 }
 
@@ -188,6 +183,21 @@ static bool waited_throughout(const struct thread *thread)
 	       thread->waits.items->stack;
 }
 
+/* Runs the flow for its sums, whose durations the workers collect apart from the rows. */
+static int run_for_sums(struct profiler *profiler, struct view view, struct flow_totals *totals)
+{
+	struct shared_durations *durations = shared_durations_new();
+
+	view.flow.durations = (struct duration_sink){ shared_durations_take, durations };
+
+	int error = view_run_flow(&view, FLOW_SUMS, &(struct event_sink){ take, profiler }, totals);
+
+	array_for_each(row, &profiler->profile->rows)
+		shared_durations_move(durations, row->function, &row->durations);
+	shared_durations_free(durations);
+	return error;
+}
+
 int profile_add_calls(struct profile *profile, const struct view *view)
 {
 	size_t count = view->trace->threads.count;
@@ -198,8 +208,9 @@ int profile_add_calls(struct profile *profile, const struct view *view)
 	bool takes_sums =
 		!profile->tree && !profile->kept && profile->grouping == GROUP_BY_FUNCTION;
 	struct flow_totals totals;
-	int error = view_run_flow(view, takes_sums ? FLOW_SUMS : FLOW_CALLS,
-				  &(struct event_sink){ take, &profiler }, &totals);
+	int error = takes_sums ? run_for_sums(&profiler, *view, &totals) :
+				 view_run_flow(view, FLOW_CALLS,
+					       &(struct event_sink){ take, &profiler }, &totals);
 
 	profile->errors += totals.errors;
 	profile->gaps += totals.gaps;

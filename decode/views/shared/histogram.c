@@ -12,7 +12,7 @@
 /*
  * Buckets exist only for the octaves from the least value to the greatest, so this may grow them.
  */
-static void count_in_bucket(struct histogram *histogram, uint32_t bucket)
+static void count_in_bucket(struct histogram *histogram, uint32_t bucket, uint64_t times)
 {
 	uint32_t first = bucket / OCTAVE * OCTAVE, end = first + OCTAVE;
 	uint32_t old_first = histogram->bucket_count ? histogram->first_bucket : first;
@@ -30,26 +30,53 @@ static void count_in_bucket(struct histogram *histogram, uint32_t bucket)
 		histogram->first_bucket = first;
 		histogram->bucket_count = end - first;
 	}
-	histogram->buckets[bucket - first]++;
+	histogram->buckets[bucket - first] += times;
 }
 
-void histogram_add_slowly(struct histogram *histogram, uint64_t value)
+/* The room of `values`, which doubles as it fills. */
+static uint64_t room_for(uint64_t count)
+{
+	return count ? 2ULL << (63 - __builtin_clzll(count)) : 0;
+}
+
+void histogram_add_slowly(struct histogram *histogram, uint64_t value, uint64_t times)
 {
 	uint64_t count = histogram->count;
 
-	if (count < HISTOGRAM_EXACT_VALUES) {
-		/* The array grows whenever `count` is 0 or a power of two. */
-		if (!(count & (count - 1)))
-			histogram->values =
-				memory_resize(histogram->values, count * 2 + 1, sizeof(value));
-		histogram->values[count] = value;
+	if (count + times <= HISTOGRAM_EXACT_VALUES) {
+		if (!histogram->values || room_for(count + times) > room_for(count))
+			histogram->values = memory_resize(histogram->values,
+							  room_for(count + times), sizeof(value));
+		while (times--)
+			histogram->values[count++] = value;
 		return;
 	}
 	for (uint64_t i = 0; histogram->values && i < count; i++)
-		count_in_bucket(histogram, histogram_bucket(histogram->values[i]));
+		count_in_bucket(histogram, histogram_bucket(histogram->values[i]), 1);
 	free(histogram->values);
 	histogram->values = NULL;
-	count_in_bucket(histogram, histogram_bucket(value));
+	count_in_bucket(histogram, histogram_bucket(value), times);
+}
+
+void histogram_move(struct histogram *histogram, struct histogram *from)
+{
+	/* The fuller one is kept. If either has buckets, that one has. */
+	if (from->count > histogram->count) {
+		struct histogram fuller = *from;
+
+		*from = *histogram;
+		*histogram = fuller;
+	}
+	if (from->bucket_count) {
+		for (uint32_t i = 0; i < from->bucket_count; i++)
+			count_in_bucket(histogram, from->first_bucket + i, from->buckets[i]);
+		histogram->count += from->count;
+		histogram->max = MAX(histogram->max, from->max);
+	} else {
+		for (uint64_t i = 0; i < from->count; i++)
+			histogram_add(histogram, from->values[i]);
+	}
+	histogram_free(from);
 }
 
 void histogram_free(struct histogram *histogram)
@@ -59,9 +86,32 @@ void histogram_free(struct histogram *histogram)
 	*histogram = (struct histogram){ 0 };
 }
 
-static int compare_values(const void *a, const void *b)
+/* Quickselect: returns the value that sorting would put at `index`, in a fraction of that time. */
+static uint64_t select_value(uint64_t *values, int count, int index)
 {
-	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+	for (int first = 0, last = count - 1; first < last;) {
+		uint64_t pivot = values[index];
+		int low = first, high = last;
+
+		while (low <= high) {
+			while (values[low] < pivot)
+				low++;
+			while (values[high] > pivot)
+				high--;
+			if (low > high)
+				break;
+
+			uint64_t value = values[low];
+
+			values[low++] = values[high];
+			values[high--] = value;
+		}
+		if (high < index)
+			first = low;
+		if (low > index)
+			last = high;
+	}
+	return values[index];
 }
 
 static uint64_t bucket_middle(uint32_t bucket)
@@ -77,10 +127,8 @@ uint64_t histogram_at_rank(struct histogram *histogram, uint64_t rank)
 
 	if (!rank || rank > histogram->count)
 		return 0;
-	if (!histogram->bucket_count) {
-		qsort(histogram->values, histogram->count, sizeof(uint64_t), compare_values);
-		return histogram->values[rank - 1];
-	}
+	if (!histogram->bucket_count)
+		return select_value(histogram->values, (int)histogram->count, (int)rank - 1);
 	for (; rank > histogram->buckets[position]; position++)
 		rank -= histogram->buckets[position];
 	return MIN(bucket_middle(histogram->first_bucket + position), histogram->max);

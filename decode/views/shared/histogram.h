@@ -20,13 +20,16 @@ struct histogram {
 	uint32_t first_bucket, bucket_count;
 };
 
-/* Only for histogram_add(): stores a value for which no bucket exists. */
-void histogram_add_slowly(struct histogram *histogram, uint64_t value);
+/* Only for histogram_add_many(): stores a value for which no bucket exists. */
+void histogram_add_slowly(struct histogram *histogram, uint64_t value, uint64_t times);
+
+/* Adds all values of `from`, and leaves that empty. */
+void histogram_move(struct histogram *histogram, struct histogram *from);
 
 /* Leaves the histogram empty. */
 void histogram_free(struct histogram *histogram);
 
-/* The `rank`th smallest value, counted from 1; 0 if there is none. It may sort `values`. */
+/* The `rank`th smallest value, counted from 1; 0 if there is none. It may reorder `values`. */
 uint64_t histogram_at_rank(struct histogram *histogram, uint64_t rank);
 
 /* By the nearest-rank method; 0 for an empty histogram. */
@@ -53,23 +56,20 @@ static inline uint32_t histogram_bucket(uint64_t value)
 	return (shift << HISTOGRAM_PRECISION_BITS) + (uint32_t)(value >> shift);
 }
 
-static inline void histogram_add(struct histogram *histogram, uint64_t value)
+/* `times` is not 0. */
+static inline void histogram_add_many(struct histogram *histogram, uint64_t value, uint64_t times)
 {
 	uint32_t position = histogram_bucket(value) - histogram->first_bucket;
 
 	if (position < histogram->bucket_count)
-		histogram->buckets[position]++;
+		histogram->buckets[position] += times;
 	else
-		histogram_add_slowly(histogram, value);
-	histogram->count++;
+		histogram_add_slowly(histogram, value, times);
+	histogram->count += times;
 	histogram->max = value > histogram->max ? value : histogram->max;
 }
 
-static inline void histogram_add_zeros(struct histogram *histogram, uint64_t count)
+static inline void histogram_add(struct histogram *histogram, uint64_t value)
 {
-	for (; count && (!histogram->bucket_count || histogram->first_bucket); count--)
-		histogram_add(histogram, 0);
-	if (count)
-		histogram->buckets[0] += count;
-	histogram->count += count;
+	histogram_add_many(histogram, value, 1);
 }
