@@ -6,6 +6,7 @@
 
 #include "common/clock.h"
 #include "common/text.h"
+#include "loader/calls/timed_probes.h"
 #include "loader/probes/hit_cost.h"
 
 #define SAVED_NS NS_PER_S /* the bucket holds the share of so much CPU time */
@@ -180,7 +181,7 @@ static bool cheapen_hot(struct timed_functions *functions)
 
 		if (!function->has_rets || rate_of(function) < HOT_RETS_SHARE)
 			continue;
-		timed_functions_cheapen(functions, function);
+		timed_probes_cheapen(functions, function);
 		if (!function->has_rets) {
 			function->usage = (struct probe_usage){ 0 };
 			function->length_ns = 0;

@@ -10,6 +10,8 @@
 #include "loader/calls/budget.h"
 #include "loader/calls/listed.h"
 #include "loader/calls/recent_calls.h"
+#include "loader/calls/seen_callers.h"
+#include "loader/calls/timed_probes.h"
 
 #define NEED_INTERVAL_NS (50 * NS_PER_MS) /* less than any snapshot has before its call */
 #define MOST_NAMES 12 /* in one message */
@@ -104,7 +106,7 @@ static void remove_untimed(struct calls *calls)
 	if (count > MOST_NAMES)
 		log_warning("nor are %s more; 'iptbpf report --format=json' will name them",
 			    text_count(count - MOST_NAMES).text);
-	timed_functions_remove_untimed(&calls->functions);
+	timed_probes_remove_untimed(&calls->functions);
 }
 
 int calls_set(struct calls *calls, const struct id_list *pids, const char *command_path,
@@ -167,14 +169,14 @@ void calls_take(struct calls *calls, const struct call_message *message)
 	struct call_exits exits = { 0 };
 
 	calls->needs_review |= budget_charge(
-		&calls->budget, timed_functions_payer(&calls->functions, message), message);
+		&calls->budget, timed_probes_payer(&calls->functions, message), message);
 	calls->cost_ns += message->cost_ns;
 	/* Its probes were still in place when this was sent. */
 	if (is_entry && function->reason)
 		return;
 	if (is_entry)
-		exits = timed_functions_note_caller(&calls->functions, function, head->ids.pid,
-						    message->return_address, head->time_ns);
+		exits = seen_callers_note(&calls->functions, function, head->ids.pid,
+					  message->return_address, head->time_ns);
 	if (is_entry && head->time_ns > function->needed_ns + NEED_INTERVAL_NS) {
 		function->needed_ns = head->time_ns;
 		calls->host.need_code(calls->host.records.context, head->ids.pid, message->function,

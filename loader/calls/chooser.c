@@ -11,6 +11,7 @@
 #include "common/elf/names.h"
 #include "common/file.h"
 #include "common/log.h"
+#include "loader/calls/seen_callers.h"
 #include "loader/processes/function_search.h"
 #include "loader/runtimes/convention.h"
 
@@ -319,8 +320,8 @@ static void time_batch(struct auto_chooser *chooser, struct batch *batch)
 		add_value(candidate, 0);
 		if (candidate->timed && !candidate->timed->reason &&
 		    task_table_find(chooser->functions->tasks, candidate->pid))
-			timed_functions_note_caller(chooser->functions, candidate->timed,
-						    candidate->pid, candidate->return_address, 0);
+			seen_callers_note(chooser->functions, candidate->timed, candidate->pid,
+					  candidate->return_address, 0);
 	}
 	for (struct candidate *other = chooser->candidates; other && batch->has_warned;
 	     other = other->hh.next)

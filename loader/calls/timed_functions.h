@@ -1,12 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/*
- * The functions of --calls, and their probes in each process.
- *
- * A probe on a `ret` sees every return but is dear, and one in a caller is cheap but sees only the
- * returns to that place. So a function whose callers are all known has probes in them. Any other
- * begins with its `ret`s, while its entries show its callers, and changes over if it is called
- * often.
- */
+/* The functions of --calls. timed_probes.h keeps their probes, and seen_callers.h finds callers. */
 #pragma once
 
 #include "loader/calls/call_stacks.h"
@@ -76,27 +69,6 @@ struct timed_functions {
  */
 int timed_functions_add(struct timed_functions *functions, const struct timed_code *code,
 			struct wanted_function *wanted, size_t count, struct failure *failure);
-
-/* Notes that a call of the function, begun at `time_ns`, will return to this address of `pid`. */
-struct call_exits timed_functions_note_caller(struct timed_functions *functions,
-					      struct timed_function *function, uint32_t pid,
-					      uint64_t return_address, uint64_t time_ns);
-
-/*
- * The function that pays for a hit, or NULL if none does. A return site that several share keeps
- * the id of the first, and passes to another when that one is given up.
- */
-struct timed_function *timed_functions_payer(const struct timed_functions *functions,
-					     const struct call_message *message);
-
-/* Moves the probes of a function from its `ret`s to its callers, if they are all fit for that. */
-void timed_functions_cheapen(struct timed_functions *functions, struct timed_function *function);
-
-/* Takes the probes of the functions with a `reason`, and moves those of any that `shuns_sites`. */
-void timed_functions_remove_untimed(struct timed_functions *functions);
-
-/* Gives a function a `reason`, which it owns from then on, unless it has one. */
-void timed_function_give_up(struct timed_function *function, char *reason);
 
 /* Takes any record, and follows forks, execs and exits. */
 void timed_functions_follow(struct timed_functions *functions, const struct record *record);
