@@ -137,6 +137,13 @@ static int attach_one(struct uprobes *uprobes, const struct probed_file *file,
 	return error;
 }
 
+/* EINVAL is arm64's word for it, and any kernel's where another tool's probe has a semaphore. */
+static bool may_be_about_instruction(int error)
+{
+	return error == -KERNEL_ENOTSUPP || error == -EOPNOTSUPP || error == -ENOEXEC ||
+	       error == -EINVAL;
+}
+
 /* Makes one link for the instructions. If the kernel refuses one of them, finds it by halving. */
 // NOLINTNEXTLINE(misc-no-recursion): no deeper than the logarithm of `count`
 static int attach(struct uprobes *uprobes, const struct probed_file *file,
@@ -158,10 +165,11 @@ static int attach(struct uprobes *uprobes, const struct probed_file *file,
 		array_append(&held.instructions, instructions, count);
 		array_push(&attachment->links, held);
 	}
-	if (error != -KERNEL_ENOTSUPP && error != -EOPNOTSUPP && error != -ENOEXEC)
+	if (!may_be_about_instruction(error))
 		return error;
 	if (count == 1) {
-		instructions[0]->error = -EOPNOTSUPP;
+		instructions[0]->error =
+			instructions[0]->target.semaphore_offset ? error : -EOPNOTSUPP;
 		return 0;
 	}
 	return attach(uprobes, file, attachment, instructions, count / 2, true) ?:

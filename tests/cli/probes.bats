@@ -91,6 +91,19 @@ attach_to_endless() {
 	assert_contains "$output" "Timed 30 calls of 1 function"
 }
 
+@test "an instruction that the kernel calls invalid costs only its own function" {
+	cp "$WORKLOADS/probe-clash" clash
+	start_target ./clash
+	wait_until test -e placed
+	start_recorder record --no-decode -p "$target" --calls 't_*' --trigger 't_*' --slower-than 1h 2>log
+	release_target
+	wait "$recorder"
+	assert_contains "$(<log)" "t_taken is not timed from now on: the kernel cannot probe its entry"
+	assert_contains "$(<log)" "t_taken is no trigger: the kernel cannot probe"
+	assert_contains "$(<log)" "Timed 2 calls"
+	assert_contains "$(<log)" "1 call of t_last"
+}
+
 @test "a USDT probe whose note points into an instruction is refused" {
 	assert_refused 1 "its note points at no nop" "$IPTBPF" record --trigger usdt:shapes:stale -- ./shapes
 }
