@@ -38,6 +38,7 @@ struct probed_file {
 	int fd; /* needed to attach its probes again */
 	struct probed_instruction *instructions; /* by offset */
 	struct attachment *processes; /* by pid; they have no links while the file is widened */
+	size_t process_count; /* with those that have ended */
 	struct attachment everyone;
 	bool is_widened;
 	bool has_bystanders; /* a process that is no target has been seen to map it */

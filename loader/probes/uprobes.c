@@ -10,8 +10,11 @@
 #include <utlist.h>
 
 #include "common/clock.h"
+#include "common/log.h"
 #include "loader/host/proc.h"
 #include "loader/probes/probed_file.h"
+
+#define MOST_PERF_EVENTS 128
 
 static struct uprobes *all_owners;
 
@@ -107,6 +110,7 @@ static struct attachment *need_process(struct probed_file *file, uint32_t pid)
 	process = memory_new(struct attachment);
 	process->pid = pid;
 	process->tid = (int)pid;
+	file->process_count++;
 	HASH_ADD_INT(file->processes, pid, process);
 	return process;
 }
@@ -304,20 +308,32 @@ static bool is_left_to_targets(const struct uprobes *uprobes, struct probed_file
 	return !file->has_bystanders;
 }
 
+/* Without uprobe_multi, a file's probes stay wide once they are. */
+static void own_up(struct uprobes *uprobes, const struct probed_file *file)
+{
+	if (!file->is_widened || !file->has_bystanders || uprobes->has_owned_up)
+		return;
+	uprobes->has_owned_up = true;
+	log_notice(
+		"other processes that map a probed file pay for the probes too, since this kernel has no uprobe_multi; Linux 6.10 keeps them out");
+}
+
 /* With `is_needed`, others may have to pay where each child's probes would be perf events. */
 static bool may_widen(const struct uprobes *uprobes, struct probed_file *file, bool is_needed)
 {
 	return !file->is_widened && !uprobes->never_widens &&
-	       ((is_needed && !uprobe_links_can_batch(uprobes->programs)) ||
-		is_left_to_targets(uprobes, file));
+	       (is_left_to_targets(uprobes, file) ||
+		(is_needed && !uprobe_links_can_batch(uprobes->programs)));
 }
 
 void uprobes_widen_early(struct uprobes *uprobes, int file_fd, enum widening widening)
 {
 	struct probed_file *file = widening == WIDEN_AT_FORK ? NULL : need_file(uprobes, file_fd);
 
-	if (file && !file->instructions && may_widen(uprobes, file, widening == WIDEN_ALWAYS))
+	if (file && !file->instructions && may_widen(uprobes, file, widening == WIDEN_ALWAYS)) {
 		file->is_widened = true;
+		own_up(uprobes, file);
+	}
 }
 
 static void widen(struct uprobes *uprobes, struct probed_file *file)
@@ -329,6 +345,7 @@ static void widen(struct uprobes *uprobes, struct probed_file *file)
 		probed_file_detach(uprobes, &file->everyone);
 	}
 	file->widened_ns = clock_now_ns();
+	own_up(uprobes, file);
 }
 
 static void narrow(struct uprobes *uprobes, struct probed_file *file)
@@ -350,7 +367,15 @@ void uprobes_note_bystander(uint32_t pid, uint64_t inode)
 			file->has_bystanders = true;
 			if (file->is_widened && uprobe_links_can_batch(uprobes->programs))
 				narrow(uprobes, file);
+			own_up(uprobes, file);
 		}
+}
+
+/* Whether it takes too many perf events to give each process that the file has had its own. */
+static bool is_too_dear(const struct probed_file *file)
+{
+	return file->process_count >= UPROBES_FEW_PROCESSES ||
+	       (file->process_count + 1) * HASH_COUNT(file->instructions) > MOST_PERF_EVENTS;
 }
 
 /*
@@ -368,7 +393,8 @@ static bool inherit(struct uprobes *uprobes, struct probed_file *file, const str
 
 	if (!parent)
 		return false;
-	if (!file->is_widened && may_widen(uprobes, file, file == program_of(uprobes, parent->tid)))
+	if (!file->is_widened &&
+	    may_widen(uprobes, file, is_too_dear(file) && file == program_of(uprobes, parent->tid)))
 		widen(uprobes, file);
 	if (!file->is_widened && (uprobes->never_inherits ||
 				  (shares_memory && !uprobe_links_can_batch(uprobes->programs))))

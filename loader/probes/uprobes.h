@@ -7,8 +7,9 @@
  * A forked child gets its probes only when the recorder hears of the fork, and has run by then. So
  * while only targets map a file, its probes are widened to every process, and BPF ignores the hits
  * of any that is no target. With uprobe_multi they are narrowed again once such a process is seen.
- * Without it, each probe of each child would need a perf event, so they stay wide, and those in a
- * program that forks are widened in any case.
+ * Without it they stay wide, since perf events of a parent and its vfork child would both count a
+ * hit. Each probe of each child is then a perf event, so beside other processes a program's probes
+ * are still widened once it has forked often. The user is told, which is all that this logs.
  */
 #pragma once
 
@@ -17,6 +18,9 @@
 #include "include/recording.h"
 #include "loader/probes/detacher.h"
 #include "loader/probes/probe.h"
+
+/* Removing a perf event takes tens of milliseconds, so only so many processes get their own. */
+#define UPROBES_FEW_PROCESSES 32
 
 /* To start without probes, zero it and set the first two fields. */
 struct uprobes {
@@ -27,6 +31,7 @@ struct uprobes {
 	struct uprobes *next; /* among those that have had a file, so it must not move after that */
 	bool never_widens; /* the probes could harm another process that runs the program */
 	bool never_inherits; /* or a child, which runs it with other arguments */
+	bool has_owned_up; /* to the user, that other processes pay */
 	bool is_suspended;
 	uint64_t resumed_ns; /* when they were last attached again, or 0 */
 	uint64_t entries; /* how many probes at an entry or a mark uprobes_add has placed */
@@ -42,7 +47,7 @@ struct uprobes {
  * means only those. * `file_fd` stays the caller's.
  *
  * An instruction that the kernel refuses gets its `error`, and is no failure. Returns 0 or a
- * negative errno, which is -ESRCH if the process is gone. Logs nothing.
+ * negative errno, which is -ESRCH if the process is gone, and logs no failure.
  */
 int uprobes_add(struct uprobes *uprobes, uint32_t pid, int file_fd, struct probes *probes);
 

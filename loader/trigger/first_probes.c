@@ -189,7 +189,8 @@ static int probe_own_file(struct first_search *search, struct trigger_spec *spec
 	if (has_children || search->pids->count > 1)
 		request.widening = WIDEN_IF_ALONE;
 	/* Its next fork would widen the probes anyway, but too late for that child. */
-	if (request.is_program && id_list_has(&search->parents, search->pid))
+	if (request.is_program && id_list_has(&search->parents, search->pid) &&
+	    search->pids->count >= UPROBES_FEW_PROCESSES)
 		request.widening = WIDEN_ALWAYS;
 	if (probe_file(search, spec, file, request, &search->own, &failure))
 		return log_failure(-EINVAL, "cannot trigger on '%s': %s; %s", spec->typed.name,

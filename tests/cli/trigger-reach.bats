@@ -80,17 +80,10 @@ counts() {
 	start_target ./server serve
 	start_recorder record --pt=off --no-decode -p "$target" --with-children --trigger passed_to \
 		--slower-than 1h 2>log
-	if has_uprobe_multi "$recorder"; then
-		release_target
-		wait "$recorder"
-		assert_contains "$(<log)" "20 forked processes ran for a moment before being probed"
-		assert_between "$(records_of iptbpf.data calls | field_of timed)" 1 21
-		return
-	fi
 	release_target
 	wait "$recorder"
-	assert_contains "$(<log)" "21 calls of passed_to"
-	refute_contains "$(<log)" "before being probed"
+	assert_contains "$(<log)" "20 forked processes ran for a moment before being probed"
+	assert_between "$(records_of iptbpf.data calls | field_of timed)" 1 21
 }
 
 @test "a function is found in the last of 1,100 libraries" {

@@ -252,6 +252,31 @@ count_fib() {
 	assert_equal "$(snapshot_count)" 0
 }
 
+# A probe gives a process a private copy of its page of code.
+private_code_kb() {
+	awk '$2 ~ /^r.x/ { is_own = $6 ~ /server$/ } is_own && $1 == "Anonymous:" { print $2; exit }' "/proc/$1/smaps"
+}
+
+probe_beside_twin() {
+	local twin
+
+	cp "$WORKLOADS/trigger-reach" server
+	start_target ./server crowd 0
+	twin=$target
+	start_target ./server crowd 2
+	start_recorder record --no-decode -p "$target" --with-children --trigger passed_to --slower-than 1h 2>log
+	echo "$(private_code_kb "$twin") $(private_code_kb "$target")" >private
+	release_target
+	wait "$recorder"
+}
+
+# bats test_tags=only:oldest
+@test "without uprobe_multi, another process of a program that forks has no probe" {
+	in_lab probe_beside_twin
+	assert_equal "$(<private)" "0 4"
+	assert_contains "$(<log)" $'\n2 calls of passed_to'
+}
+
 time_calls() {
 	iptbpf record --no-decode --calls t_catch,t_doomed,t_leaf --overhead 100 -- \
 		"$WORKLOADS/call-trees" throw 2 2>log
