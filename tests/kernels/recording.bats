@@ -386,7 +386,8 @@ dump_processes() {
 
 list_descriptors() {
 	start_target "$WORKLOADS/counts"
-	start_recorder record --no-decode --trigger fib --slower-than 1s --calls main --overhead 100 \
+	start_recorder record --no-decode --trigger main --until fib --trigger fib --slower-than 1h \
+		--capture "$(printf 'arg%d:string,' 1 2 3 4 5 6)return:string" --calls main --overhead 50 \
 		-p "$target" 2>log
 	cat "/proc/$recorder/fdinfo/"* >descriptors || true
 	stop_recorder
