@@ -191,6 +191,7 @@ static int run_view(const struct decode_request *request, const struct trace *tr
 	if (request->log)
 		view.flow.log_file = request->log_path ? log.stream.file : stderr;
 	selection.match_cache = &match_cache;
+	view.ignores_pt = request->report.source == REPORT_FROM_PROBES;
 	view.instructions_as_time = !begin_ns && view_pt_bytes(&view) &&
 				    (format->needs_time || selects_time(&selection));
 	if (view.instructions_as_time)

@@ -9,7 +9,7 @@
 error_t profile_parse_option(int key, const char *text, struct decode_request *request)
 {
 	/* In the order of enum report_source. */
-	static const char *const sources[] = { "auto", "pt", "samples", "calls", NULL };
+	static const char *const sources[] = { "auto", "pt", "samples", "calls", "probes", NULL };
 	struct report_options *report = &request->report;
 
 	switch (key) {
@@ -31,6 +31,8 @@ error_t profile_parse_option(int key, const char *text, struct decode_request *r
 	case ARGP_KEY_SUCCESS:
 		if (report->weight == WEIGHT_INSTRUCTIONS && report->source == REPORT_FROM_SAMPLES)
 			return argument_error("samples count no instructions; leave out --from");
+		if (report->weight == WEIGHT_INSTRUCTIONS && report->source == REPORT_FROM_PROBES)
+			return argument_error("probes count no instructions; leave out --from");
 		if (report->grouping == GROUP_BY_LINE)
 			request->selection.frames = FRAMES_LINES;
 		if (request->selection.frames != FRAMES_PLAIN &&
@@ -38,7 +40,7 @@ error_t profile_parse_option(int key, const char *text, struct decode_request *r
 			return argument_error(
 				"--inline and --by=line count samples, not PT; leave out --from and --weight");
 		if (request->selection.frames != FRAMES_PLAIN &&
-		    report->source == REPORT_FROM_CALLS)
+		    (report->source == REPORT_FROM_CALLS || report->source == REPORT_FROM_PROBES))
 			return argument_error(
 				"--inline and --by=line count samples, not calls; leave out --from");
 		if (request->input.event && report->source == REPORT_FROM_AUTO)

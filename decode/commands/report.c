@@ -22,7 +22,8 @@ static const struct decode_format formats[] = {
 static const struct argp_option options[] = {
 	{ NULL, 0, NULL, 0, "Output:", 1 },
 	{ "from", KEY_FROM, "SOURCE", 0,
-	  "auto (default: PT or timed calls, if there are any), pt, calls or samples", 0 },
+	  "auto (default: PT or timed calls, if there are any), pt, probes, calls (either) or samples",
+	  0 },
 	{ "by", KEY_BY, "WHAT", 0,
 	  "function (default), line, module, thread or process: what a row stands for. line implies --inline, and suits flame graphs too",
 	  0 },

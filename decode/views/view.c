@@ -89,7 +89,7 @@ uint64_t view_pt_bytes(const struct view *view)
 
 	array_for_each(stream, &view->trace->streams)
 		bytes += stream->size;
-	return bytes;
+	return view->ignores_pt ? 0 : bytes;
 }
 
 int view_require_pt(const struct view *view)

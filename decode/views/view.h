@@ -47,6 +47,7 @@ struct view {
 	struct view_options options;
 	const struct report_options *report; /* see report/report.h */
 	bool instructions_as_time; /* the trace has no time, so an instruction counts as 1 ns */
+	bool ignores_pt; /* a stepped recording's timed calls are wanted */
 	bool guesses_calls; /* without PT, view_run_flow() gives the frames that samples suggest */
 	FILE *out;
 	size_t columns; /* of the terminal that `out` goes to; 0 if it is none */
@@ -95,7 +96,7 @@ uint64_t view_psb_ns(const struct trace *trace, const struct stream *stream, siz
  */
 uint64_t view_begin_ns(const struct trace *trace);
 
-/* The size of all the trace's PT streams; 0 for a recording of samples only. */
+/* The size of all the trace's PT streams; 0 for a recording of samples only, or if ignored. */
 uint64_t view_pt_bytes(const struct view *view);
 
 /* Returns 0, or -ENODATA if the input holds no PT. Logs its failure. */

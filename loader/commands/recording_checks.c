@@ -43,7 +43,7 @@ static const char *find_calls_conflict(const struct session_options *session, bo
 {
 	if (!calls_choice_of(&session->sideband.calls))
 		return NULL;
-	if (session->pt == PT_ON || session->pt == PT_STEP)
+	if (session->pt == PT_ON)
 		return "--calls is for recording without PT, which has every call already; leave out --calls or --pt";
 	if (session->source.system_wide && !has_target)
 		return "--calls needs a process to probe; add -p PID or -- COMMAND";
@@ -110,7 +110,7 @@ error_t recording_arguments_complete(struct recording_arguments *arguments)
 		session->source.kind = SOURCE_THREAD;
 	complete_times(&session->sideband.trigger);
 	session->source.circular |= trigger_is_set(&session->sideband.trigger);
-	if (calls_choice_of(&session->sideband.calls))
+	if (calls_choice_of(&session->sideband.calls) && session->pt != PT_STEP)
 		session->pt = PT_OFF;
 	session->sideband.stepped = session->pt == PT_STEP;
 	session->sideband.sampled_cpus = &session->source.cpus;

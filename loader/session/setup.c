@@ -146,7 +146,7 @@ static int load_programs(struct session *session)
 	int error = programs_load(&wanted, &session->programs, &failure);
 
 	if (error && options->stepped && !options->pin_path && !options->required_features &&
-	    !options->command_lines) {
+	    !options->command_lines && !calls_choice_of(&options->calls)) {
 		log_info("No stack samples or CR3s: %s. Names and mappings come from /proc.",
 			 failure.cause);
 		return 0;

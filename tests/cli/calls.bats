@@ -29,14 +29,15 @@ assert_trees() {
 	done
 }
 
-@test "counts equal those of --pt=step" {
-	"$IPTBPF" record --no-decode --pt=step -o stepped -- "$WORKLOADS/call-trees" mixed 2
-	counts_of stepped >expected
-	assert_between "$(wc -l <expected)" 17 17
-	for PROGRAM in call-trees call-trees-exported; do
-		record_trees mixed 2
-		assert_equal "$(counts_of iptbpf.data)" "$(<expected)"
+@test "counts equal those of --pt=step, on the same run" {
+	for program in call-trees call-trees-exported; do
+		"$IPTBPF" record --no-decode --pt=step --calls 't_*' --overhead 100 -- "$WORKLOADS/$program" mixed 2
+		counts_of iptbpf.data --from=pt >stepped
+		assert_equal "$(wc -l <stepped)" 17
+		assert_equal "$(counts_of iptbpf.data --from=probes)" "$(<stepped)"
 	done
+	assert_contains "$("$IPTBPF" report --from=probes)" "PROBES is the part of TOTAL"
+	refute_contains "$("$IPTBPF" report)" "PROBES is the part of TOTAL"
 }
 
 @test "calls nest, and every view shows them with their waits and samples" {
@@ -249,7 +250,7 @@ last_tree_is() {
 @test "bad lists are refused" {
 	assert_refused 2 "empty name" "$IPTBPF" record --calls a,,b -- true
 	assert_refused 2 "USDT" "$IPTBPF" record --calls usdt:a:b -- true
-	assert_refused 2 "--pt" "$IPTBPF" record --calls a --pt=step -- true
+	assert_refused 2 "--pt" "$IPTBPF" record --calls a --pt=on -- true
 	assert_refused 2 "-F" "$IPTBPF" record --calls auto -F 0 -- true
 	assert_refused 2 "add -p" "$IPTBPF" system-wide --calls a
 	assert_refused 1 "did you mean t_parse" "$IPTBPF" record --calls t_leaf,t_parze -- "$WORKLOADS/call-trees"

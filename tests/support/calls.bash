@@ -25,9 +25,9 @@ tree_of() {
 		END { print "" }' | sed 's/()//g'
 }
 
-# counts_of RECORDING: "NAME CALLS" for each function named t_*.
+# counts_of RECORDING [OPTION...]: "NAME CALLS" for each function named t_*.
 counts_of() {
-	"$IPTBPF" report --format=json "$1" |
+	"$IPTBPF" report --format=json "$@" |
 		jq -r '.functions[] | select(.calls > 0 and (.name | test("^t_\\w*$"))) | "\(.name) \(.calls)"' | sort
 }
 

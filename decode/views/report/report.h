@@ -13,7 +13,8 @@ enum report_source {
 	REPORT_FROM_AUTO,
 	REPORT_FROM_PT,
 	REPORT_FROM_SAMPLES,
-	REPORT_FROM_CALLS /* of PT or of probes */
+	REPORT_FROM_CALLS, /* of PT or of probes */
+	REPORT_FROM_PROBES
 };
 
 /* --sort: by weight without or with callees, by number of calls, or by the longest call. */

@@ -57,7 +57,11 @@ static int add_selected(struct profile *profile, const struct view *view)
 	if (!error &&
 	    (view->report->source == REPORT_FROM_PT || view->report->weight == WEIGHT_INSTRUCTIONS))
 		error = view_require_pt(view);
-	if (!error && view->report->source == REPORT_FROM_CALLS)
+	if (!error && view->report->source == REPORT_FROM_PROBES && !view->trace->start.calls)
+		error = log_failure(-ENODATA, "%s was recorded without --calls; leave out --from",
+				    view->input_name);
+	if (!error && (view->report->source == REPORT_FROM_CALLS ||
+		       view->report->source == REPORT_FROM_PROBES))
 		error = view_require_calls(view);
 	if (!error && profile->from_calls)
 		error = profile_add_calls(profile, view);
