@@ -134,7 +134,8 @@ static __always_inline struct thread_cost *begin_hit(struct probe_hit *hit, __u6
 /* Not inlined, so that its message takes no room in the stack frame that the handler adds to. */
 static __noinline __attribute__((unused)) int report_cost(const struct probe_hit *hit)
 {
-	struct message report = message_head(MESSAGE_PROBE_COST, sizeof(report), hit->ids);
+	struct message report = message_head_at(MESSAGE_PROBE_COST, sizeof(report), hit->ids,
+						bpf_get_smp_processor_id(), hit->time_ns);
 
 	send_message(MESSAGE_PROBE_COST, &report, sizeof(report), SEND_AT_ONCE);
 	return 0;
