@@ -183,7 +183,8 @@ static const char *describe_measure(const struct diff_side *side)
 		return side->profile.event->unit == PERIOD_SAMPLES ? "samples without periods" :
 								     side->profile.event->name;
 	if (view_is_stepped(&side->view))
-		return "stepped instructions";
+		return side->profile.from_probes ? "timed calls without real times" :
+						   "stepped instructions";
 	return tells(side, WEIGHT_RUNNING) ? "running time" : "no running time";
 }
 
