@@ -37,7 +37,7 @@ assert_trees() {
 		assert_equal "$(counts_of iptbpf.data --from=probes)" "$(<stepped)"
 	done
 	assert_contains "$("$IPTBPF" report --from=probes)" "PROBES is the part of TOTAL"
-	refute_contains "$("$IPTBPF" report)" "PROBES is the part of TOTAL"
+	refute_line "PROBES is the part of TOTAL" "$IPTBPF" report
 }
 
 @test "calls nest, and every view shows them with their waits and samples" {
