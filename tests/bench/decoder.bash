@@ -31,10 +31,11 @@ PERL
 	step perl perl work.pl "$1"
 }
 
-# make_trace FLOW WORDS MEGABYTES: as repeat-trace does, in the folder FLOW-WORDS.
+# make_trace FLOW WORDS MEGABYTES: as repeat-trace does, in the folder FLOW-WORDS. The true count
+# of its instructions goes to FLOW-WORDS.count.
 make_trace() {
 	mkdir "$1-$2"
-	(cd "$1-$2" && "$BENCH/repeat-trace" "../$1" "$2" "$3")
+	(cd "$1-$2" && "$BENCH/repeat-trace" "../$1" "$2" "$3") >"$1-$2.count"
 }
 
 # sample NAME COMMAND...: adds a measurement to NAME.
@@ -73,6 +74,14 @@ view_ratios() {
 	echo "$text times"
 }
 
+# check_count TRACE WHO COUNT: a decoder that loses instructions could be fast for that reason.
+check_count() {
+	[[ $3 == "$(<"$1.count")" ]] || {
+		say "$2 counts $3 instructions in $1, but $(<"$1.count") were stepped"
+		return 1
+	}
+}
+
 # compare_with_libipt FLOW WORDS MEGABYTES: makes the trace, prints its two rows, and removes it.
 compare_with_libipt() {
 	local trace=$1-$2 what="Summary, report and timeline of $1, $2" i counted
@@ -85,9 +94,9 @@ compare_with_libipt() {
 		# At missing code libipt skips to the next PSB, so its time is scaled to the same work.
 		calculate '0 %.4f\n' "$(least "$trace-blocks" 2) * $counted / $(<counted)" >scaled
 		mv scaled "$trace-blocks.samples"
-	elif [[ $counted != "$(<counted)" ]]; then
-		say "the decoders disagree: $counted against $(<counted)"
-		return 1
+	else
+		check_count "$trace" iptbpf "$counted"
+		check_count "$trace" libipt "$(<counted)"
 	fi
 	# The views take turns, so that a busy spell hits all of them.
 	for ((i = 0; i < rounds; i++)); do

@@ -10,9 +10,10 @@
 #include <stdio.h>
 #include <zlib.h>
 
-#define INPUT_BYTES 100000
-#define HASH_ROUNDS 8
-#define MATRIX_SIZE 100
+/* The stepper takes about 10 us for each turn of the two small loops. */
+#define INPUT_BYTES 50000
+#define HASH_ROUNDS 4
+#define MATRIX_SIZE 60
 
 static uint8_t input[INPUT_BYTES], packed[2 * INPUT_BYTES];
 
