@@ -219,24 +219,56 @@ static struct function_entry *new_entry(const struct function_match *found)
 	return entry;
 }
 
+/* The caller holds the lock. */
+static struct function_entry *find_entry(const struct trace_index *index,
+					 const struct function_key *key)
+{
+	struct function_entry *entry;
+
+	// NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it has no padding
+	HASH_FIND(hh, index->functions, key, sizeof(*key), entry);
+	return entry;
+}
+
+/* Demangling takes long, so the lock is dropped for it, and another thread may come first. */
+static const struct function_entry *find_or_add(struct trace_index *index,
+						const struct function_key *key,
+						const struct function_match *found)
+{
+	pthread_mutex_lock(&index->lock);
+
+	struct function_entry *entry = find_entry(index, key), *added;
+
+	pthread_mutex_unlock(&index->lock);
+	if (entry)
+		return entry;
+	added = new_entry(found);
+	added->key = *key;
+	pthread_mutex_lock(&index->lock);
+	entry = find_entry(index, key);
+	if (!entry) {
+		added->function.index = HASH_COUNT(index->functions);
+		HASH_ADD(hh, index->functions, key, sizeof(*key), added);
+	}
+	pthread_mutex_unlock(&index->lock);
+	if (entry)
+		free(added);
+	return entry ?: added;
+}
+
 static const struct function *enter(const struct trace *trace, struct function_match found)
 {
 	struct function_key key = { .image = found.function.image,
 				    .symbol = found.function.symbol,
 				    .begin_offset = found.function.begin_offset };
-	struct trace_index *index = trace->index;
-	struct function_entry *entry;
+	uint64_t hash = ((uintptr_t)key.image ^ (uintptr_t)key.symbol << 16 ^ key.begin_offset) *
+			0x9e3779b97f4a7c15;
+	const struct function_entry *_Atomic *recent =
+		&trace->index->recent_functions[hash >> (64 - RECENT_FUNCTION_BITS)];
+	const struct function_entry *entry = *recent;
 
-	pthread_mutex_lock(&index->lock);
-	// NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it has no padding
-	HASH_FIND(hh, index->functions, &key, sizeof(key), entry);
-	if (!entry) {
-		entry = new_entry(&found);
-		entry->function.index = HASH_COUNT(index->functions);
-		entry->key = key;
-		HASH_ADD(hh, index->functions, key, sizeof(key), entry);
-	}
-	pthread_mutex_unlock(&index->lock);
+	if (!entry || memcmp(&entry->key, &key, sizeof(key)))
+		*recent = entry = find_or_add(trace->index, &key, &found);
 	return &entry->function;
 }
 

@@ -97,6 +97,8 @@ struct interpreted_entry {
 	UT_hash_handle hh;
 };
 
+#define RECENT_FUNCTION_BITS 13
+
 /* The tables behind the look-ups of trace.h. */
 struct trace_index {
 	struct timebase timebase;
@@ -110,6 +112,8 @@ struct trace_index {
 	pthread_mutex_t lock; /* guards `interned` and these, which grow after the build */
 	struct function_entry *functions; /* those that were asked for so far */
 	struct source_entry *sources; /* likewise */
+	/* A direct-mapped cache of `functions`, which needs no lock. */
+	const struct function_entry *_Atomic recent_functions[1 << RECENT_FUNCTION_BITS];
 };
 
 #define image_entry_of(pointer) container_of(pointer, struct image_entry, image)

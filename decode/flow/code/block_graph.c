@@ -10,6 +10,11 @@
 #include "common/arena.h"
 
 #define FIRST_TABLE_SIZE 64
+#define SHARDS 16
+/* So much code keeps to one shard, so that blocks which run together lie together. */
+#define SHARD_STRIDE_BYTES 4096
+/* A block's offset is a branch's target, so it lies within 2 GiB of a mapping of under 4 GiB. */
+#define OFFSET_BITS 34
 
 /*
  * `size` bytes at `offset` in the image, as code of `mode` bits. It is hashed, so has no padding.
@@ -19,10 +24,18 @@ struct graph_key {
 	uint64_t offset, size, mode;
 };
 
-/* It repeats the offset, so that a search touches no block. */
+/* The key is the graph's number and the offset, so that a search touches no block. */
 struct block_slot {
-	int64_t offset;
+	uint64_t key;
 	struct block *block; /* NULL if the slot is free */
+};
+
+/* Some blocks of all graphs. Workers in new code would spend their time waiting for one lock. */
+struct block_shard {
+	pthread_mutex_t lock; /* guards the rest, and the building of these blocks */
+	struct block_slot *table; /* with open addressing */
+	size_t table_size, block_count;
+	struct arena blocks, listings; /* apart, so that the blocks lie close together */
 };
 
 struct block_graph {
@@ -31,18 +44,17 @@ struct block_graph {
 	struct code_view view; /* of the first run to use it; any names the same functions */
 	uint64_t start; /* the mapping's address in that view */
 	/* Shared by all unbuilt blocks, to lead them to the graph. */
-	const struct block_listing *unbuilt;
-	struct block_slot *table; /* by offset, with open addressing */
-	size_t table_size, block_count;
+	struct block_listing *unbuilt;
+	uint64_t number;
 	UT_hash_handle hh;
 };
 
 struct block_graphs {
 	const struct trace *trace;
 	bool with_functions;
-	pthread_mutex_t lock;
+	pthread_mutex_t lock; /* guards `graphs` */
 	struct block_graph *graphs;
-	struct arena blocks, listings; /* apart, so that the blocks lie close together */
+	struct block_shard shards[SHARDS];
 };
 
 struct block_graphs *block_graphs_new(const struct trace *trace, bool with_functions)
@@ -51,48 +63,66 @@ struct block_graphs *block_graphs_new(const struct trace *trace, bool with_funct
 
 	set->trace = trace;
 	set->with_functions = with_functions;
-	set->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP; /* it is held briefly */
+	/* The locks are held briefly. */
+	set->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+	for (size_t i = 0; i < SHARDS; i++)
+		set->shards[i].lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 	return set;
+}
+
+static void free_graph(struct block_graph *graph)
+{
+	free(graph->unbuilt);
+	free(graph);
 }
 
 void block_graphs_free(struct block_graphs *set)
 {
 	if (!set)
 		return;
-	for (struct block_graph *graph = set->graphs; graph; graph = graph->hh.next)
-		free(graph->table);
-	HASH_CLEAR(hh, set->graphs);
-	arena_free(&set->blocks);
-	arena_free(&set->listings);
+	for (struct block_shard *shard = set->shards; shard < set->shards + SHARDS; shard++) {
+		free(shard->table);
+		arena_free(&shard->blocks);
+		arena_free(&shard->listings);
+		pthread_mutex_destroy(&shard->lock);
+	}
+	hash_free(set->graphs, free_graph);
 	pthread_mutex_destroy(&set->lock);
 	free(set);
 }
 
-/* The slot that holds the block at `offset`, or the free one where it belongs. */
-static struct block_slot *slot_of(const struct block_graph *graph, int64_t offset)
+static struct block_shard *shard_of(const struct block_graph *graph, int64_t offset)
+{
+	return &graph->set
+			->shards[(graph->number + (uint64_t)offset / SHARD_STRIDE_BYTES) % SHARDS];
+}
+
+/* The slot that holds the block with `key`, or the free one where it belongs. */
+static struct block_slot *slot_of(const struct block_shard *shard, uint64_t key)
 {
 	/* Nearby blocks are mostly added together, so each cache line of code keeps to one part. */
-	size_t index =
-		((uint64_t)offset / 64 * 0x9e3779b97f4a7c15 >> 32) + (uint64_t)offset / 16 % 4;
+	size_t index = (key / 64 * 0x9e3779b97f4a7c15 >> 32) + key / 16 % 4;
 
 	for (;; index++) {
-		struct block_slot *slot = &graph->table[index & (graph->table_size - 1)];
+		struct block_slot *slot = &shard->table[index & (shard->table_size - 1)];
 
-		if (!slot->block || slot->offset == offset)
+		if (!slot->block || slot->key == key)
 			return slot;
 	}
 }
 
-static void grow_table(struct block_graph *graph)
+static void grow_table(struct block_shard *shard)
 {
-	struct block_slot *old = graph->table;
-	size_t old_size = graph->table_size;
+	struct block_slot *old = shard->table;
+	size_t old_size = shard->table_size;
 
-	graph->table_size = MAX(old_size * 2, FIRST_TABLE_SIZE);
-	graph->table = memory_zeroed(graph->table_size, sizeof(*old));
+	shard->table_size = MAX(old_size * 2, FIRST_TABLE_SIZE);
+	shard->table = memory_resize(NULL, shard->table_size, sizeof(*old));
+	/* Unlike calloc's, these pages are mapped just once, though they are read first. */
+	explicit_bzero(shard->table, shard->table_size * sizeof(*old));
 	for (size_t i = 0; i < old_size; i++)
 		if (old[i].block)
-			*slot_of(graph, old[i].offset) = old[i];
+			*slot_of(shard, old[i].key) = old[i];
 	free(old);
 }
 
@@ -102,33 +132,41 @@ static bool is_inside(const struct block_graph *graph, int64_t offset)
 }
 
 /*
- * Finds the block at `offset`, or adds it unbuilt. The caller holds the lock, which is dropped
- * while the block's function is looked up: that takes long, above all for an image's first.
+ * Finds the block at `offset`, or adds it unbuilt. The lock is dropped while the block's function
+ * is looked up: that takes long, above all for an image's first.
  */
-static struct block *block_at(struct block_graph *graph, int64_t offset)
+static struct block *block_at(const struct block_graph *graph, int64_t offset)
 {
-	struct block_graphs *set = graph->set;
-	struct block *block = slot_of(graph, offset)->block;
+	const struct block_graphs *set = graph->set;
+	struct block_shard *shard = shard_of(graph, offset);
+	uint64_t key = (graph->number << OFFSET_BITS) + (uint64_t)offset;
 	struct code_location location = { 0 };
 
+	pthread_mutex_lock(&shard->lock);
+
+	struct block *block = shard->table ? slot_of(shard, key)->block : NULL;
+
 	if (!block && set->with_functions && is_inside(graph, offset)) {
-		pthread_mutex_unlock(&set->lock);
+		pthread_mutex_unlock(&shard->lock);
 		location = code_locate(set->trace, &graph->view, graph->start + (uint64_t)offset);
-		pthread_mutex_lock(&set->lock);
-		block = slot_of(graph, offset)->block;
+		pthread_mutex_lock(&shard->lock);
+		block = shard->table ? slot_of(shard, key)->block : NULL;
 	}
-	if (block)
+	if (block) {
+		pthread_mutex_unlock(&shard->lock);
 		return block;
-	if (++graph->block_count * 2 >= graph->table_size)
-		grow_table(graph);
-	block = arena_take(&set->blocks, sizeof(*block));
+	}
+	if (++shard->block_count * 2 >= shard->table_size)
+		grow_table(shard);
+	block = arena_take(&shard->blocks, sizeof(*block));
 	*block = (struct block){ .offset = offset,
 				 .kind = is_inside(graph, offset) ? BLOCK_UNBUILT : BLOCK_OUTSIDE,
 				 .is_entry = location.is_entry,
 				 .is_plain_entry = location.is_plain_entry,
 				 .function = location.function,
 				 .listing = graph->unbuilt };
-	*slot_of(graph, offset) = (struct block_slot){ offset, block };
+	*slot_of(shard, key) = (struct block_slot){ key, block };
+	pthread_mutex_unlock(&shard->lock);
 	return block;
 }
 
@@ -142,11 +180,11 @@ static struct block_graph *graph_of(struct block_graphs *set, const struct graph
 	if (graph)
 		return graph;
 
-	struct block_listing *unbuilt = arena_take(&set->listings, sizeof(*unbuilt));
+	struct block_listing *unbuilt = memory_new(struct block_listing);
 
-	graph = unbuilt->graph = arena_take(&set->listings, sizeof(*graph));
-	*graph = (struct block_graph){ *key, set, *view, start, .unbuilt = unbuilt };
-	grow_table(graph);
+	graph = unbuilt->graph = memory_new(struct block_graph);
+	*graph = (struct block_graph){ *key,  set,     *view,
+				       start, unbuilt, .number = HASH_COUNT(set->graphs) };
 	HASH_ADD(hh, set->graphs, key, sizeof(*key), graph);
 	return graph;
 }
@@ -166,11 +204,10 @@ struct block *block_graphs_find(struct block_graphs *set, const struct code_view
 		return NULL;
 	pthread_mutex_lock(&set->lock);
 
-	struct block *block = block_at(graph_of(set, &key, view, mapping->start),
-				       (int64_t)(address - mapping->start));
+	const struct block_graph *graph = graph_of(set, &key, view, mapping->start);
 
 	pthread_mutex_unlock(&set->lock);
-	return block;
+	return block_at(graph, (int64_t)(address - mapping->start));
 }
 
 static bool is_jump(enum instruction_kind kind)
@@ -294,7 +331,8 @@ static enum block_kind fill_block(struct block_graph *graph, struct block *block
 	if (!code->count)
 		return BLOCK_INVALID;
 
-	struct block_listing *listing = arena_take(&graph->set->listings, sizeof(*listing) + size);
+	struct block_listing *listing =
+		arena_take(&shard_of(graph, block->offset)->listings, sizeof(*listing) + size);
 
 	listing->graph = graph;
 	memcpy(listing->offsets, code->offsets, size);
@@ -307,18 +345,19 @@ static enum block_kind fill_block(struct block_graph *graph, struct block *block
 void block_graph_build(struct block *block)
 {
 	struct block_graph *graph = __atomic_load_n(&block->listing, __ATOMIC_ACQUIRE)->graph;
+	struct block_shard *shard = shard_of(graph, block->offset);
 	struct block_code code = { .end = block->offset };
 
 	disassemble(graph, block, &code);
-	pthread_mutex_lock(&graph->set->lock);
 
 	enum instruction_kind kind = code.last.kind;
 	struct block *next[2] = { block_at(graph, code.end) };
 
 	if (kind == INSTRUCTION_CONDITIONAL || kind == INSTRUCTION_JUMP || kind == INSTRUCTION_CALL)
 		next[1] = block_at(graph, code.end + code.last.displacement);
+	pthread_mutex_lock(&shard->lock);
 	if (block->kind == BLOCK_UNBUILT)
 		__atomic_store_n(&block->kind, fill_block(graph, block, &code, next),
 				 __ATOMIC_RELEASE);
-	pthread_mutex_unlock(&graph->set->lock);
+	pthread_mutex_unlock(&shard->lock);
 }

@@ -5,8 +5,8 @@
  *
  * A graph covers one mapped range of an image in one mode, and holds offsets rather than addresses.
  * It thus serves every process that maps that range, wherever it does. A block is created empty
- * when something first links to it, and built when it first runs. All workers share the graphs: a
- * lock guards every change, and a built block never changes, so reading it needs no lock.
+ * when something first links to it, and built when it first runs. All workers share the graphs:
+ * locks guard every change, and a built block never changes, so reading it needs no lock.
  */
 #pragma once
 
