@@ -16,7 +16,7 @@ def service():
 
 def document():
     """A real program, with deeper stacks and larger functions."""
-    for _ in range(2):
+    for _ in range(6):
         pydoc.render_doc(sched)
 
 
