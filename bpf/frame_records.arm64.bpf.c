@@ -53,9 +53,12 @@ __noinline int is_saved_alone(__u64 lowest, __u64 slot, __u64 return_address, __
 
 	for (int i = 0; i < TOP_OF_FRAME_WORDS && slot >= lowest; i++, slot -= sizeof(slot)) {
 		bpf_probe_read_user(&words, sizeof(words), (void *)(slot - sizeof(slot)));
-		/* A whole record that the chain does not pass is left over from an earlier call. */
+		/*
+		 * A whole record that the chain does not pass is left over from an earlier call. A
+		 * coroutine begins with no chain, on a stack of zeros.
+		 */
 		if (without_signature(words.return_address) == return_address)
-			return words.caller_frame != caller_frame;
+			return !caller_frame || words.caller_frame != caller_frame;
 	}
 	return false;
 }

@@ -93,5 +93,5 @@ time_calls() {
 	done
 	assert_equal "$(sed -nE 's/.*warning: (.*) is not timed.*: its entry takes no probe/\1/p' log | sort | xargs)" \
 		"t_unfit_literal t_unfit_msr t_unfit_yield"
-	assert_equal "$(grep -c warning log)" 3
+	assert_equal "$(grep -c warning: log)" 3
 }
