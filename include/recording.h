@@ -387,13 +387,13 @@ enum trigger_kind {
 /* The calls that went without probes, judged by the CPU time that the targets used meanwhile. */
 struct call_estimate {
 	uint64_t count;
-	bool is_low; /* probes took most of the time in which the rate was measured */
+	bool is_low; /* probes took a third of the time in which the rate was measured */
 };
 
 /* What follows "an estimated N calls". */
 static inline const char *call_estimate_caveat(const struct call_estimate *estimate)
 {
-	return estimate->is_low ? ", and probably far more" : "";
+	return estimate->is_low ? ", and perhaps far more" : "";
 }
 
 /*

@@ -199,7 +199,7 @@ static void note_cpu_time(struct timed_function *function, double cpu_ns, double
 
 	if (function->is_removed) {
 		function->unprobed_ns += MAX(cpu_ns - cost_ns, 0);
-	} else {
+	} else if (interval.calls || function->rate.calls) {
 		call_rate_fade(&function->rate, kept);
 		call_rate_add(&function->rate, &interval);
 	}

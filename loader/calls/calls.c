@@ -118,6 +118,8 @@ int calls_set(struct calls *calls, const struct id_list *pids, const char *comma
 	if (!calls || error)
 		return error;
 	remove_untimed(calls);
+	array_for_each(pid, pids)
+		budget_watch(&calls->budget, *pid);
 	log_debug("attached the probes of %zu functions in %s", calls->functions.all.count,
 		  text_duration(clock_now_ns() - begin_ns).text);
 	return 0;
@@ -324,10 +326,8 @@ static void log_unprobed_calls(const struct calls *calls)
 		all.is_low |= own.is_low;
 	}
 	if (count)
-		log_info(
-			"The %s function%s that lost %s probes had an estimated %s further calls%s.",
-			text_count(count).text, text_plural(count), count == 1 ? "its" : "their",
-			text_count(all.count).text, call_estimate_caveat(&all));
+		log_info("What was too hot had an estimated %s further calls%s.",
+			 text_count(all.count).text, call_estimate_caveat(&all));
 }
 
 int calls_summarize(const struct calls *calls, struct calls_losses *losses)

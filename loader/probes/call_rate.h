@@ -29,10 +29,10 @@ static inline double call_rate_estimate(const struct call_rate *rate, double cpu
 	return rate->calls * cpu_ns / call_rate_own_ns(rate);
 }
 
-/* Whether probes took most of the time. Their hidden cost then passes for the targets' own work. */
+/* Whether probes took a third of the time. Their hidden cost passes for the targets' own work. */
 static inline bool call_rate_is_low(const struct call_rate *rate)
 {
-	return rate->cost_ns > call_rate_own_ns(rate);
+	return 2 * rate->cost_ns > call_rate_own_ns(rate);
 }
 
 static inline void call_rate_fade(struct call_rate *rate, double kept)

@@ -222,7 +222,7 @@ came_back() {
 	assert_between "$("$IPTBPF" report --format=json |
 		jq '.latency | select(.unprobed_ns > 0) | .estimated_unprobed_calls + .calls')" 10000 120000
 	run -0 "$IPTBPF" record --no-decode --calls working --overhead 1 -- ./shapes working 40000
-	assert_contains "$output" "lost its probes had an estimated"
+	assert_contains "$output" "too hot had an estimated"
 	assert_contains "$("$IPTBPF" report)" "working (an estimated"
 	assert_between "$("$IPTBPF" report --format=json |
 		jq '.untimed_functions[0].estimated_unprobed_calls + .functions[0].calls')" 10000 120000
