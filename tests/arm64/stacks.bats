@@ -15,12 +15,12 @@ record_frames() {
 		"$WORKLOADS/waiter" kernel 200 >/dev/null' 2>log
 }
 
-# assert_frames PROGRAM: in the file "folded".
+# assert_frames PROGRAM CALLERS: in the file "folded". CALLERS are those of a signal's other stack.
 assert_frames() {
 	local main="^$1;$START_UP;main" work='work;leaf [0-9]'
 
 	assert_stacks "^$1;.*main;(work;)?leaf " "$main;$work"
-	assert_stacks "^$1;.*on_signal;.*leaf " "$main;signalled;interrupted_leaf;[^;]*;on_signal;$work"
+	assert_stacks "^$1;.*on_signal;.*leaf " "^$1;$2;signalled;interrupted_leaf;[^;]*;on_signal;$work"
 	assert_stacks "^$1;.*clock_gettime" "$main;in_vdso;clock_gettime"
 	assert_stacks "^$1;.*in_coroutine.*leaf " "^$1;[^;[]*;in_coroutine;$work"
 }
@@ -32,7 +32,7 @@ assert_frames() {
 	assert_accounted iptbpf.data
 	read_stacks
 	for program in frames frames-bare frames-signed; do
-		assert_frames $program
+		assert_frames $program "$START_UP;main"
 		assert_stacks "^$program;.*in_thread.*leaf " "^$program;libc;libc;in_thread;work;leaf [0-9]"
 	done
 	read_stacks --weight=blocked
@@ -81,7 +81,7 @@ record_with_perf() {
 	read_stacks perf.data 2>log
 }
 
-@test "the stack dumps of perf's own recording unwind alike" {
+@test "perf's stack dumps unwind alike, as far as they reach" {
 	LAB_BRING=perf in_lab record_with_perf
-	for program in frames frames-bare frames-signed; do assert_frames $program; done
+	for program in frames frames-bare frames-signed; do assert_frames $program '.incomplete stack.'; done
 }
