@@ -8,6 +8,12 @@ struct call_cost {
 	uint64_t ns, instructions;
 };
 
+static inline void call_cost_add(struct call_cost *sum, struct call_cost more)
+{
+	sum->ns += more.ns;
+	sum->instructions += more.instructions;
+}
+
 struct function_sum {
 	const struct function *function;
 	struct call_cost self; /* without its callees */
@@ -16,9 +22,17 @@ struct function_sum {
 	uint32_t max_depth; /* 1 for a callee of the thread's innermost frame; 0 without `calls` */
 };
 
+/* The calls of a function from one chain of callers. Two of these may stand for the same. */
+struct path_sum {
+	const struct function *function;
+	struct call_cost self;
+	uint32_t caller; /* 1 plus the index of its caller's path; 0 for the innermost frame */
+};
+
 struct call_sums {
 	const struct function_sum *functions; /* in the order of their first calls */
-	size_t function_count;
+	const struct path_sum *paths; /* likewise; only with the option `sums_paths` */
+	size_t function_count, path_count;
 };
 
 /* So many calls of one function took this long each. */

@@ -57,7 +57,9 @@ struct flow_options {
 	unsigned int jobs; /* 0: one for each CPU */
 	bool quiet; /* log no warning, as on a second pass over the same trace */
 
-	struct duration_sink durations; /* needed for FLOW_SUMS */
+	/* For FLOW_SUMS. */
+	struct duration_sink durations; /* must be set */
+	bool sums_paths; /* the sums are also by call path */
 
 	/* For FLOW_LISTS. */
 	bool lists_instructions; /* the lists' times are counts of instructions */

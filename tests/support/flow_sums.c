@@ -20,12 +20,14 @@ struct checked_durations {
 
 struct checked_frame {
 	struct call_cost at_entry, in_callees;
+	uint64_t path; /* a hash of its function and its callers' */
 };
 
 struct checked_thread {
 	ARRAY(struct checked_row) rows; /* by function index */
 	ARRAY(struct checked_frame) frames;
 	uint64_t functions_seen;
+	struct call_cost by_path; /* a digest: the own cost of each call, times its path */
 };
 
 struct checked_flow {
@@ -72,6 +74,31 @@ static void add(struct call_cost *sum, uint64_t ns, uint64_t instructions)
 	sum->instructions += instructions;
 }
 
+static uint64_t top_path(const struct checked_thread *thread)
+{
+	return thread->frames.count ? thread->frames.items[thread->frames.count - 1].path : 1;
+}
+
+static uint64_t path_to(uint64_t caller, const struct function *function)
+{
+	return (caller ^ function->index) * 0x9e3779b97f4a7c15 + 1;
+}
+
+static void add_paths(struct checked_thread *thread, const struct call_sums *sums)
+{
+	uint64_t *paths = memory_zeroed(sums->path_count + 1, sizeof(*paths));
+
+	paths[0] = top_path(thread);
+	for (size_t i = 0; i < sums->path_count; i++) {
+		const struct path_sum *sum = &sums->paths[i];
+		uint64_t path = paths[i + 1] = path_to(paths[sum->caller], sum->function);
+
+		assert_true(sum->caller <= i);
+		add(&thread->by_path, sum->self.ns * path, sum->self.instructions * path);
+	}
+	free(paths);
+}
+
 static void add_to_caller(struct checked_thread *thread, uint64_t ns, uint64_t instructions)
 {
 	if (thread->frames.count)
@@ -88,6 +115,8 @@ static void leave(struct checked_flow *flow, struct checked_thread *thread,
 
 	add_to_caller(thread, ns, instructions);
 	add(&row->self, ns - frame.in_callees.ns, instructions - frame.in_callees.instructions);
+	add(&thread->by_path, (ns - frame.in_callees.ns) * frame.path,
+	    (instructions - frame.in_callees.instructions) * frame.path);
 	if (!--row->open_frames)
 		add(&row->total, ns, instructions);
 	row->calls++;
@@ -110,6 +139,7 @@ static uint64_t add_sums(struct checked_thread *thread, const struct call_sums *
 		row->max_depth = MAX(row->max_depth, thread->frames.count + sum->max_depth);
 		calls += sum->calls;
 	}
+	add_paths(thread, sums);
 	return calls;
 }
 
@@ -131,10 +161,13 @@ static int take(void *context, const struct event *events, size_t count)
 		struct checked_thread *thread = &flow->threads[event->thread->index];
 
 		if (event->kind == EVENT_ENTER) {
+			uint64_t path = path_to(top_path(thread), event->function);
+
 			row_of(thread, event->function)->open_frames++;
 			array_push(&thread->frames,
 				   (struct checked_frame){
-					   .at_entry = { event->time_ns, event->instructions } });
+					   .at_entry = { event->time_ns, event->instructions },
+					   .path = path });
 			assert_int_equal(event->depth, thread->frames.count);
 		} else if (event->kind == EVENT_LEAVE) {
 			leave(flow, thread, event);
@@ -154,7 +187,7 @@ static struct checked_flow run(const struct trace *trace, struct flow_options op
 							      sizeof(*flow.threads)) };
 
 	options.detail = detail;
-	options.quiet = true;
+	options.quiet = options.sums_paths = true;
 	options.durations = (struct duration_sink){ take_durations, &flow };
 	assert_int_equal(
 		flow_run(trace, &options, &(struct event_sink){ take, &flow }, &flow.totals), 0);
@@ -170,6 +203,7 @@ uint64_t flow_sums_check(const struct trace *trace, struct flow_options options)
 	for (size_t i = 0; i < trace->threads.count; i++) {
 		struct checked_thread *one = &calls.threads[i], *other = &sums.threads[i];
 
+		assert_memory_equal(&one->by_path, &other->by_path, sizeof(one->by_path));
 		assert_int_equal(one->rows.count, other->rows.count);
 		if (one->rows.count)
 			assert_memory_equal(one->rows.items, other->rows.items,

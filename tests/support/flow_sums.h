@@ -6,6 +6,6 @@
 
 /*
  * Decodes the trace with `options`, for FLOW_SUMS and for FLOW_CALLS. Fails the test unless each
- * function costs each thread the same in both. Returns how many calls came in sums.
+ * function and call path costs each thread the same in both. Returns how many calls came in sums.
  */
 uint64_t flow_sums_check(const struct trace *trace, struct flow_options options);

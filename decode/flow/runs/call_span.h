@@ -28,6 +28,7 @@ struct span_frame {
 		struct call_cost in_callees; /* FLOW_SUMS: the totals of those that have ended */
 		struct ended_calls before; /* FLOW_LISTS: at its entry */
 	};
+	uint32_t path; /* FLOW_SUMS: as the `caller` of its callees' paths */
 	bool is_tail_call;
 };
 
@@ -43,7 +44,7 @@ struct call_span {
 	struct flow_counts passed; /* of the runs before `last_run` */
 	uint32_t calls; /* that have ended */
 	struct call_cost in_callees; /* FLOW_SUMS: the totals of the outermost of those */
-	struct index_range frames, functions, durations, listed; /* in struct call_spans */
+	struct index_range frames, functions, paths, durations, listed; /* in struct call_spans */
 	bool is_applied; /* the merge has used it */
 };
 
@@ -52,6 +53,7 @@ struct call_spans {
 	ARRAY(struct call_span) spans;
 	ARRAY(struct span_frame) frames; /* outermost first */
 	ARRAY(struct function_sum) functions;
+	ARRAY(struct path_sum) paths;
 	ARRAY(struct call_duration) durations;
 	ARRAY(struct listed_call) listed;
 };

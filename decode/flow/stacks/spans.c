@@ -107,7 +107,8 @@ bool spans_apply(struct thread_state *state, const struct call_spans *all, struc
 	struct call_stack *stack = &state->stack;
 	size_t held = stack->output->held, held_count = stack->held.count;
 	struct call_sums sums = { lasting_range(stack, all->functions, span->functions),
-				  span->functions.count };
+				  lasting_range(stack, all->paths, span->paths),
+				  span->functions.count, span->paths.count };
 	struct call_list lists[SPAN_MAX_DEPTH + 1];
 	struct call_list whole = { lasting_range(stack, all->listed, span->listed), span->begin.ns,
 				   span->listed.count, span->calls, 0 };

@@ -62,6 +62,7 @@ struct span_finder *span_finder_new(const struct flow_config *config)
 
 	finder->config = config;
 	finder->lists = config->options.detail == FLOW_LISTS;
+	finder->tallies.with_paths = config->options.sums_paths;
 	finder->lists_instructions = config->options.lists_instructions;
 	return finder;
 }
@@ -88,6 +89,7 @@ static void begin_span(struct span_finder *finder, uint32_t run, uint32_t item)
 		.first_item = item,
 		.begin = begin,
 		.functions.first = (uint32_t)unit->spans.functions.count,
+		.paths.first = (uint32_t)unit->spans.paths.count,
 		.durations.first = (uint32_t)unit->spans.durations.count,
 		.listed.first = (uint32_t)unit->spans.listed.count,
 	};
@@ -124,6 +126,7 @@ static void keep_span(struct span_finder *finder)
 		tallies_take(&finder->tallies, all);
 		span->durations.count = (uint32_t)all->durations.count - span->durations.first;
 		span->functions.count = (uint32_t)all->functions.count - span->functions.first;
+		span->paths.count = (uint32_t)all->paths.count - span->paths.first;
 		span->in_callees = finder->frames[0].in_callees;
 	}
 	array_append(&all->frames, finder->frames + 1, span->frames.count);
@@ -374,7 +377,7 @@ void span_finder_run(struct span_finder *finder, struct work_unit *unit)
 	finder->thread = NULL;
 	finder->min_listed_ns = min_listed_ns ? *min_listed_ns : 0;
 	all->spans.count = all->frames.count = all->functions.count = 0;
-	all->durations.count = all->listed.count = 0;
+	all->paths.count = all->durations.count = all->listed.count = 0;
 	/* Each item and each run ends at most one call. */
 	if (finder->lists)
 		array_reserve(&all->listed, unit->flow_items.count + count);

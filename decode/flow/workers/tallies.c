@@ -6,6 +6,7 @@ void tallies_free(struct tallies *tallies)
 {
 	array_free(&tallies->by_function);
 	array_free(&tallies->called);
+	array_free(&tallies->paths);
 }
 
 void tallies_add_function(struct tallies *tallies, const struct function *function)
@@ -28,5 +29,7 @@ void tallies_take(struct tallies *tallies, struct call_spans *spans)
 				   (struct call_duration){ 0, *index, tally->instant_calls });
 		*tally = (struct tally){ 0 };
 	}
-	tallies->called.count = 0;
+	if (spans)
+		array_append(&spans->paths, tallies->paths.items, tallies->paths.count);
+	tallies->called.count = tallies->paths.count = 0;
 }

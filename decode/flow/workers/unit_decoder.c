@@ -53,6 +53,7 @@ void unit_decoder_free_results(const struct unit_decoder *decoder, struct work_u
 	array_free(&unit->spans.spans);
 	array_free(&unit->spans.functions);
 	array_free(&unit->spans.durations);
+	array_free(&unit->spans.paths);
 	array_free(&unit->spans.listed);
 	array_free(&unit->spans.frames);
 	free(unit->log);

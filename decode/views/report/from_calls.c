@@ -30,6 +30,7 @@ struct profiler {
 	const struct trace *trace;
 	struct profiled_thread *threads; /* by thread index */
 	struct profiled_thread *current; /* the thread whose stack `open_frames` counts */
+	ARRAY(uint32_t) path_nodes; /* room for add_paths() */
 };
 
 /* Adds `change` to `open_frames` for each frame of the current thread. */
@@ -137,7 +138,26 @@ static void add_sums(struct profile *profile, const struct thread *thread,
 	}
 }
 
-static void add_calls(struct profile *profile, struct profiled_thread *thread,
+/* Adds the sums' paths to the tree, below the node `caller`. */
+static void add_paths(struct profiler *profiler, const struct call_sums *sums, uint32_t caller)
+{
+	struct call_tree *tree = profiler->profile->tree;
+
+	array_reserve(&profiler->path_nodes, sums->path_count + 1);
+
+	uint32_t *nodes = profiler->path_nodes.items;
+
+	nodes[0] = caller;
+	for (size_t i = 0; i < sums->path_count; i++) {
+		const struct path_sum *path = &sums->paths[i];
+		struct cost self = cost_of(path->self);
+
+		nodes[i + 1] = call_tree_child(tree, nodes[path->caller], path->function);
+		cost_add(&tree->nodes.items[nodes[i + 1]].self, &self);
+	}
+}
+
+static void add_calls(struct profiler *profiler, struct profiled_thread *thread,
 		      const struct event *event)
 {
 	uint32_t depth = (uint32_t)thread->frames.count - 1;
@@ -145,8 +165,11 @@ static void add_calls(struct profile *profile, struct profiled_thread *thread,
 		cost_of((struct call_cost){ event->callee_ns, event->callee_instructions });
 
 	cost_add(&thread->frames.items[depth].in_callees, &cost);
-	if (event->sums)
-		add_sums(profile, event->thread, event->sums, depth);
+	if (!event->sums)
+		return;
+	add_sums(profiler->profile, event->thread, event->sums, depth);
+	if (profiler->profile->tree)
+		add_paths(profiler, event->sums, thread->frames.items[depth].node);
 }
 
 static int take(void *context, const struct event *events, size_t count)
@@ -171,7 +194,7 @@ static int take(void *context, const struct event *events, size_t count)
 		else if (event->kind == EVENT_LEAVE)
 			leave(profiler->profile, thread, event);
 		else
-			add_calls(profiler->profile, thread, event);
+			add_calls(profiler, thread, event);
 	}
 	return 0;
 }
@@ -189,12 +212,14 @@ static int run_for_sums(struct profiler *profiler, struct view view, struct flow
 	struct shared_durations *durations = shared_durations_new();
 
 	view.flow.durations = (struct duration_sink){ shared_durations_take, durations };
+	view.flow.sums_paths = profiler->profile->tree;
 
 	int error = view_run_flow(&view, FLOW_SUMS, &(struct event_sink){ take, profiler }, totals);
 
 	array_for_each(row, &profiler->profile->rows)
 		shared_durations_move(durations, row->function, &row->durations);
 	shared_durations_free(durations);
+	array_free(&profiler->path_nodes);
 	return error;
 }
 
@@ -204,9 +229,8 @@ int profile_add_calls(struct profile *profile, const struct view *view)
 	struct profiler profiler = { .profile = profile,
 				     .trace = view->trace,
 				     .threads = memory_zeroed(count, sizeof(*profiler.threads)) };
-	/* Sums know no call paths, and tell recursion only by function. */
-	bool takes_sums =
-		!profile->tree && !profile->kept && profile->grouping == GROUP_BY_FUNCTION;
+	/* Sums tell recursion only by function. */
+	bool takes_sums = !profile->kept && profile->grouping == GROUP_BY_FUNCTION;
 	struct flow_totals totals;
 	int error = takes_sums ? run_for_sums(&profiler, *view, &totals) :
 				 view_run_flow(view, FLOW_CALLS,
