@@ -25,7 +25,7 @@ assert_frames() {
 	assert_stacks "^$1;.*in_coroutine.*leaf " "^$1;[^;[]*;in_coroutine;$work"
 }
 
-# bats test_tags=arm64:16k
+# bats test_tags=arm64:4k
 @test "leaves, signals, the vDSO and coroutines unwind: with frame pointers, without, and signed" {
 	in_lab_once record_frames
 	assert_intact iptbpf.data
@@ -39,7 +39,7 @@ assert_frames() {
 	assert_stacks '^frames.*;usleep' ";$START_UP;main;signalled;interrupted_leaf;[^;]*;on_signal;usleep"
 }
 
-# bats test_tags=arm64:16k
+# bats test_tags=arm64:4k
 @test "waits name their files, and system calls and page faults are told from computing" {
 	in_lab_once record_frames
 	assert_files_named
@@ -57,7 +57,8 @@ record_blame() {
 		taskset 1 "$0" compute 60' "$WORKLOADS/wakers" 2>log
 }
 
-# bats test_tags=arm64:4k
+# Before Linux 6.5, a ksoftirqd that the emulator's slowness has woken delivers packets for the sender.
+# bats test_tags=arm64:16k
 @test "senders on loopback, page faults, a crash and timers are told apart as wakers" {
 	in_lab_once record_blame
 	assert_intact iptbpf.data
@@ -69,7 +70,7 @@ record_blame() {
 	assert_woken_by_timers
 }
 
-# bats test_tags=arm64:4k
+# bats test_tags=arm64:16k
 @test "a runnable time is blamed on the threads that had the CPU" {
 	in_lab_once record_blame
 	assert_hog_is_occupant
