@@ -17,8 +17,8 @@ struct tally {
 /* A zeroed one is empty. */
 struct tallies {
 	ARRAY(struct tally) by_function;
-	ARRAY(uint32_t)
-	called; /* the indexes of the span's functions, in the order of first calls */
+	/* The indexes of the span's functions, in the order of their first calls. */
+	ARRAY(uint32_t) called;
 
 	bool with_paths;
 	ARRAY(struct path_sum) paths;
