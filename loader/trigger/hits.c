@@ -6,6 +6,7 @@
 #include <sys/param.h>
 #include <sys/uio.h>
 
+#include "common/arch/architecture.h"
 #include "loader/trigger/internal.h"
 
 void trigger_note_stack(struct trigger *trigger, const struct record *sample)
@@ -62,7 +63,9 @@ static bool has_left_its_slot(const struct trigger *trigger, const struct trigge
 			return true;
 		slot = head[fibers->stack_top_offset / sizeof(*head)] - hit->slot;
 	}
-	return read_target(hit, slot, &stored, sizeof(stored)) && stored != hit->return_address;
+	/* With a link register, the return address has no fixed place. */
+	return NATIVE_ARCHITECTURE->registers.link == NO_REGISTER &&
+	       read_target(hit, slot, &stored, sizeof(stored)) && stored != hit->return_address;
 }
 
 /*

@@ -13,43 +13,55 @@ shapes() {
 
 # Four threads share a CPU, so that a kernel that can preempt the probes' programs does so.
 count_calls() {
-	local name triggers=(--trigger "fib@$WORKLOADS/counts" --trigger "t_yield@$WORKLOADS/call-trees")
+	local name triggers=(--trigger "fib@$WORKLOADS/counts")
 
 	for name in $(shapes); do triggers+=(--trigger "$name@$WORKLOADS/trigger-shapes"); done
 	iptbpf record --no-decode -F 0 "${triggers[@]}" --slower-than 1h --overhead 100 -- sh -ec '
 		for name in $0; do "$WORKLOADS/trigger-shapes" $name; done
-		taskset 1 "$WORKLOADS/counts" threads 14
-		"$WORKLOADS/call-trees" coroutines' "$(shapes)" 2>log
+		taskset 1 "$WORKLOADS/counts" threads 14' "$(shapes)" 2>log
 }
 
 # bats test_tags=arm64:4k
 @test "each call counts once, through clones, parts, loops, switches, cold parts and tail calls" {
-	in_lab_once count_calls
+	in_lab count_calls
+	refute_contains "$(<log)" "did not return"
 	for name in $(shapes); do assert_contains "$(<log)" "110 calls of $name"; done
 	assert_contains "$(<log)" $'\n4,876 calls of fib'
 	assert_equal "$(snapshot_count)" 0
 }
 
-# bats test_tags=arm64:4k
-@test "a call in a suspended coroutine does not count as unwound" {
-	in_lab_once count_calls
-	assert_contains "$(<log)" $'\n2 calls of t_yield'
-	refute_contains "$(<log)" "did not return"
-}
-
 end_calls() {
 	iptbpf record --no-decode -F 100 --trigger "handle@$WORKLOADS/trigger-ends" --slower-than 600ms \
-		--stuck-after 1h -- \
-		sh -c '"$WORKLOADS/trigger-ends" stale 1200; "$WORKLOADS/trigger-ends" throw 800' 2>log
+		--stuck-after 3s --capture arg1:string -- \
+		sh -ec '"$0" stale 1200; "$0" throw 800; "$0" strand 0 1 4000' "$WORKLOADS/trigger-ends" 2>log
 }
 
 # bats test_tags=arm64:16k
 @test "a slow call that throws gets a snapshot, and a fast one whose address stays on the stack none" {
-	in_lab end_calls
-	assert_equal "$(snapshot_count)" 2
+	in_lab_once end_calls
 	for n in 1 2; do
 		assert_contains "$(records_of iptbpf.data/snapshot-$n trigger)" " ended=unwound "
 	done
+	assert_equal "$(snapshot_count)" 3
+}
+
+# bats test_tags=arm64:16k
+@test "a call in a suspended coroutine is stuck, and not unwound" {
+	in_lab_once end_calls
+	assert_equal "$(records_of iptbpf.data/snapshot-3 trigger | field_of captured1)" arg1:string=low
+	assert_contains "$(records_of iptbpf.data/snapshot-3 trigger)" " ended=running "
+}
+
+cut_calls_off() {
+	iptbpf record --no-decode -F 100 --trigger "handle@$WORKLOADS/trigger-ends" --slower-than 600ms \
+		--stuck-after 1h --snapshots 10 -- \
+		bash -c 'for mode in exit kill exec thread; do "$0" $mode 800; done' "$WORKLOADS/trigger-ends" 2>log
+}
+
+@test "a slow call that an exit, a signal, an exec or its thread's end cuts off gets a snapshot" {
+	LAB_BRING=/usr/bin/true in_lab cut_calls_off
+	assert_equal "$(for n in 1 2 3 4; do records_of iptbpf.data/snapshot-$n trigger | field_of ended; done | xargs)" \
+		"running running unwound unwound"
 }
 
 hit_usdt() {

@@ -181,7 +181,7 @@ static void yield_in_call()
 }
 
 // Two coroutines, whose stacks lie side by side, yield inside the call. Only one is resumed.
-static void strand_coroutine(int first, int resumed)
+static void strand_coroutine(int first, int resumed, long ms)
 {
 	static char stacks[2][65536];
 
@@ -194,7 +194,7 @@ static void strand_coroutine(int first, int resumed)
 		swapcontext(&scheduler, running);
 	}
 	swapcontext(&scheduler, &coroutines[resumed]);
-	usleep(400000);
+	usleep(ms * 1000);
 }
 
 int main(int argc, char **argv)
@@ -218,7 +218,7 @@ int main(int argc, char **argv)
 	if (mode == "nest" || mode == "spin")
 		handle(nullptr, 0, mode == "nest" ? NEST : SPIN);
 	if (mode == "strand")
-		strand_coroutine((int)ms, atoi(argv[3]));
+		strand_coroutine((int)ms, atoi(argv[3]), argc > 4 ? atol(argv[4]) : 400);
 	if (mode == "outlast") {
 		std::thread([] { handle(const_cast<char *>("hang"), 0, HANG); }).detach();
 		while (access("hanging", F_OK))
