@@ -9,7 +9,7 @@ int session_start(struct session *session)
 	int error;
 
 	session->run_begin_ns = clock_now_ns();
-	sideband_start(session->sideband);
+	sideband_start(session->sideband, session->run_begin_ns);
 	error = session_start_source(session);
 	if (error) {
 		sideband_stop(session->sideband);

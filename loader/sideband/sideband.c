@@ -204,18 +204,18 @@ void sideband_list_tasks(struct sideband *sideband)
 	sideband_list_waits(sideband);
 }
 
-void sideband_start(struct sideband *sideband)
+void sideband_start(struct sideband *sideband, uint64_t now_ns)
 {
 	if (!sideband)
 		return;
-	sideband->reader.run_begin_ns = clock_now_ns();
+	sideband->reader.run_begin_ns = now_ns;
 	if (sideband->tracker->trigger)
 		trigger_begin(sideband->tracker->trigger);
 	/* The first run too may begin long after the recording, as after `ctl init`. */
 	record_sink_put(
 		&sideband->tracker->host.records,
 		&(struct record){ .kind = RECORD_RESTART,
-				  .time_ns = sideband->reader.run_begin_ns,
+				  .time_ns = now_ns,
 				  .span.begin_ns = sideband->stopped_ns ?: sideband->created_ns });
 	calls_set_running(sideband->tracker->calls, true);
 	programs_state(sideband->programs)->running = true;

@@ -28,7 +28,8 @@ int sideband_poll_fd(const struct sideband *sideband);
 /* Puts the tasks that exist already, which are the first records. Logs its failure. */
 int sideband_begin(struct sideband *sideband);
 
-void sideband_start(struct sideband *sideband);
+/* `now_ns` is also where snapshots begin at the earliest, so none has a part of the time before. */
+void sideband_start(struct sideband *sideband, uint64_t now_ns);
 void sideband_stop(struct sideband *sideband);
 
 /*

@@ -49,6 +49,12 @@ wait_for_more_samples() {
 	assert_between "$("$IPTBPF" report --format=json --pid "$sleeper" | jq .waiting_ns)" 1 "$most_ns"
 }
 
+# A goroutine's wait from before the snapshot would be dropped, as one that spans a stop.
+@test "a circular dump begins with its run, and not in the time before" {
+	ctl init --pt=off --circular -p "$busy" start dump reset
+	assert_equal "$(record_times iptbpf.data/snapshot-1 start)" "$(record_times iptbpf.data/snapshot-1 restart)"
+}
+
 @test "actions run in one call or in several, and a wrong one is refused with the reason" {
 	assert_refused 1 "no session named '$name'" ctl start
 	ctl init --pt=off -p "$busy"
