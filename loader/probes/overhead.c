@@ -130,6 +130,8 @@ static void suspend(struct overhead *overhead)
 
 static void resume(struct overhead *overhead)
 {
+	const unsigned long long paid_ns = overhead->reviewed.cost_ns;
+
 	/* A program that was running as the others were forgotten may have added one. */
 	overhead->cut_calls += cost_maps_forget_calls(programs_of(overhead));
 	set_suspended(overhead, false);
@@ -138,8 +140,7 @@ static void resume(struct overhead *overhead)
 	overhead->earlier_off_ns += overhead->on_since_ns - overhead->off_since_ns;
 	overhead->off_since_ns = 0;
 	programs_state(programs_of(overhead))->costs.is_suspended = false;
-	log_debug("the probes are back, after hits that took %llu ns in all",
-		  (unsigned long long)overhead->reviewed.cost_ns);
+	log_debug("the probes are back, after hits that took %llu ns in all", paid_ns);
 }
 
 static void warn(struct overhead *overhead, uint32_t tid, const struct thread_cost *cost,
