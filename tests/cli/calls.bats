@@ -38,6 +38,7 @@ assert_trees() {
 	done
 	assert_contains "$("$IPTBPF" report --from=probes)" "PROBES is the part of TOTAL"
 	refute_line "PROBES is the part of TOTAL" "$IPTBPF" report
+	assert_refused 1 "no real times to compare; leave out --from" "$IPTBPF" diff --from=probes iptbpf.data iptbpf.data
 }
 
 @test "calls nest, and every view shows them with their waits and samples" {

@@ -183,8 +183,7 @@ static const char *describe_measure(const struct diff_side *side)
 		return side->profile.event->unit == PERIOD_SAMPLES ? "samples without periods" :
 								     side->profile.event->name;
 	if (view_is_stepped(&side->view))
-		return side->profile.from_probes ? "timed calls without real times" :
-						   "stepped instructions";
+		return "stepped instructions";
 	return tells(side, WEIGHT_RUNNING) ? "running time" : "no running time";
 }
 
@@ -195,6 +194,12 @@ static int choose_weights(struct comparison *comparison, enum profile_shape shap
 	const struct diff_side *after = &comparison->sides[AFTER];
 	const struct report_options *options = after->view.report;
 
+	for (const struct diff_side *side = before; side <= after; side++)
+		if (side->profile.from_probes && view_is_stepped(&side->view))
+			return log_failure(
+				-EINVAL,
+				"%s was single-stepped, so its timed calls have no real times to compare; leave out --from",
+				side->view.input_name);
 	if (options->weight != WEIGHT_AUTO) {
 		try_weight(comparison, options->weight);
 	} else if (shape == PROFILE_WITH_TREE) {
