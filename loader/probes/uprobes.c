@@ -152,34 +152,6 @@ static bool has_probe(const struct probed_file *file, uint32_t pid, const struct
 	       (file->is_widened || !pid || find_process(file, pid));
 }
 
-int uprobes_add(struct uprobes *uprobes, uint32_t pid, int file_fd, struct probes *probes)
-{
-	struct probed_file *file = probes->count ? need_file(uprobes, file_fd) : NULL;
-	bool has_news = false;
-	int error = 0;
-
-	if (!file)
-		return probes->count ? -errno : 0;
-	array_for_each(probe, probes) {
-		bool is_new = !has_probe(file, pid, probe);
-
-		has_news |= is_new;
-		uprobes->entries += is_new && probe_point_begins(probe->point);
-		error = error ?: probed_file_add_role(uprobes, file, probe);
-	}
-	if (pid)
-		need_process(file, pid);
-	if (!error && has_news)
-		error = update_file(uprobes, file, find_process(file, pid));
-	array_for_each(probe, probes) {
-		const struct probed_instruction *instruction =
-			probed_file_find(file, probe->file_offset);
-
-		probe->error = instruction ? instruction->error : error;
-	}
-	return error;
-}
-
 int uprobes_explain(int error, struct failure *failure)
 {
 	if (error == -EACCES || error == -EPERM)
@@ -371,11 +343,47 @@ void uprobes_note_bystander(uint32_t pid, uint64_t inode)
 		}
 }
 
-/* Whether it takes too many perf events to give each process that the file has had its own. */
-static bool is_too_dear(const struct probed_file *file)
+/* Whether the file is the program of `tid`, and so many processes would take too many perf events.
+ */
+static bool is_too_dear(const struct uprobes *uprobes, const struct probed_file *file,
+			size_t processes, int tid)
 {
-	return file->process_count >= UPROBES_FEW_PROCESSES ||
-	       (file->process_count + 1) * HASH_COUNT(file->instructions) > MOST_PERF_EVENTS;
+	return processes > 1 &&
+	       (processes > UPROBES_FEW_PROCESSES ||
+		processes * HASH_COUNT(file->instructions) > MOST_PERF_EVENTS) &&
+	       file == program_of(uprobes, tid);
+}
+
+int uprobes_add(struct uprobes *uprobes, uint32_t pid, int file_fd, struct probes *probes)
+{
+	struct probed_file *file = probes->count ? need_file(uprobes, file_fd) : NULL;
+	bool has_news = false;
+	int error = 0;
+
+	if (!file)
+		return probes->count ? -errno : 0;
+	array_for_each(probe, probes) {
+		bool is_new = !has_probe(file, pid, probe);
+
+		has_news |= is_new;
+		uprobes->entries += is_new && probe_point_begins(probe->point);
+		error = error ?: probed_file_add_role(uprobes, file, probe);
+	}
+	if (pid)
+		need_process(file, pid);
+	if (!error && has_news && !uprobe_links_can_batch(uprobes->programs) &&
+	    is_too_dear(uprobes, file, file->process_count, (int)pid) &&
+	    may_widen(uprobes, file, true))
+		widen(uprobes, file);
+	if (!error && has_news)
+		error = update_file(uprobes, file, find_process(file, pid));
+	array_for_each(probe, probes) {
+		const struct probed_instruction *instruction =
+			probed_file_find(file, probe->file_offset);
+
+		probe->error = instruction ? instruction->error : error;
+	}
+	return error;
 }
 
 /*
@@ -394,7 +402,8 @@ static bool inherit(struct uprobes *uprobes, struct probed_file *file, const str
 	if (!parent)
 		return false;
 	if (!file->is_widened &&
-	    may_widen(uprobes, file, is_too_dear(file) && file == program_of(uprobes, parent->tid)))
+	    may_widen(uprobes, file,
+		      is_too_dear(uprobes, file, file->process_count + 1, parent->tid)))
 		widen(uprobes, file);
 	if (!file->is_widened && (uprobes->never_inherits ||
 				  (shares_memory && !uprobe_links_can_batch(uprobes->programs))))

@@ -257,14 +257,15 @@ private_code_kb() {
 	awk '$2 ~ /^r.x/ { is_own = $6 ~ /server$/ } is_own && $1 == "Anonymous:" { print $2; exit }' "/proc/$1/smaps"
 }
 
+# probe_beside_twin CHILDREN [OPTION...]
 probe_beside_twin() {
 	local twin
 
 	cp "$WORKLOADS/trigger-reach" server
 	start_target ./server crowd 0
 	twin=$target
-	start_target ./server crowd 2
-	start_recorder record --no-decode -p "$target" --with-children --trigger passed_to --slower-than 1h 2>log
+	start_target ./server crowd "$1"
+	start_recorder record --no-decode -p "$target" --with-children --trigger passed_to --slower-than 1h "${@:2}" 2>log
 	echo "$(private_code_kb "$twin") $(private_code_kb "$target")" >private
 	release_target
 	wait "$recorder"
@@ -272,9 +273,18 @@ probe_beside_twin() {
 
 # bats test_tags=only:oldest
 @test "without uprobe_multi, another process of a program that forks has no probe" {
-	in_lab probe_beside_twin
+	in_lab probe_beside_twin 2
 	assert_equal "$(<private)" "0 4"
 	assert_contains "$(<log)" $'\n2 calls of passed_to'
+	refute_contains "$(<log)" "pay for the probes"
+}
+
+# bats test_tags=only:oldest
+@test "without uprobe_multi, probes that would take over 128 perf events reach it, and the user is told" {
+	in_lab probe_beside_twin 30 --trigger passing --trigger call_through
+	assert_equal "$(<private)" "4 4"
+	assert_contains "$(<log)" $'\n30 calls of passed_to'
+	assert_contains "$(<log)" "other processes that map a probed file pay for the probes too"
 }
 
 time_calls() {
