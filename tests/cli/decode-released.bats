@@ -1,7 +1,8 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: BSD-2-Clause
 # Every release must open these recordings, whole. Never change them; add one for a new version.
-# Each is of tests/workloads/bare.c in the lab, without the vDSO, which it never enters.
+# All were made in the lab. The first two are of tests/workloads/bare.c, without the vDSO, which it never
+# enters. Those of Go and Python have no images, which are large.
 
 load ../support/helpers
 
@@ -41,4 +42,20 @@ load ../support/helpers
 	assert_equal "$(summary_of "$ROOT/tests/recordings/version-1" architecture)" '"x86_64"'
 	assert_contains "$("$IPTBPF" report --format=folded "$recording")" ";_start;work;leaf 29"
 	assert_contains "$("$IPTBPF" report --format=waits "$recording")" "42.9 ms blocked in nanosleep"
+}
+
+@test "a version 2 snapshot of Go keeps its timed calls and its goroutines" {
+	recording=$ROOT/tests/recordings/version-2-go
+	assert_equal "$("$IPTBPF" decode --format=sideband "$recording" | wc -l)" 430
+	"$IPTBPF" report --format=json "$recording" >report.json
+	assert_equal "$(jq -c '[.functions[] | [.calls, .total_ns]]' report.json)" '[[1,148700334],[1,70738569]]'
+	assert_equal "$(jq -c '[.slow_calls[0].causes[] | select(.reason) | [.reason, .ns]]' report.json)" \
+		'[["sleep",39911327],["chan send",24864025]]'
+}
+
+@test "a version 2 recording of Python keeps its functions and lines" {
+	recording=$ROOT/tests/recordings/version-2-python
+	assert_equal "$("$IPTBPF" decode --format=sideband "$recording" | wc -l)" 236
+	assert_contains "$("$IPTBPF" report --format=folded --by=line --weight=blocked "$recording")" \
+		";<module> work.py:7;handle work.py:6;libc.so.6+0xcf503 50292503"
 }
