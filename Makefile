@@ -3,7 +3,7 @@
 # Builds $(O)/iptbpf. `packaging/require build` names the Debian packages that this needs and lacks.
 # The targets that test are in tests/tests.mk, and those that install in packaging/packaging.mk.
 
-VERSION := 1.0.0
+VERSION := 1.1.0
 sources = $(sort $(foreach folder,$(wildcard $(1)),$(shell find $(folder) -name '*.c')))
 include arch.mk
 
