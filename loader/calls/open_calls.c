@@ -7,6 +7,8 @@
 
 #include <sys/param.h>
 
+#include "loader/trigger/sightings.h"
+
 static struct stacked_call *innermost(const struct open_calls *stack)
 {
 	return stack->calls.count ? &stack->calls.items[stack->calls.count - 1] : NULL;
@@ -210,7 +212,7 @@ void open_calls_look(struct open_calls *stack, const struct record *sample)
 			break;
 		if (!i || call->slot != call[-1].slot)
 			found = find_frame(&sample->sample, end, call->return_address);
-		call->is_missing = !found && sample->sample.end == STACK_WHOLE;
+		call->is_missing = !found && sample_shows_all_calls(&sample->sample);
 		if (found) {
 			end = found;
 			deepest = call;

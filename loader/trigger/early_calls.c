@@ -9,6 +9,7 @@
 
 #include "common/clock.h"
 #include "common/memory.h"
+#include "loader/trigger/sightings.h"
 
 #define MAX_CUT_STACKS 64 /* of a thread that none has shown inside; each takes time to search */
 
@@ -69,7 +70,7 @@ void early_calls_note_stack(struct early_calls *calls, const struct record *samp
 	if (thread && function) {
 		thread->function = function;
 		thread->trigger = trigger;
-	} else if (thread && (sample->sample.end == STACK_WHOLE ||
+	} else if (thread && (sample_shows_all_calls(&sample->sample) ||
 			      (!thread->function && ++thread->cut_stacks > MAX_CUT_STACKS))) {
 		forget(calls, thread);
 	}

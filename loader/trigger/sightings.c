@@ -60,6 +60,12 @@ void sightings_add_site(struct sightings *sightings, uint32_t pid, uint64_t addr
 	HASH_ADD(hh, process->sites, address, sizeof(address), site);
 }
 
+bool sample_shows_all_calls(const struct record_sample *sample)
+{
+	return sample->end == STACK_WHOLE && sample->frame_count &&
+	       (int64_t)sample->frames[sample->frame_count - 1] >= 0;
+}
+
 static void note_stack(struct sighted_process *process, const struct record *record)
 {
 	struct thread_sightings *thread = find_thread(process, record->tid);
@@ -75,7 +81,7 @@ static void note_stack(struct sighted_process *process, const struct record *rec
 	if (is_inside) {
 		thread->inside_ns = record->time_ns;
 		thread->left_ns = thread->outside_ns = 0;
-	} else if (record->sample.end == STACK_WHOLE) {
+	} else if (sample_shows_all_calls(&record->sample)) {
 		thread->left_ns = thread->left_ns ?: record->time_ns;
 		thread->outside_ns = record->time_ns;
 	}

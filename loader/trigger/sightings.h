@@ -25,6 +25,9 @@ struct sightings {
 	struct sighted_process *processes; /* by pid; only those that have called the function */
 };
 
+/* Whether it has a whole user stack. That of a thread that exits can be whole, and all kernel. */
+bool sample_shows_all_calls(const struct record_sample *sample);
+
 /* Notes that a call of the function in process `pid` returns to `address`. */
 void sightings_add_site(struct sightings *sightings, uint32_t pid, uint64_t address);
 
