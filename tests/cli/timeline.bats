@@ -202,3 +202,24 @@ slices() {
 		join thread_track on track_id = thread_track.id join thread using (utid)
 		where low = high and tid = 10 + low")" $'34000\n300'
 }
+
+@test "a frame that is no function keeps its name when it takes the slot of another such" {
+	require_perfetto
+	awk 'function put_cut_threads(first) {
+		for (tid = first; tid < first + 100; tid++)
+			printf "1 %d start %d main\n1000 %d cut-sample\n2000 %d end\n", tid, tid, tid, tid
+	}
+	BEGIN {
+		put_cut_threads(10)
+		print "1 110 start 110 main"
+		for (i = 1; i <= 32600; i++)
+			printf "%d000 110 call f%d\n%d001 110 sample\n%d002 110 return\n", i, i, i, i
+		print i "000 110 end"
+		put_cut_threads(111)
+	}' | scene iptbpf.data samples
+	iptbpf decode
+	assert_text "$(query "select name, count(*) from slice where name like '[%' group by name")" <<-EOF
+		[approximate: from samples] 201
+		[incomplete stack] 200
+	EOF
+}

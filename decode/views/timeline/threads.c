@@ -55,21 +55,28 @@ static uint64_t thread_slot(struct thread_painter *painter, const struct thread 
 	return position + 1;
 }
 
-/* Returns the slot of the function's name. Slots are given out in turn, and then reused. */
+/* Writes the function's name to a slot. Slots are given out in turn, and then reused. */
+static uint32_t put_name(struct thread_painter *painter, const struct function *function)
+{
+	uint32_t slot = FIRST_NAME_SLOT +
+			painter->names_written++ % (FXT_MAX_STRING_SLOT + 1 - FIRST_NAME_SLOT);
+
+	/* The slot's last function goes first, since the two may share their entry. */
+	if (painter->slot_functions[slot])
+		*function_map_at(&painter->name_slots, painter->slot_functions[slot]) = 0;
+	*function_map_at(&painter->name_slots, function) = slot;
+	painter->slot_functions[slot] = function;
+	fxt_put_string(&painter->timeline->buffer, (uint16_t)slot, function->name);
+	return slot;
+}
+
+/* Returns the slot of the function's name. */
 static uint64_t name_slot(struct thread_painter *painter, const struct function *function)
 {
-	uint32_t *slot = function_map_at(&painter->name_slots, function);
+	uint32_t slot = function_map_get(&painter->name_slots, function->index);
 
 	/* All synthetic functions share one entry. */
-	if (painter->slot_functions[*slot] != function) {
-		*slot = FIRST_NAME_SLOT +
-			painter->names_written++ % (FXT_MAX_STRING_SLOT + 1 - FIRST_NAME_SLOT);
-		if (painter->slot_functions[*slot])
-			*function_map_at(&painter->name_slots, painter->slot_functions[*slot]) = 0;
-		painter->slot_functions[*slot] = function;
-		fxt_put_string(&painter->timeline->buffer, (uint16_t)*slot, function->name);
-	}
-	return *slot;
+	return painter->slot_functions[slot] == function ? slot : put_name(painter, function);
 }
 
 /* The end of a timed call tells how much of it was the probes' own time. */
