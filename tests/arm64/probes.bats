@@ -33,7 +33,7 @@ count_calls() {
 end_calls() {
 	iptbpf record --no-decode -F 100 --trigger "handle@$WORKLOADS/trigger-ends" --slower-than 600ms \
 		--stuck-after 3s --capture arg1:string -- \
-		sh -ec '"$0" stale 1200; "$0" throw 800; "$0" strand 0 1 4000' "$WORKLOADS/trigger-ends" 2>log
+		sh -ec '"$0" stale 1200; "$0" throw 800; "$0" strand 1 1 4000' "$WORKLOADS/trigger-ends" 2>log
 }
 
 # bats test_tags=arm64:16k
