@@ -21,7 +21,7 @@ count_calls() {
 		taskset 1 "$WORKLOADS/counts" threads 14' "$(shapes)" 2>log
 }
 
-# bats test_tags=arm64:4k
+# bats test_tags=arm64:16k
 @test "each call counts once, through clones, parts, loops, switches, cold parts and tail calls" {
 	in_lab count_calls
 	refute_contains "$(<log)" "did not return"

@@ -222,7 +222,7 @@ snapshot_three_laps() {
 	wait "$recorder"
 }
 
-# bats test_tags=arm64:16k,each-kernel
+# bats test_tags=each-kernel
 @test "three slow calls give three snapshots, each with the wait that explains it" {
 	in_lab snapshot_three_laps
 	assert_clean_recording
