@@ -57,7 +57,6 @@ record_blame() {
 		taskset 1 "$0" compute 60' "$WORKLOADS/wakers" 2>log
 }
 
-# Before Linux 6.5, a ksoftirqd that the emulator's slowness has woken delivers packets for the sender.
 # bats test_tags=arm64:16k
 @test "senders on loopback, page faults, a crash and timers are told apart as wakers" {
 	in_lab_once record_blame

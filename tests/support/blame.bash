@@ -35,12 +35,11 @@ wakers_of() {
 
 # assert_only_waker KIND NAME [LEAST MOST]
 assert_only_waker() {
-	local count name
+	local count name deferred
 
 	read -r count name <<<"$(wakers_of "$1")"
-	# Before Linux 6.5, a ksoftirqd that is awake delivers the sender's packet for it.
-	[[ $1 != @(tcp|udp) ]] || name=${name% 1 network}
-	assert_equal "$name" "$2" && assert_between "$count" "${3:-$LEAST_LAPS}" "${4:-5}"
+	deferred=$(grep -c "^$1: left to ksoftirqd" log) && deferred=" $deferred network" || deferred=
+	assert_equal "$name" "$2$deferred" && assert_between "$count" "${3:-$LEAST_LAPS}" "${4:-5}"
 }
 
 # A nap may be over before its thread has left the CPU.

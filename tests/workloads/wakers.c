@@ -4,7 +4,8 @@
  * Waits whose wakers are fixed by construction. The main thread is the one that waits.
  *
  * wakers tcp|udp|unix|fault   The thread "backend" ends LAPS long waits in await_reply, from
- *                             send_reply; or with a page fault in touch_page
+ *                             send_reply; or with a page fault in touch_page. A lap whose packet
+ *                             the kernel leaves to ksoftirqd is logged, and repeated
  * wakers crash                LAPS children die of a page fault, and so end a waitpid
  * wakers timer                NAPS sleeps, on one CPU with threads that compute and send packets
  * wakers disk                 LAPS direct writes that block, to a file in the current folder
@@ -17,6 +18,7 @@
  */
 #include <arpa/inet.h>
 #include <ctype.h>
+#include <errno.h>
 #include <linux/userfaultfd.h>
 #include <pthread.h>
 #include <sched.h>
@@ -42,7 +44,7 @@
 
 static int ends[2];
 static char *pages;
-static _Atomic int awaited_laps;
+static _Atomic int awaited_laps, sent_laps, direct_laps;
 
 static void require(bool condition, const char *what)
 {
@@ -65,6 +67,17 @@ static void wait_until_asleep(int tid)
 		fclose(file);
 		is_asleep = isdigit(*text) && (atoi(text) == SYS_wait4 || atoi(text) == SYS_read);
 	}
+}
+
+/* Unlike the file "syscall", this changes within the wakeup itself. */
+static bool is_main_asleep(void)
+{
+	FILE *file = fopen("/proc/self/stat", "re");
+	char state;
+
+	require(file && fscanf(file, "%*d %*s %c", &state) == 1, "stat");
+	fclose(file);
+	return state == 'S';
 }
 
 static struct sockaddr_in bind_to_loopback(int fd)
@@ -106,17 +119,26 @@ KEPT void await_reply(int fd)
 	require(read(fd, &message, sizeof(message)) > 0, "read");
 }
 
+/*
+ * Before Linux 6.5, a sender leaves its packet to ksoftirqd whenever that is runnable. A real-time
+ * sender keeps ksoftirqd off the CPU until it has seen whether its own write has ended the wait.
+ */
 KEPT void *run_backend(void *unused)
 {
 	prctl(PR_SET_NAME, "backend");
-	for (int lap = 0; lap < LAPS; lap++) {
-		while (awaited_laps <= lap)
+	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 });
+	for (; direct_laps < LAPS; sent_laps++) {
+		while (awaited_laps <= sent_laps)
 			usleep(1000);
 		wait_until_asleep(getpid());
 		if (pages)
-			touch_page(lap);
+			touch_page(sent_laps);
 		else
 			send_reply(ends[1]);
+		if (!pages && is_main_asleep())
+			fprintf(stderr, "%s: left to ksoftirqd\n", program_invocation_short_name);
+		else
+			direct_laps++;
 	}
 	for (;;)
 		pause();
@@ -132,13 +154,15 @@ static void start(void *(*function)(void *))
 static void serve_laps(void)
 {
 	start(run_backend);
-	for (int lap = 0; lap < LAPS; lap++) {
+	for (int lap = 0; direct_laps < LAPS; lap++) {
 		struct uffdio_zeropage fill = { .range = { (uintptr_t)pages + lap * PAGE_BYTES,
 							   PAGE_BYTES } };
 
 		awaited_laps++;
 		await_reply(ends[0]);
 		require(!pages || !ioctl(ends[0], UFFDIO_ZEROPAGE, &fill), "UFFDIO_ZEROPAGE");
+		while (sent_laps <= lap)
+			sched_yield();
 	}
 }
 
