@@ -15,13 +15,15 @@ struct convention_registers {
 	uint8_t fiber;
 };
 
-#define FIBER_HEAD_WORDS 8
+#define FIBER_HEAD_WORDS 15
 
 /* Where a runtime runs its code on fibers, whose stacks it may move. */
 struct convention_fibers {
 	uint16_t stack_top_offset; /* in the structure of a fiber, within its first words */
-	/* Given those words: whether it surely has no frame so far below the top. */
-	bool (*lacks_frame)(const uint64_t head[FIBER_HEAD_WORDS], uint64_t depth);
+	/* By those words. `sp` is 0 while the fiber runs, and `high` once it has no stack. */
+	struct fiber_stack (*stack_of)(const uint64_t head[FIBER_HEAD_WORDS]);
+	/* How far below its caller's stack pointer a function keeps its return address, or 0. */
+	uint32_t (*return_depth)(struct binary *binary, uint64_t function);
 };
 
 struct convention {

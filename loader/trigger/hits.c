@@ -4,9 +4,7 @@
  * a call inside another, and one that had ended before BPF thought so.
  */
 #include <sys/param.h>
-#include <sys/uio.h>
 
-#include "common/arch/architecture.h"
 #include "loader/trigger/internal.h"
 
 void trigger_note_stack(struct trigger *trigger, const struct record *sample)
@@ -41,33 +39,6 @@ static bool is_nested(struct trigger *trigger, const struct trigger_message *hit
 	return false;
 }
 
-static bool read_target(const struct trigger_message *hit, uint64_t address, void *out, size_t size)
-{
-	// NOLINTNEXTLINE(performance-no-int-to-ptr): the address is another process's
-	const struct iovec local = { out, size }, remote = { (void *)address, size };
-
-	return process_vm_readv((pid_t)hit->head.ids.pid, &local, 1, &remote, 1, 0) ==
-	       (ssize_t)size;
-}
-
-/* Whether the target's memory shows that a call is over, which BPF reads only as that thread. */
-static bool has_left_its_slot(const struct trigger *trigger, const struct trigger_message *hit)
-{
-	const struct convention_fibers *fibers = trigger->placement.convention->fibers;
-	uint64_t head[FIBER_HEAD_WORDS], slot = hit->slot, stored;
-
-	if (hit->fiber) {
-		if (!read_target(hit, hit->fiber, head, sizeof(head)))
-			return false;
-		if (fibers->lacks_frame(head, hit->slot))
-			return true;
-		slot = head[fibers->stack_top_offset / sizeof(*head)] - hit->slot;
-	}
-	/* With a link register, the return address has no fixed place. */
-	return NATIVE_ARCHITECTURE->registers.link == NO_REGISTER &&
-	       read_target(hit, slot, &stored, sizeof(stored)) && stored != hit->return_address;
-}
-
 /*
  * Checks a call that has not returned against its thread's stacks. If those show that it ended
  * earlier, `record` gets that end. Returns whether it is still a slow call that deserves a
@@ -79,7 +50,7 @@ static bool confirm_unreturned(const struct trigger *trigger, const struct trigg
 	if (seen && seen->dismissed_begin_ns == hit->begin_ns)
 		return false;
 	if (!seen || !hit->was_on_stack || seen->outside_ns <= hit->begin_ns)
-		return hit->ended != CALL_RUNNING || !has_left_its_slot(trigger, hit);
+		return hit->ended != CALL_RUNNING || !trigger_has_left_call(trigger, hit);
 	record->time_ns = seen->inside_ns;
 	record->trigger.ended = CALL_UNWOUND;
 	record->trigger.gone_ns = seen->left_ns;

@@ -55,6 +55,13 @@ struct probe_job {
 /* As placement_probe, for matches that may prove unfit. */
 int trigger_probe(struct trigger *trigger, const struct probe_job *job, struct failure *failure);
 
+/* The mapping of code at `address` in the process, or NULL. */
+const struct record_mapping *trigger_mapping_at(const struct trigger *trigger, uint32_t pid,
+						uint64_t address);
+
+/* Whether the target's memory shows that a call which BPF takes to be running is over. */
+bool trigger_has_left_call(const struct trigger *trigger, const struct trigger_message *hit);
+
 /* As catalog_trigger_at, with the addresses of process `pid`. */
 uint8_t trigger_index_at(const struct trigger *trigger, uint32_t pid, uint64_t address,
 			 uint64_t *start);

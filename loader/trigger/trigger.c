@@ -180,9 +180,8 @@ void trigger_follow(struct trigger *trigger, const struct record *record)
 	}
 }
 
-/* The mapping of code at `address` in the process, or NULL. */
-static const struct record_mapping *mapping_at(const struct trigger *trigger, uint32_t pid,
-					       uint64_t address)
+const struct record_mapping *trigger_mapping_at(const struct trigger *trigger, uint32_t pid,
+						uint64_t address)
 {
 	const struct live_process *process = task_table_find(trigger->tasks, pid);
 
@@ -191,7 +190,7 @@ static const struct record_mapping *mapping_at(const struct trigger *trigger, ui
 
 void trigger_add_return_site(struct trigger *trigger, uint32_t pid, uint64_t address)
 {
-	const struct record_mapping *mapping = mapping_at(trigger, pid, address);
+	const struct record_mapping *mapping = trigger_mapping_at(trigger, pid, address);
 	const struct cached_binary *cached =
 		mapping ? binary_cache_by_id(trigger->binaries, mapping->module_id) : NULL;
 	struct probe_request request = { .pid = pid, .fd = -1 };
@@ -219,7 +218,7 @@ void trigger_add_return_site(struct trigger *trigger, uint32_t pid, uint64_t add
 uint8_t trigger_index_at(const struct trigger *trigger, uint32_t pid, uint64_t address,
 			 uint64_t *start)
 {
-	const struct record_mapping *mapping = mapping_at(trigger, pid, address);
+	const struct record_mapping *mapping = trigger_mapping_at(trigger, pid, address);
 	const struct cached_binary *cached =
 		mapping ? binary_cache_by_id(trigger->binaries, mapping->module_id) : NULL;
 	uint64_t bias;

@@ -118,3 +118,19 @@ check_go() {
 	use_go new
 	check_go
 }
+
+check_panics() {
+	GOARCH=arm64 build_go go-panics go-panics -ldflags '-s -w'
+	in_lab record_panics 2s
+	assert_only_hanging_calls_are_stuck
+}
+
+@test "a goroutine's call is stuck if it hangs, and not after a panic" {
+	use_go old
+	check_panics
+}
+
+@test "in the new Go too" {
+	use_go new
+	check_panics
+}

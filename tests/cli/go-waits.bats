@@ -68,6 +68,16 @@ assert_true_causes() {
 	assert_true_causes
 }
 
+@test "a call is stuck if its goroutine is parked, blocked or running in it, and not after a panic" {
+	for release in old new; do
+		use_go $release
+		build_go go-panics go-panics -ldflags '-s -w'
+		rm -rf panics log
+		record_panics 300ms
+		assert_only_hanging_calls_are_stuck
+	done
+}
+
 assert_unexplained() {
 	assert_equal "$(jq -c '[.causes[] | [.kind, .note]]' sleep.json)" \
 		"[[\"unknown\",\"its runtime's scheduler is not followed\"]]"

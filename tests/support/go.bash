@@ -24,3 +24,14 @@ build_go() {
 	done
 	CGO_ENABLED=$has_c "$go" build -o "$1" "${@:3}" "${sources[@]}"
 }
+
+# record_panics STUCK_AFTER: records ./go-panics into "panics".
+record_panics() {
+	"$IPTBPF" record --pt=off --no-decode -F 0 --no-wait-stacks -o panics --trigger main.handle \
+		--stuck-after "$1" --snapshots 10 --capture arg1:int -- ./go-panics panics 2>>log
+}
+
+assert_only_hanging_calls_are_stuck() {
+	assert_equal "$("$IPTBPF" report --format=json panics | jq -c '[.slow_calls[].captured[0]] | sort')" '[1,2,3]' &&
+		assert_contains "$(<log)" "4 unwound calls of main.handle ended unseen"
+}

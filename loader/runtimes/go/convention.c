@@ -2,25 +2,51 @@
 /* A goroutine is the fiber, and its g the structure. Go's preemption writes below the stack. */
 #include "loader/runtimes/go/convention.h"
 
+#include <sys/param.h>
+
 #include "common/arch/architecture.h"
 #include "common/elf/runtime_table.h"
+#include "common/go/table.h"
 #include "include/arch.h"
 #include "include/go.h"
 
-/* Where a g has the top of its stack, its thread, and the stack pointer at which it parked. */
+#define PROLOGUE_BYTES 64
+
+/* Where a g has the top of its stack, its thread, and the registers with which it was suspended. */
 enum {
 	STACK_TOP_WORD = GO_STACK_HIGH / sizeof(uint64_t),
 	THREAD_WORD = 6,
-	PARKED_SP_WORD
+	SAVED_SP_WORD,
+	SAVED_IP_WORD,
+	SYSTEM_CALL_SP_WORD = 13 /* or, by the release, the next; it is 0 outside a system call */
 };
 
-static bool lacks_frame(const uint64_t g[FIBER_HEAD_WORDS], uint64_t depth)
+static struct fiber_stack stack_of(const uint64_t g[FIBER_HEAD_WORDS])
 {
-	return !g[STACK_TOP_WORD] ||
-	       (!g[THREAD_WORD] && g[PARKED_SP_WORD] > g[STACK_TOP_WORD] - depth);
+	const uint64_t sp = g[SAVED_SP_WORD];
+	const bool is_suspended =
+		!g[THREAD_WORD] || g[SYSTEM_CALL_SP_WORD] == sp || g[SYSTEM_CALL_SP_WORD + 1] == sp;
+
+	return (struct fiber_stack){ .high = g[STACK_TOP_WORD],
+				     .sp = is_suspended ? sp : 0,
+				     .ip = g[SAVED_IP_WORD] };
 }
 
-static const struct convention_fibers goroutines = { GO_STACK_HIGH, lacks_frame };
+static uint32_t return_depth(struct binary *binary, uint64_t address)
+{
+	const struct go_table *table = binary_go_table(binary);
+	struct go_function function;
+	struct go_frame frame;
+	int32_t bytes = 0;
+
+	if (table && go_function_at(table, address, &function))
+		for (uint64_t at = address; !bytes && at < address + PROLOGUE_BYTES; at++)
+			bytes = go_frame_bytes(table, &function, at);
+	frame = NATIVE_ARCHITECTURE->go_frame_at((struct code_place){ 0 }, MAX(bytes, 0));
+	return (uint32_t)-frame.record_at - sizeof(uint64_t);
+}
+
+static const struct convention_fibers goroutines = { GO_STACK_HIGH, stack_of, return_depth };
 
 #define CONVENTION(...)                                                                         \
 	{                                                                                       \
