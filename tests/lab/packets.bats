@@ -13,6 +13,12 @@ with_model() {
 	"${@:2}"
 }
 
+# on_one_cpu COMMAND...: a trace that is divided between CPUs may be too short for a second PSB.
+on_one_cpu() {
+	taskset -p 1 $$
+	"$@"
+}
+
 # packets_in RECORDING: their names, on one line, without padding and time.
 packets_in() {
 	"$IPTBPF" decode --format=packets "$1" >packets
@@ -21,7 +27,7 @@ packets_in() {
 
 # bats test_tags=only:oldest
 @test "a PSB header that has its address before its time loses nothing, without MTC and CYC" {
-	in_lab record_branches --config mtc=off,cyc=off,retc=off,psb_period=0
+	in_lab on_one_cpu record_branches --config mtc=off,cyc=off,retc=off,psb_period=0
 	assert_contains "$(packets_in iptbpf.data)" "fup tsc psbend"
 	assert_exact iptbpf.data
 	assert_equal "$(summary_of iptbpf.data gaps)" 0
