@@ -93,3 +93,9 @@ const struct architecture *architecture_of_machine(uint16_t elf_machine);
  * NULL; or "unknown".
  */
 struct short_text system_call_name(const struct architecture *architecture, uint16_t number);
+
+/* The kernel has the upper half of the address space. */
+static inline bool address_is_kernel(uint64_t address)
+{
+	return address >> 63;
+}

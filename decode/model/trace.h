@@ -13,6 +13,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "common/arch/architecture.h"
 #include "common/memory.h"
 #include "decode/model/timebase.h"
 #include "include/recording.h"
@@ -388,12 +389,6 @@ const struct mapping *space_next(const struct space *space, uint64_t address);
 
 /* Copies code, across adjacent mappings if need be. Returns how many bytes it could copy. */
 size_t space_read(const struct space *space, uint64_t address, uint8_t *buffer, size_t size);
-
-/* The kernel has the upper half of the address space. */
-static inline bool address_is_kernel(uint64_t address)
-{
-	return address >> 63;
-}
 
 /*
  * The function that holds `address`. Never NULL: code without a symbol gets a made-up name. Kernel

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "common/arch/architecture.h"
 #include "common/elf/binary.h"
 #include "common/log.h"
 #include "loader/processes/moved_code.h"
@@ -194,7 +195,7 @@ const struct record_mapping *process_tracker_mapping(struct process_tracker *tra
 		return live_mappings_find(process ? process->mappings : departed->mappings,
 					  address);
 	outsider = outsiders_find(&tracker->outsiders, pid);
-	if (!outsider || (int64_t)address < 0)
+	if (!outsider || address_is_kernel(address))
 		return NULL;
 	if (!live_mappings_find(outsider->mappings, address))
 		mapped = outsiders_find_mapping(&tracker->outsiders, outsider, address);

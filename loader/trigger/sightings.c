@@ -2,6 +2,7 @@
 /* Keeps, for each process, the function's return sites and its threads' sightings. */
 #include "loader/trigger/sightings.h"
 
+#include "common/arch/architecture.h"
 #include "common/memory.h"
 
 /* Code that a JIT compiler makes can call from ever new places. */
@@ -63,7 +64,7 @@ void sightings_add_site(struct sightings *sightings, uint32_t pid, uint64_t addr
 bool sample_shows_all_calls(const struct record_sample *sample)
 {
 	return sample->end == STACK_WHOLE && sample->frame_count &&
-	       (int64_t)sample->frames[sample->frame_count - 1] >= 0;
+	       !address_is_kernel(sample->frames[sample->frame_count - 1]);
 }
 
 static void note_stack(struct sighted_process *process, const struct record *record)
