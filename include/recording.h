@@ -390,12 +390,6 @@ struct call_estimate {
 	bool is_low; /* probes took a third of the time in which the rate was measured */
 };
 
-/* What follows "an estimated N calls". */
-static inline const char *call_estimate_caveat(const struct call_estimate *estimate)
-{
-	return estimate->is_low ? ", and perhaps far more" : "";
-}
-
 /*
  * A trigger's calls in the session, up to the record's time. Trigger 0 stands for all together. If
  * there are several, each has a record of its own too, and they count from 1.

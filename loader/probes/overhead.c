@@ -4,6 +4,7 @@
 
 #include <sys/param.h>
 
+#include "common/call_estimate.h"
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/text.h"

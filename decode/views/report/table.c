@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <sys/param.h>
 
+#include "common/call_estimate.h"
 #include "decode/views/report/profile.h"
 #include "decode/views/shared/short_name.h"
 #include "decode/views/slow/slow.h"

@@ -5,6 +5,7 @@
  */
 #include <sys/param.h>
 
+#include "common/call_estimate.h"
 #include "common/text.h"
 #include "decode/views/shared/phrase.h"
 #include "decode/views/shared/short_name.h"
