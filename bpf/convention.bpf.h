@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Reads the registers of the thread that has hit a probe, by the loader's description of its code.
- */
+/* Reads the registers of the thread that has hit a probe, by its code's calling convention. */
 #pragma once
 
 #include "bpf/arch.bpf.h"

@@ -64,8 +64,7 @@ jump_at(struct pt_regs *registers, const struct probe_hit *hit, const struct pro
 	return key;
 }
 
-/* A loop can lead back to an entry, as a fiber's code does once its stack has grown. That is no
- * call. */
+/* A loop back to an entry is no call. A fiber's code makes one once its stack has grown. */
 static __noinline int take_jump_to_mark(struct pt_regs *registers, const struct probe_hit *hit)
 {
 	const struct probe_role *role = role_at(hit, PROBE_JUMP_TO_MARK);

@@ -375,8 +375,7 @@ static __always_inline void finish_timing(const struct probe_hit *probe,
 
 	if (call->is_stuck)
 		__sync_fetch_and_add(&state.calls.stuck, -1);
-	/* A coroutine may have begun it on another thread. Only fibers have accounts, at uprobes.
-	 */
+	/* A coroutine may have begun it on another thread. Only a fiber has a uprobe account. */
 	hit->probe_ns = call->tid == probe->ids.tid || (key->fiber && probe->site) ?
 				probe->spent_ns - call->spent_ns :
 				state.costs.emulated_ns;

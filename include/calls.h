@@ -11,8 +11,7 @@
 #define MAX_TAIL_CALLS 3
 #define FIRST_SPAN_LEVEL (MAX_TAIL_CALLS + 1)
 
-/* Names one call in progress, or a span of --until, whose `slot` is its tid unless it is a fiber's.
- */
+/* Names a call in progress, or a span of --until, whose `slot` is its tid outside a fiber. */
 struct call_key {
 	__u32 pid;
 	__u32 level; /* N for the slot's Nth tail call; for a span, FIRST_SPAN_LEVEL + its trigger

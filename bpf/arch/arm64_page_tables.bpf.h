@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The page tables' part of arm64.bpf.h. It needs only `settings`, so that a unit test can run it.
- */
+/* The page tables of arm64.bpf.h. They need only `settings`, so that a unit test can run them. */
 #pragma once
 
 #define USER_ADDRESS_BITS 48

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Plans the probes of each batch of new functions together, since that searches their whole file.
- */
+/* Plans the probes of a batch of new functions together, since that searches their whole file. */
 #include "loader/calls/timed_functions.h"
 
 #include <errno.h>

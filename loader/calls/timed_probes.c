@@ -230,8 +230,7 @@ static void pass_on_sites(struct timed_functions *functions)
 		}
 }
 
-/* Adds the sites in the function's file that no other needs to `probes`, and removes those in other
- * files. */
+/* Of the sites that no other function needs, adds its file's to `probes`, and removes the rest. */
 static void leave_sites(struct timed_functions *functions, struct timed_function *function,
 			struct probes *probes)
 {

@@ -7,8 +7,7 @@
 
 #include "loader/bpf/programs.h"
 
-/* That is in a loop. Amid a program's own work a hit also spoils the caches, which limits allow
- * for. */
+/* Hits are measured in a loop. Amid other work they also spoil the caches, so limits use this. */
 #define HIT_COLD_FACTOR 1.5
 
 /*

@@ -10,8 +10,7 @@
 #include "loader/probes/exits.h"
 #include "loader/runtimes/convention.h"
 
-/* To start without probes, zero it, set `programs` in its first two fields, and set C's convention.
- */
+/* To start without probes, zero it, and set C's convention and the first two fields' `programs`. */
 struct placement {
 	struct uprobes uprobes;
 	struct breakpoints breakpoints;

@@ -343,8 +343,7 @@ void uprobes_note_bystander(uint32_t pid, uint64_t inode)
 		}
 }
 
-/* Whether the file is the program of `tid`, and so many processes would take too many perf events.
- */
+/* Whether the file is the program of `tid`, and so many processes need too many perf events. */
 static bool is_too_dear(const struct uprobes *uprobes, const struct probed_file *file,
 			size_t processes, int tid)
 {

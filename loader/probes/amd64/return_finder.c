@@ -257,8 +257,7 @@ static void follow_table(struct search *search, uint64_t table, size_t item_byte
 	}
 }
 
-/* A function that has recovered from a panic goes on at a call of `name`, to which no branch leads.
- */
+/* A function that recovers from a panic goes on at a call of `name`, to which no branch leads. */
 static void reach_recoveries(struct search *search, const struct region *region, const char *name)
 {
 	for (uint64_t at = region->range.begin; region->instructions && at < region->range.end;
