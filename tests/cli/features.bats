@@ -54,11 +54,12 @@ assert_left_out() {
 	left_out=("$1" "$2")
 }
 
-# With the last assert_left_out. doctor tries every feature, which takes many loads.
+# assert_doctor_agrees [LINE]: with the last assert_left_out. doctor tries every feature, which takes
+# many loads, and says LINE if it loses one that the recording did not use.
 assert_doctor_agrees() {
 	run -0 with_btf "${left_out[0]}" "$IPTBPF" doctor --json
 	assert_equal "$(finding bpf ok) $(finding bpf_features ok)" "true false"
-	assert_equal "$(finding bpf_features detail)" "recording without ${left_out[1]}"
+	assert_equal "$(finding bpf_features detail)" "recording without ${1:-${left_out[1]}}"
 }
 
 @test "the recorder's timeline job does not repeat what was left out" {
@@ -149,6 +150,7 @@ stacks of code that has no frame pointers, interpreted frames (the kernel has no
 	line="wakeups, $BLAME (the kernel has no tracepoint sched_waking) and without snapshots of unwound \
 calls, stacks of code that has no frame pointers (the kernel has no usable field mm_struct.start_stack)"
 	assert_left_out "mm_struct.start_stack=gone btf_trace_sched_waking=gone" "$line" wakeup whole-stack
+	assert_doctor_agrees "${line/unwound calls/unwound calls, timed calls}"
 }
 
 @test "a refusal of any other kind is given in the verifier's words" {
